@@ -1,0 +1,93 @@
+package scheduler
+
+import (
+	"github.com/rheostat/rheostat/units"
+	"github.com/rheostat/rheostat/workload"
+)
+
+// Kind says what a [Record] is about.
+type Kind string
+
+// The kinds of record, each with the fields that it sets besides Reason.
+const (
+	// KindSubmit: Spec, Task (the first of Spec.Inst consecutive ids), Batch, More.
+	// Spec.Submit is the arrival on the run's clock.
+	KindSubmit Kind = "submit"
+	// KindLaunch: Task, Try, Node, Watts (admitted with), Predicted, Shares.
+	KindLaunch Kind = "launch"
+	// KindState: Task, Try, State, Node, Happened, Joules, Again. A waiting task
+	// ends as [Unscheduled], with the Try that it would have had and no Node.
+	KindState Kind = "state"
+	// KindKill: Task, Try. The attempt was told to end; Again if it may be retried.
+	KindKill Kind = "kill"
+	// KindEnergy: Task, Try, Joules. It follows the attempt's final state.
+	KindEnergy Kind = "energy"
+	// KindNode: Node, Info. The node joined, returned or changed.
+	KindNode Kind = "node"
+	// KindNodeDown: Node, and Gone if it is not expected back.
+	KindNodeDown Kind = "node_down"
+	// KindMeter: Node, Meter.
+	KindMeter Kind = "meter"
+	// KindGap: Node. Its power is unknown until its next sample.
+	KindGap Kind = "gap"
+	// KindCapOrder: Node, Seq, and Watts or Percent (neither for a release).
+	KindCapOrder Kind = "cap_order"
+	// KindCap: Node, Seq, Watts (0 after a release). The node confirmed it.
+	KindCap Kind = "cap"
+	// KindCapFailed: Node, Seq.
+	KindCapFailed Kind = "cap_failed"
+	// KindBudget: Name (empty for the whole cluster), Where, Watts (0 for none).
+	KindBudget Kind = "budget"
+	// KindPolicy: Name, and Count, the window in task instances when switching.
+	KindPolicy Kind = "policy"
+	// KindCapper: Name.
+	KindCapper Kind = "capper"
+	// KindWait: Count tasks are waiting. The first in line is Name, held back
+	// mostly by Cause. It is sampled, and stands until the next; Count 0 ends it.
+	KindWait Kind = "wait"
+	// KindStop: the run launches nothing more and kills what runs.
+	KindStop Kind = "stop"
+	// KindWarning: Reason alone.
+	KindWarning Kind = "warning"
+)
+
+// Record is one line of the journal. Replaying a run's records restores the core.
+type Record struct {
+	// At never decreases from one record to the next.
+	At   units.Seconds `json:"t"`
+	Kind Kind          `json:"event"`
+	AttemptID
+	Node  string `json:"node,omitempty"`
+	State State  `json:"state,omitempty"`
+	// Happened is when a state began, if that was before At.
+	Happened units.Seconds `json:"happened,omitempty"`
+	// Again is set when the task goes back to the queue for another attempt.
+	Again bool `json:"again,omitempty"`
+
+	Spec *workload.Task `json:"spec,omitempty"`
+	// Batch names a submission to a long-lived scheduler.
+	Batch string `json:"batch,omitempty"`
+	// More is set on all but the last record of one submission, which counts
+	// whole or not at all.
+	More bool `json:"more,omitempty"`
+
+	Watts     units.Watts   `json:"watts,omitempty"`
+	Predicted units.Watts   `json:"predicted_watts,omitempty"`
+	Joules    *units.Joules `json:"joules,omitempty"`
+	// Shares lists the tasks that were on the node at the launch.
+	Shares []TaskID `json:"shares,omitempty"`
+
+	Info    *NodeInfo `json:"info,omitempty"`
+	Meter   *Meter    `json:"meter,omitempty"`
+	Gone    bool      `json:"gone,omitempty"`
+	Seq     uint64    `json:"seq,omitempty"`
+	Percent float64   `json:"percent,omitempty"`
+
+	Name string `json:"name,omitempty"`
+	// Where picks a budget's nodes by attribute.
+	Where map[string]string `json:"where,omitempty"`
+	Count int               `json:"count,omitempty"`
+	// Cause is a word or two, such as "cpu", "watts" or "budget".
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
