@@ -1,4 +1,4 @@
-module github.com/rheostat/rheostat
+module github.com/rheostat-sched/rheostat
 
 go 1.26.0
 
@@ -45,4 +45,4 @@ require (
 	pgregory.net/rapid v1.3.0 // indirect
 )
 
-tool github.com/rheostat/rheostat/cmd/rheostat
+tool github.com/rheostat-sched/rheostat/cmd/rheostat

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rheostat/rheostat/scheduler"
-	"github.com/rheostat/rheostat/units"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // Cluster offers nodes and runs tasks on them.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/rheostat/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
 // Env returns the variables that an attempt gets on every cluster: the task's

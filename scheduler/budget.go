@@ -1,6 +1,6 @@
 package scheduler
 
-import "github.com/rheostat/rheostat/units"
+import "github.com/rheostat-sched/rheostat/units"
 
 // Budget limits the total power, idle included, of a set of nodes.
 type Budget struct {

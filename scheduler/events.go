@@ -1,6 +1,6 @@
 package scheduler
 
-import "github.com/rheostat/rheostat/units"
+import "github.com/rheostat-sched/rheostat/units"
 
 // Event is something that a cluster or a power agent tells the core. Every
 // time in an event is on the run's clock.

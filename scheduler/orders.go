@@ -1,8 +1,8 @@
 package scheduler
 
 import (
-	"github.com/rheostat/rheostat/units"
-	"github.com/rheostat/rheostat/workload"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // Orders is what the core wants done. Records must be durable before any of

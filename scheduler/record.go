@@ -1,8 +1,8 @@
 package scheduler
 
 import (
-	"github.com/rheostat/rheostat/units"
-	"github.com/rheostat/rheostat/workload"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // Kind says what a [Record] is about.

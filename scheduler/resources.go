@@ -1,6 +1,6 @@
 package scheduler
 
-import "github.com/rheostat/rheostat/units"
+import "github.com/rheostat-sched/rheostat/units"
 
 // Resources is an amount of each thing that nodes offer and tasks take. RAM
 // counts MiB. Watts are those above idle.

@@ -2,7 +2,7 @@
 // that list them.
 package workload
 
-import "github.com/rheostat/rheostat/units"
+import "github.com/rheostat-sched/rheostat/units"
 
 // Task is one row of a workload: Inst identical instances of a command. It
 // holds only what a real scheduler can know; see [Truth] for the rest.

@@ -1,8 +1,8 @@
-// Package settings gathers a run's settings from flags, RHEOSTAT_* variables
-// and the run file, in that order of precedence.
-package settings
+// Package configs is the run file: its schema and its loader. Examples, service
+// units and dashboards are in the folders beside it.
+package configs
 
-import "github.com/rheostat/rheostat/units"
+import "github.com/rheostat-sched/rheostat/units"
 
 // Run is every setting of a run. The tags give each one's key in the run file,
 // its default and its help; `path` marks a file name, which is relative to the

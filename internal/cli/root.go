@@ -1,0 +1,39 @@
+// Package cli is the command line. Each group of commands is a sub-package.
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rheostat-sched/rheostat/internal/fault"
+)
+
+// Main runs a command line and returns its exit status.
+func Main(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	// An error from before a command's own work began is a mistake in the command line.
+	began := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	err := root.Execute()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "rheostat:", err)
+	}
+	if !began {
+		err = fault.Input(err)
+	}
+	return fault.Status(err)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "rheostat",
+		Short:         "An energy-aware scheduler for Apache Mesos",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand()
+	return root
+}
