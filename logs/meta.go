@@ -1,0 +1,127 @@
+package logs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// Format is the version of the run directory that this package writes, and the
+// newest that it reads.
+const Format = 1
+
+// Meta is run.json: what a run is, as opposed to what happened in it.
+type Meta struct {
+	// Format is filled in by [Create].
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	// Start is the zero of the run's clock, in UTC.
+	Start time.Time `json:"start"`
+	// Version is that of the program that began the run.
+	Version string `json:"version"`
+	// Master is the kind of cluster: "local", "mesos" or "sim".
+	Master string `json:"master"`
+	// Policy and Capper are those that the run began with.
+	Policy       string `json:"policy"`
+	Capper       string `json:"capper"`
+	Seed         int64  `json:"seed"`
+	WorkloadHash string `json:"workload_hash"`
+	// LongLived marks a server's run, whose [Writer] keeps nothing in memory for
+	// finished tasks and whose [Resume] starts from the last checkpoint.
+	LongLived bool `json:"long_lived,omitempty"`
+	// Settings are the resolved settings, less secrets.
+	Settings json.RawMessage `json:"settings,omitempty"`
+	// Nodes are in the order in which they joined. The [Writer] keeps them up to
+	// date from the journal's node and meter records.
+	Nodes []Node `json:"nodes"`
+}
+
+// Node is one of a run's nodes, as it was last described.
+type Node struct {
+	scheduler.NodeInfo
+	// Meter is nil for a node whose power could never be read.
+	Meter *scheduler.Meter `json:"meter,omitempty"`
+}
+
+// Simulated reports whether the run took place in the simulator.
+func (m *Meta) Simulated() bool { return m.Master == "sim" }
+
+// ReadMeta reads a directory's run.json alone.
+func ReadMeta(dir string) (Meta, error) {
+	var meta Meta
+	err := readVersioned(filepath.Join(dir, metaFile), &meta)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return meta, err
+	}
+	if _, statErr := os.Stat(filepath.Join(dir, journalFile)); statErr == nil {
+		return meta, fmt.Errorf("%s has no %s: the run ended while it was being set up, and nothing was launched; remove the directory and start the run again", dir, metaFile)
+	}
+	return meta, fmt.Errorf("%s is not a run directory; name the directory that a run printed at its end, which holds %s: %w", dir, metaFile, fs.ErrNotExist)
+}
+
+// readVersioned reads a JSON file, once its format is known to be one of ours.
+func readVersioned[T any](path string, into *T) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var head struct{ Format int }
+	if err = json.Unmarshal(text, &head); err == nil {
+		switch {
+		case head.Format > Format:
+			return fmt.Errorf("%s has format %d, and this program reads up to %d; upgrade rheostat", path, head.Format, Format)
+		case head.Format < 1:
+			return fmt.Errorf("%s has no format number, so rheostat did not write it", path)
+		}
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged (%w); restore it from a copy", path, err)
+	}
+	return nil
+}
+
+// roster keeps a run's nodes up to date from its records.
+type roster struct {
+	nodes []Node
+	index map[string]int
+}
+
+func newRoster(nodes []Node) *roster {
+	r := &roster{nodes: []Node{}, index: map[string]int{}}
+	for _, node := range nodes {
+		*r.node(node.Name) = node
+	}
+	return r
+}
+
+// node finds a node, or adds it. The pointer is good until the next call.
+func (r *roster) node(name string) *Node {
+	i, known := r.index[name]
+	if !known {
+		i = len(r.nodes)
+		r.index[name] = i
+		r.nodes = append(r.nodes, Node{NodeInfo: scheduler.NodeInfo{Name: name, Host: name}})
+	}
+	return &r.nodes[i]
+}
+
+// note reports whether the record describes a node.
+func (r *roster) note(record *scheduler.Record) bool {
+	switch {
+	case record.Kind == scheduler.KindNode && record.Info != nil:
+		r.node(record.Info.Name).NodeInfo = *record.Info
+	case record.Kind == scheduler.KindMeter && record.Meter != nil:
+		meter := *record.Meter
+		r.node(record.Node).Meter = &meter
+	default:
+		return false
+	}
+	return true
+}

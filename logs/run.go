@@ -1,0 +1,67 @@
+// Package logs writes and reads the run directory, and turns a finished run
+// back into a workload. Its sub-packages convert runs for InfluxDB and to and
+// from Elektron's log files.
+package logs
+
+import (
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+// Run is a run directory in memory. The times of attempts and rows are rounded
+// to a microsecond, and their watts and joules to a thousandth, as in the files.
+type Run struct {
+	Dir  string
+	Meta Meta
+	// Submissions are in order of task id.
+	Submissions []Submission
+	// Attempts are in order of launch.
+	Attempts []Attempt
+	// Power has each measured node's rows, in order of time and without overlap.
+	// Every key is the name of one of Meta.Nodes.
+	Power map[string][]Row
+	// Records is the journal less what Submissions, Attempts and Meta.Nodes
+	// stand for: caps, budgets, waits, gaps, lost nodes, switches and warnings.
+	Records []scheduler.Record
+	Summary Summary
+}
+
+// Submission is one row of the workload, whose instances have consecutive ids.
+type Submission struct {
+	First scheduler.TaskID
+	Spec  *workload.Task
+}
+
+// Attempt is one try at running a task: a row of tasks.csv.
+type Attempt struct {
+	scheduler.AttemptID
+	// Spec is shared with the task's submission. Spec.Submit is its arrival.
+	Spec *workload.Task
+	// Node is empty for an unscheduled task.
+	Node string
+	// State is final unless the run was still going on, detached or crashed.
+	State scheduler.State
+	// Launch, Start and End are [units.Never] where they have not happened.
+	Launch, Start, End units.Seconds
+	// Watts is what the attempt was admitted with, and Predicted the estimate at
+	// its launch, without any margin. Each is 0 where there was none.
+	Watts, Predicted units.Watts
+	// Joules is the attempt's energy above idle, or nil if that is unknown.
+	Joules  *units.Joules
+	Message string
+	// Again is set when the task went back to the queue after this attempt.
+	Again bool
+}
+
+// Label returns the task's id as users see it, such as "dgemm-12".
+func (a *Attempt) Label() string { return a.Task.Label(a.Spec.Name) }
+
+// Row is a node's mean power over an interval: a row of power.csv.
+type Row struct {
+	Start, End units.Seconds
+	Watts      units.Watts
+	// Cap is the cap in force at the end of the interval, or 0 for none.
+	Cap    units.Watts
+	Source scheduler.Source
+}

@@ -1,0 +1,52 @@
+package logs
+
+import (
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Summary is summary.json. A figure that is not known is nil, never 0.
+type Summary struct {
+	Format int `json:"format"`
+	// Simulated is set when every figure comes from the simulator, and Modelled
+	// when some of the power is an estimate from CPU use.
+	Simulated bool `json:"simulated"`
+	Modelled  bool `json:"modelled"`
+
+	// Makespan is the time from the first launch to the last end. The power
+	// figures cover that span, on all the run's nodes.
+	Makespan *units.Seconds `json:"makespan_s"`
+	Energy   *units.Joules  `json:"energy_j"`
+	// Peak, Mean, P95 and P99 describe [Run.ClusterPower], weighted by time.
+	Peak *units.Watts `json:"peak_w"`
+	Mean *units.Watts `json:"mean_w"`
+	P95  *units.Watts `json:"p95_w"`
+	P99  *units.Watts `json:"p99_w"`
+	// OverBudget is the time during which at least one budget was exceeded.
+	OverBudget *units.Seconds `json:"seconds_over_budget"`
+
+	// Each task is counted once, by its final attempt. Unfinished tasks were
+	// still waiting or running when the journal ended.
+	Finished    int `json:"tasks_finished"`
+	Failed      int `json:"tasks_failed"`
+	Lost        int `json:"tasks_lost"`
+	Killed      int `json:"tasks_killed"`
+	Unscheduled int `json:"tasks_unscheduled"`
+	Unfinished  int `json:"tasks_unfinished"`
+
+	// A task's wait is from its arrival until it first began to run, and its
+	// turnaround from its arrival until it finished.
+	WaitMean       *units.Seconds `json:"wait_mean_s"`
+	WaitP95        *units.Seconds `json:"wait_p95_s"`
+	TurnaroundMean *units.Seconds `json:"turnaround_mean_s"`
+
+	// Sources are those of the power figures, in alphabetical order.
+	Sources []scheduler.Source `json:"power_sources"`
+	// Coverage is the share of the span's node-time that was measured, from 0 to 1.
+	Coverage *float64 `json:"coverage"`
+}
+
+// Tasks returns the number of tasks that were submitted.
+func (s *Summary) Tasks() int {
+	return s.Finished + s.Failed + s.Lost + s.Killed + s.Unscheduled + s.Unfinished
+}
