@@ -1,0 +1,37 @@
+package input
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+var separators = strings.NewReplacer(" ", "_", "-", "_")
+
+// Fold returns a key or column name in its standard spelling: "Idle Watts" and
+// "idle-watts" are both "idle_watts".
+func Fold(name string) string {
+	return separators.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
+
+// Unknown returns the error for a name that is not among the known ones of its
+// kind, such as "key". It suggests the nearest, or lists them if none is near.
+func Unknown(kind, name string, known []string) error {
+	name = fmt.Sprintf("%.60s", name)
+	nearest, least := "", len(name)/3+2
+	for _, candidate := range known {
+		a, b := Fold(name), Fold(candidate)
+		distance := levenshtein.ComputeDistance(a, b)
+		if len(a) > 2 && len(b) > 2 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a) || strings.HasSuffix(b, "."+a)) {
+			distance = min(distance, 2)
+		}
+		if distance < least {
+			nearest, least = candidate, distance
+		}
+	}
+	if nearest != "" {
+		return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, nearest)
+	}
+	return fmt.Errorf("unknown %s %q; use one of %s", kind, name, strings.Join(known, ", "))
+}
