@@ -1,0 +1,117 @@
+// Package allocator decides which framework is offered which agent's resources,
+// by the rules of Mesos's hierarchical allocator.
+//
+// It is a state machine with no I/O, clock or goroutine, and is not safe for
+// concurrent use. Its caller reports what changes, asks [Allocator.Next] when a
+// round is due, and runs [Allocator.Allocate] then. Time never goes backwards.
+package allocator
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Config holds the master flags that concern allocation. Its zero value has
+// Mesos's defaults.
+type Config struct {
+	// Interval is the time between rounds; 0 means 1 s.
+	Interval units.Seconds
+	// Seed decides the order of agents where it matters.
+	Seed int64
+	// MinAllocatable lists amounts of which an offer must hold at least one; nil
+	// means 0.01 cpus or 32 MiB.
+	MinAllocatable []scheduler.Resources
+	// FairnessExcludes names the resources that do not count in a dominant
+	// share, out of "cpus", "mem", "gpus" and "watts".
+	FairnessExcludes []string
+	// OfferTimeout is how long an offer may go unanswered; 0 means for ever.
+	OfferTimeout units.Seconds
+}
+
+// Allocator makes offers, and keeps count of them and of what they were used for.
+type Allocator struct {
+	config Config
+	random *rand.Rand
+	// counted says which resources count in a dominant share.
+	counted [len(resourceNames)]bool
+
+	agents    []agent
+	total     scheduler.Resources
+	whitelist map[string]bool
+
+	frameworks []*framework
+	// wanting lists the frameworks that are active and not suppressed.
+	wanting []*framework
+	roles   map[string]*role
+	// limited is set once any role has a quota.
+	limited bool
+
+	offers offerTable
+
+	// calendar files each agent under the first tick at which it may be offered.
+	calendar calendar
+	// tick is that of the last round.
+	tick int64
+	// urgent is set when a round should not wait for the next tick.
+	urgent bool
+	// starved is set while quota keeps an agent from being offered, and relieved
+	// once a limited role has given something back since.
+	starved, relieved bool
+
+	round Round
+	due   []AgentID
+}
+
+// New returns an allocator with no agents and no frameworks.
+func New(config Config) *Allocator {
+	if config.Interval <= 0 {
+		config.Interval = 1
+	}
+	if config.MinAllocatable == nil {
+		config.MinAllocatable = []scheduler.Resources{{CPU: units.ToMilli(0.01)}, {RAM: units.ToMilli(32.0)}}
+	}
+	a := &Allocator{
+		config: config,
+		random: rand.New(rand.NewPCG(uint64(config.Seed), 0)),
+		roles:  map[string]*role{},
+		tick:   -1,
+	}
+	for i, name := range resourceNames {
+		a.counted[i] = !slices.Contains(config.FairnessExcludes, name)
+	}
+	return a
+}
+
+// Next returns the time, no earlier than now, of the next round that could
+// offer or rescind anything, or [units.Never]. Any other call may change it.
+//
+// Rounds fall on multiples of the interval, and at once after a framework has
+// joined or revived or an agent has joined.
+func (a *Allocator) Next(now units.Seconds) units.Seconds {
+	next := max(now, a.offers.firstDeadline())
+	first := a.calendar.first()
+	if a.relieved {
+		first = soonest
+	}
+	switch {
+	case first == never:
+		return next
+	case a.urgent && first <= a.tickAt(now):
+		return now
+	}
+	tick := max(first, a.tick+1, int64(math.Ceil(float64(now/a.config.Interval)-tickSlack)))
+	return min(next, max(now, units.Seconds(tick)*a.config.Interval))
+}
+
+// tickSlack keeps rounding from putting a multiple of the interval on the
+// wrong side of its own tick.
+const tickSlack = 1e-6
+
+// tickAt returns the last tick that is not after t.
+func (a *Allocator) tickAt(t units.Seconds) int64 {
+	return int64(float64(t/a.config.Interval) + tickSlack)
+}
