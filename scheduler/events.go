@@ -127,8 +127,11 @@ type Sample struct {
 	// Other is the part of Watts above idle that none of this run's tasks drew.
 	Other units.Watts
 	// Cap is the cap in force at the end of the interval, or 0 for none.
-	Cap    units.Watts
-	Source Source
+	Cap units.Watts
+	// Throttled is set when the cap held some package down, even if the total
+	// stayed well under it.
+	Throttled bool
+	Source    Source
 	// Metrics is the detail behind the figure. The core ignores it.
 	Metrics []Metric
 }
