@@ -1,0 +1,153 @@
+// Package shapes finds the first item, in one of several orders, that fits
+// within a limit, without looking at the items that do not.
+//
+// Items sit in k-d trees whose every branch knows the least of each dimension
+// and the first item of each order below it. Those summaries are all that a
+// search relies on, so an item may change shape where it stands. Trees are
+// static: new items form a small tree, and trees of like size are merged.
+package shapes
+
+import "math"
+
+// Lanes is the number of figures kept for a dimension that differs by kind of
+// node. Further kinds share lanes, which then hold the least of them.
+const Lanes = 4
+
+// The dimensions of a [Shape].
+const (
+	CPU = iota
+	RAM
+	GPUs
+	Time
+	Watts
+	Reserve = Watts + Lanes
+	dims    = Reserve + Lanes
+)
+
+// Shape is what an item needs, or a limit on that. Rounding to float32 keeps
+// order, so it can let through an item that does not fit but never hides one.
+type Shape [dims]float32
+
+// Unlimited returns the limit that every shape is within.
+func Unlimited() Shape {
+	var s Shape
+	for d := range s {
+		s[d] = math.MaxFloat32
+	}
+	return s
+}
+
+func (s *Shape) within(limit *Shape) bool {
+	for d := range s {
+		if s[d] > limit[d] {
+			return false
+		}
+	}
+	return true
+}
+
+// Item is a value's place in an [Index].
+type Item[T any] struct {
+	Value T
+	tree  *tree[T]
+	// at is the position in tree, or among the index's recent entries.
+	at int
+}
+
+type entry[T any] struct {
+	shape Shape
+	rank  Rank
+	item  *Item[T] // nil once removed
+}
+
+// Index holds items. Its zero value is empty.
+type Index[T any] struct {
+	trees  []*tree[T] // largest first
+	recent []entry[T] // added since the last search
+}
+
+// Add puts in an item that is in no index.
+func (x *Index[T]) Add(item *Item[T], shape Shape, rank Rank) {
+	item.tree, item.at = nil, len(x.recent)
+	x.recent = append(x.recent, entry[T]{shape, rank, item})
+}
+
+// Change gives an item a new shape and rank.
+func (x *Index[T]) Change(item *Item[T], shape Shape, rank Rank) {
+	x.set(item, entry[T]{shape, rank, item})
+}
+
+// Remove takes an item out.
+func (x *Index[T]) Remove(item *Item[T]) {
+	x.set(item, entry[T]{})
+	if item.tree != nil {
+		item.tree.live--
+		item.tree = nil
+	}
+}
+
+func (x *Index[T]) set(item *Item[T], e entry[T]) {
+	if item.tree == nil {
+		x.recent[item.at] = e
+	} else if item.tree.entries[item.at] != e {
+		item.tree.entries[item.at] = e
+		item.tree.refit(item.at)
+	}
+}
+
+// Search is a query that may span several indexes.
+type Search[T any] struct {
+	Order Order
+	Limit Shape
+	// Accept has the last word on each item that is within Limit.
+	Accept func(T) bool
+	// Found is the first item so far, or nil.
+	Found *Item[T]
+	key   key
+}
+
+// Search improves on s.Found if it can.
+func (x *Index[T]) Search(s *Search[T]) {
+	x.tidy()
+	if s.Found == nil {
+		s.key = last
+	}
+	for _, t := range x.trees {
+		t.search(s, 1)
+	}
+}
+
+// tidy builds the recent entries into a tree. It takes in every smaller tree
+// that is not much larger or is mostly removed, so trees stay few and each item
+// is rebuilt a logarithmic number of times.
+func (x *Index[T]) tidy() {
+	keep, size := len(x.trees), len(x.recent)
+	for ; keep > 0; keep-- {
+		t := x.trees[keep-1]
+		if t.live > 2*size && t.live > len(t.entries)/16 {
+			break
+		}
+		size += t.live
+	}
+	if keep == len(x.trees) && size == 0 {
+		return
+	}
+	entries := appendLive(make([]entry[T], 0, size), x.recent)
+	for _, t := range x.trees[keep:] {
+		entries = appendLive(entries, t.entries)
+	}
+	clear(x.trees[keep:])
+	x.trees, x.recent = x.trees[:keep], nil
+	if len(entries) > 0 {
+		x.trees = append(x.trees, build(entries))
+	}
+}
+
+func appendLive[T any](to, from []entry[T]) []entry[T] {
+	for i := range from {
+		if from[i].item != nil {
+			to = append(to, from[i])
+		}
+	}
+	return to
+}
