@@ -1,0 +1,178 @@
+package rapl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// ErrTooSoon says that a counter has not moved yet. It is not a gap: the
+// interval stays open, and the next reading covers it.
+var ErrTooSoon = errors.New("the energy counters have not moved yet")
+
+var errUnmoved = errors.New("its counter is stuck")
+
+// stuckAfter is how long a counter may stand still. Hardware moves it every
+// millisecond, but a hypervisor that passes it on may be far slower.
+const stuckAfter = 900 * time.Millisecond
+
+// Energy is what one zone spent in an interval.
+type Energy struct {
+	Zone   string
+	Kind   Kind
+	Joules units.Joules
+}
+
+// Total adds up the zones that make a node's total.
+func Total(zones []Energy) units.Joules {
+	var total units.Joules
+	for _, zone := range zones {
+		if zone.Kind.Counted() {
+			total += zone.Joules
+		}
+	}
+	return total
+}
+
+// Meter turns a machine's counters into the energy of successive intervals. It
+// is not safe for concurrent use.
+type Meter struct {
+	fsys     FS
+	counters []counter
+	since    time.Time
+}
+
+// counter is a zone with its count at the start of the open interval.
+type counter struct {
+	Zone
+	count uint64
+	// fault, if set, is why count cannot start an interval.
+	fault error
+	moved bool
+}
+
+// NewMeter finds the zones and starts the first interval at now. Its errors are
+// those of [Zones].
+func NewMeter(fsys FS, now time.Time) (*Meter, error) {
+	zones, err := Zones(fsys)
+	if err != nil {
+		return nil, err
+	}
+	m := &Meter{fsys: fsys, since: now}
+	for _, zone := range zones {
+		c := counter{Zone: zone}.reread()
+		if c.fault != nil && zone.Kind.Counted() {
+			return nil, fmt.Errorf("%w (%w)", ErrUnreadable, c.fault)
+		}
+		m.counters = append(m.counters, c)
+	}
+	return m, nil
+}
+
+// Read returns each zone's energy since the last call, and starts the next
+// interval at now. Any error but [ErrTooSoon] makes the interval a gap, and says
+// why. A faulty zone that is not part of the total is merely left out.
+func (m *Meter) Read(now time.Time) ([]Energy, error) {
+	elapsed := now.Sub(m.since)
+	next := make([]counter, len(m.counters))
+	energies := make([]Energy, 0, len(m.counters))
+	var gap error
+	for i, before := range m.counters {
+		next[i] = before.reread()
+		joules, err := next[i].since(before, units.SecondsOf(elapsed))
+		switch {
+		case err == nil:
+			energies = append(energies, Energy{Zone: before.Name, Kind: before.Kind, Joules: joules})
+			continue
+		case !before.Kind.Counted():
+			continue
+		case errors.Is(err, errUnmoved) && before.Kind == DRAM && !before.moved:
+			// Some boards list a DRAM zone that they never feed.
+			continue
+		case errors.Is(err, errUnmoved) && elapsed < stuckAfter && before.fault == nil:
+			return nil, ErrTooSoon
+		case errors.Is(err, errUnmoved):
+			// Nobody knows when it starts again, so that interval is lost as well.
+			next[i].fault = errors.New("its counter was stuck")
+		}
+		gap = cmp.Or(gap, fmt.Errorf("%s: %w", before.Name, err))
+	}
+	m.counters, m.since = next, now
+	if gap != nil {
+		m.rescan()
+		return nil, gap
+	}
+	return energies, nil
+}
+
+func (c counter) reread() counter {
+	if c.dir == "" {
+		return c
+	}
+	count, err := readNumber(c.fsys, c.dir+"/energy_uj")
+	c.moved = c.moved || (err == nil && c.count != 0 && count != c.count)
+	c.count, c.fault = count, err
+	return c
+}
+
+// since returns the energy between two readings of a counter.
+func (c counter) since(before counter, elapsed units.Seconds) (units.Joules, error) {
+	switch {
+	case c.fault != nil:
+		return 0, c.fault
+	case c.count == before.count:
+		return 0, errUnmoved
+	case before.fault != nil:
+		return 0, before.fault
+	}
+	most := c.mostWatts().Over(elapsed)
+	if c.lap != 0 && most > units.Joules(c.lap)/1e6 {
+		return 0, fmt.Errorf("its counter went unread for %v, in which it may have wrapped twice", elapsed)
+	}
+	microjoules := c.count - before.count
+	if c.count < before.count {
+		if c.lap < before.count {
+			return 0, errors.New("its counter wrapped or was reset, and its range is unknown")
+		}
+		microjoules += c.lap
+	}
+	joules := units.Joules(microjoules) / 1e6
+	if joules > most {
+		return 0, fmt.Errorf("its counter was reset or jumped: %v is impossible", joules.Per(elapsed))
+	}
+	return joules, nil
+}
+
+// mostWatts is more than the zone can draw even in a burst.
+func (z Zone) mostWatts() units.Watts {
+	if z.Kind == Psys {
+		return 20_000
+	}
+	return max(1000, 3*z.Rated)
+}
+
+// rescan follows zones that have moved to another index, and takes in new ones.
+// A zone that is gone stays a fault, since a total without it would be too low.
+func (m *Meter) rescan() {
+	zones, _ := Zones(m.fsys)
+	for i := range m.counters {
+		c := &m.counters[i]
+		at := slices.IndexFunc(zones, func(z Zone) bool { return z.Name == c.Name })
+		if at < 0 {
+			c.dir, c.fault = "", errors.New("the zone has vanished: its CPUs are offline or the driver was unloaded")
+			continue
+		}
+		if zones[at].dir != c.dir {
+			c.fault = errors.New("the zone has only just come back")
+		}
+		c.Zone = zones[at]
+		zones = slices.Delete(zones, at, at+1)
+	}
+	for _, zone := range zones {
+		m.counters = append(m.counters, counter{Zone: zone, fault: errors.New("the zone has only just appeared")})
+	}
+}
