@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Puts Chromium, in which the report's pages are tested, at
+# "$RHEOTEST_TOOLS"/chromium. Liberation is the typeface that charts are laid out in.
+set -euo pipefail
+
+if ! command -v chromium >/dev/null; then
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends chromium fonts-liberation
+fi
+mkdir -p "$RHEOTEST_TOOLS"
+ln -sfn "$(command -v chromium)" "$RHEOTEST_TOOLS/chromium"

@@ -1,0 +1,110 @@
+package chart
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// Scatter is a chart of points.
+type Scatter struct {
+	Heading
+	Keys           []Key
+	XLabel, YLabel string
+	XUnit, YUnit   Unit
+	Height         float64
+	// Points must not be empty. Where their captions would collide, the earlier is written.
+	Points []Point
+	// Fronts are lines, each through some of the points from left to right.
+	Fronts [][]Point
+}
+
+// Point is a marker.
+type Point struct {
+	Key
+	X, Y Range
+	// Flagged points have a red ring.
+	Flagged bool
+	// Caption is written beside the point, and Tip under the pointer.
+	Caption, Tip string
+}
+
+// Draw draws the chart.
+func (sc Scatter) Draw() Chart {
+	left, right, bottom, top := math.Inf(1), math.Inf(-1), math.Inf(1), math.Inf(-1)
+	for _, point := range sc.Points {
+		left, right = min(left, point.X.Low), max(right, point.X.High)
+		bottom, top = min(bottom, point.Y.Low), max(top, point.Y.High)
+	}
+	x, y := spanning(left, right, sc.XUnit.ticks(10)), spanning(bottom, top, sc.YUnit.ticks(8))
+	x.label, y.label = sc.XLabel, sc.YLabel
+	s := newSheet(sc.Heading, sc.Keys, timeGutter, axisHeight+24, vg.Length(sc.Height))
+	p := newPlot(x, y)
+	s.axes("values", p, s.area)
+	s.data("", p, s.area, gridLines(), painter(sc.paintFronts))
+	toX, toY := p.Transforms(&draw.Canvas{Rectangle: s.area})
+	for _, point := range slices.Backward(sc.Points) {
+		s.data(point.Name, p, s.area, painter(point.paint))
+		s.tip(point.Name, point.box(toX, toY), point.Tip)
+	}
+	s.data("", p, s.area, painter(sc.paintCaptions))
+	return s.chart()
+}
+
+func (p Point) at(x, y func(float64) vg.Length) vg.Point {
+	return vg.Point{X: x(p.X.Value), Y: y(p.Y.Value)}
+}
+
+func (p Point) box(x, y func(float64) vg.Length) vg.Rectangle {
+	return box(-7, -7, 7, 7).Add(p.at(x, y))
+}
+
+func (p Point) paint(c draw.Canvas, x, y func(float64) vg.Length) {
+	at, faint := p.at(x, y), p.Color.Faded(0.6)
+	whisker(c, faint, vg.Point{X: x(p.X.Low), Y: at.Y}, vg.Point{X: x(p.X.High), Y: at.Y}, vg.Point{Y: 3})
+	whisker(c, faint, vg.Point{X: at.X, Y: y(p.Y.Low)}, vg.Point{X: at.X, Y: y(p.Y.High)}, vg.Point{X: 3})
+	p.Shape.draw(c, p.Color, at)
+	if p.Flagged {
+		Ring.draw(c, Red, at)
+	}
+}
+
+func (sc Scatter) paintFronts(c draw.Canvas, x, y func(float64) vg.Length) {
+	for _, front := range sc.Fronts {
+		stairs := []vg.Point{{X: x(front[0].X.Value), Y: c.Max.Y}}
+		for _, point := range front {
+			at := point.at(x, y)
+			stairs = append(stairs, vg.Point{X: at.X, Y: stairs[len(stairs)-1].Y}, at)
+		}
+		c.StrokeLines(stroke(Muted, 1.2, true), append(stairs, vg.Point{X: c.Max.X, Y: stairs[len(stairs)-1].Y}))
+	}
+}
+
+// paintCaptions puts each caption in the first place around its point that is free.
+func (sc Scatter) paintCaptions(c draw.Canvas, x, y func(float64) vg.Length) {
+	var taken []vg.Rectangle
+	for _, point := range sc.Points {
+		taken = append(taken, point.box(x, y))
+	}
+	style := lettering(12, Ink, draw.XLeft)
+	for _, point := range sc.Points {
+		text := fitted(point.Caption, style, 260)
+		wide := style.Width(text)
+		for _, offset := range []vg.Point{{X: 11}, {X: 6, Y: -14}, {X: 6, Y: 14}, {X: -11 - wide}, {X: -6 - wide, Y: -14}, {X: -6 - wide, Y: 14}} {
+			at := point.at(x, y).Add(offset)
+			room := box(0, -6, wide, 6).Add(at)
+			if text != "" && room.Min.X > c.Min.X && room.Max.X < c.Max.X && !slices.ContainsFunc(taken, func(r vg.Rectangle) bool { return overlap(r, room) }) {
+				fill(c, white.Faded(0.8), room.Path())
+				c.FillText(style, at.Add(vg.Point{Y: 1}), text)
+				taken = append(taken, room)
+				break
+			}
+		}
+	}
+}
+
+func overlap(a, b vg.Rectangle) bool {
+	return a.Min.X < b.Max.X && b.Min.X < a.Max.X && a.Min.Y < b.Max.Y && b.Min.Y < a.Max.Y
+}

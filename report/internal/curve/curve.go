@@ -1,0 +1,97 @@
+// Package curve holds quantities that change in steps over time, and shrinks
+// them for drawing without losing their extremes.
+package curve
+
+import "slices"
+
+// Step is a stretch of a curve. Low and High differ from Mean only where the
+// step stands for several.
+type Step struct {
+	Start, End      float64
+	Low, Mean, High float64
+}
+
+// Flat returns a step at one value.
+func Flat[T, V ~float64](start, end T, value V) Step {
+	return Step{float64(start), float64(end), float64(value), float64(value), float64(value)}
+}
+
+// Curve is steps in order of time. Nothing is known where there is no step.
+type Curve []Step
+
+// Peak returns the first of the highest steps, or the zero Step if there is none.
+func (c Curve) Peak() Step {
+	var peak Step
+	for _, step := range c {
+		if step.High > peak.High {
+			peak = step
+		}
+	}
+	return peak
+}
+
+// Of returns the curve whose n steps are given by at. If there are more than
+// limit, it has one step for each of limit equal slices of the time, with the
+// true lowest, mean and highest value in that slice.
+func Of(n int, at func(int) Step, limit int) Curve {
+	var c Curve
+	if n <= limit {
+		for i := range n {
+			c = c.with(at(i))
+		}
+		return c
+	}
+	cuts := Slices{at(0).Start, at(n - 1).End, limit}
+	merged, known := make(Curve, limit), make([]float64, limit)
+	for i := range n {
+		step := at(i)
+		cuts.Each(step.Start, step.End, func(k int, start, end float64) {
+			m := &merged[k]
+			if known[k] == 0 {
+				*m = step
+				m.Start = start
+			}
+			known[k] += end - start
+			m.End, m.Low, m.High = end, min(m.Low, step.Low), max(m.High, step.High)
+			m.Mean += (step.Mean - m.Mean) * (end - start) / known[k]
+		})
+	}
+	for _, step := range merged {
+		c = c.with(step)
+	}
+	return slices.Clip(c)
+}
+
+// with appends a step, unless it is empty or only prolongs the last.
+func (c Curve) with(step Step) Curve {
+	if step.End <= step.Start {
+		return c
+	}
+	if n := len(c) - 1; n >= 0 && c[n] == (Step{c[n].Start, step.Start, step.Low, step.Mean, step.High}) {
+		c[n].End = step.End
+		return c
+	}
+	return append(c, step)
+}
+
+// Slices cuts the time from Start to End into Count equal parts.
+type Slices struct {
+	Start, End float64
+	Count      int
+}
+
+// Each calls visit with every slice that an interval overlaps, and the overlap.
+func (s Slices) Each(start, end float64, visit func(slice int, start, end float64)) {
+	size := (s.End - s.Start) / float64(s.Count)
+	start, end = max(start, s.Start), min(end, s.End)
+	for k := min(int((start-s.Start)/size), s.Count-1); start < end; k++ {
+		cut := min(s.Start+float64(k+1)*size, end)
+		if k == s.Count-1 {
+			cut = end
+		}
+		if cut > start {
+			visit(k, start, cut)
+			start = cut
+		}
+	}
+}
