@@ -15,7 +15,7 @@ type Run struct {
 	Resume   string `key:"resume" path:"" help:"run directory of an interrupted run to carry on"`
 	JSON     bool   `key:"json" help:"print the summary as JSON, and nothing else, on standard output"`
 	DryRun   bool   `key:"dry_run" help:"check the inputs and show what would be placed first"`
-	Seed     int64  `key:"seed" default:"1" help:"seed of everything random"`
+	Seed     int64  `key:"seed" default:"1" min:"-1e19" help:"seed of everything random"`
 
 	Policy    string    `key:"policy" default:"efficient" help:"placement policy; see 'rheostat policies'"`
 	Switching Switching `key:"switching"`
@@ -52,7 +52,7 @@ type Switching struct {
 // Budget is the power that the run's nodes may draw. A `bare` field is set by
 // giving its section a plain value, as in "budget: 900W".
 type Budget struct {
-	Limit  string        `key:"limit" bare:"" help:"power budget of the cluster, such as 12kW, or a CSV file of times and watts"`
+	Limit  string        `key:"limit" bare:"" limit:"" help:"power budget of the cluster, such as 12kW, or a CSV file of times and watts"`
 	Groups []BudgetGroup `key:"groups" help:"budgets of groups of nodes"`
 	Margin float64       `key:"margin" default:"1" help:"scales the allowance for error on nodes that are not capped"`
 	Kill   bool          `key:"kill" help:"kill tasks, lowest priority first, when nothing else keeps the budget"`
@@ -61,8 +61,8 @@ type Budget struct {
 // BudgetGroup is the budget of the nodes that have some attributes.
 type BudgetGroup struct {
 	Name  string            `key:"name" help:"name in logs (default: the attributes)"`
-	Where map[string]string `key:"where" help:"attributes that pick the nodes"`
-	Limit string            `key:"limit" help:"watts, or a CSV file of times and watts"`
+	Where map[string]string `key:"where" required:"" help:"attributes that pick the nodes"`
+	Limit string            `key:"limit" limit:"" required:"" help:"watts, or a CSV file of times and watts"`
 }
 
 // Capper chooses and tunes what sets the nodes' caps.
@@ -71,18 +71,18 @@ type Capper struct {
 	Hi          units.Watts   `key:"hi" default:"700W" help:"cluster power above which extrema and prog-extrema cap"`
 	Lo          units.Watts   `key:"lo" default:"400W" help:"cluster power below which they uncap"`
 	MaxSlowdown float64       `key:"max_slowdown" help:"queue tasks instead of slowing them by more than this factor, such as 1.2"`
-	Lease       units.Seconds `key:"lease" default:"30s" help:"how long a cap outlives a scheduler that has gone silent"`
+	Lease       units.Seconds `key:"lease" default:"30s" min:"1" help:"how long a cap outlives a scheduler that has gone silent"`
 	OnExpiry    string        `key:"on_expiry" default:"restore" oneof:"restore,hold" help:"what a node does when its lease lapses"`
 }
 
 // Agents says how to reach the power agents.
 type Agents struct {
-	Port            int           `key:"port" default:"9839" help:"port of the power agents, where a node has no rheostat_port attribute"`
+	Port            int           `key:"port" default:"9839" min:"1" max:"65535" help:"port of the power agents, where a node has no rheostat_port attribute"`
 	Token           string        `key:"token" secret:"" help:"token of the power agents"`
 	TokenFile       string        `key:"token_file" path:"" help:"file that holds that token"`
 	TLS             bool          `key:"tls" help:"reach the power agents over TLS"`
 	CAFile          string        `key:"ca_file" path:"" help:"certificates that sign the power agents'; implies TLS"`
-	Interval        units.Seconds `key:"interval" default:"1s" help:"time between polls of each power agent"`
+	Interval        units.Seconds `key:"interval" default:"1s" min:"0.01" help:"time between polls of each power agent"`
 	AllowUnmeasured bool          `key:"allow_unmeasured" help:"go on when some nodes' power cannot be measured"`
 }
 
@@ -91,8 +91,7 @@ type PCP struct {
 	Config  string   `key:"config" path:"" help:"file of host:metric lines, as Elektron reads"`
 	Metrics []string `key:"metrics" help:"further PCP metrics to log on every node"`
 	Power   bool     `key:"power" help:"read power from PCP on nodes that have no power agent (implied by a config that lists RAPL metrics)"`
-	Proxy   string   `key:"proxy" help:"URL of one pmproxy that reaches every node (default: each node's own)"`
-	Port    int      `key:"port" default:"44321" help:"port of each node's pmcd"`
+	Port    int      `key:"port" default:"44321" min:"1" max:"65535" help:"port of each node's pmcd"`
 }
 
 // Local describes this machine as a cluster of one node.
@@ -106,7 +105,7 @@ type Local struct {
 	Curve     []float64     `key:"curve" help:"the estimate's watts at evenly spaced loads from idle to full"`
 	Sysfs     string        `key:"sysfs" path:"" default:"/sys" help:"directory that stands for /sys"`
 	StateDir  string        `key:"state_dir" path:"" help:"where the original power limits are saved"`
-	Interval  units.Seconds `key:"interval" default:"0.25s" help:"time between power samples"`
+	Interval  units.Seconds `key:"interval" default:"0.25s" min:"0.01" help:"time between power samples"`
 }
 
 // Mesos is how the run presents itself to a Mesos master.

@@ -1,0 +1,39 @@
+package configs
+
+import (
+	"net/url"
+
+	"github.com/rheostat-sched/rheostat/internal/settings"
+)
+
+// Complete refuses settings that do not go together. The loaders call it; call
+// it again after changing fields by hand.
+func (r *Run) Complete() error {
+	_, badNodes := r.NodeSelector()
+	switch {
+	case r.Master == "":
+		return settings.Invalid("master", "is empty; give local, sim, HOST:PORT or zk://HOST:PORT/PATH")
+	case badNodes != nil:
+		return settings.Invalid("nodes", "%w", badNodes)
+	case r.Capper.Hi < r.Capper.Lo:
+		return settings.Invalid("capper.hi", "%v is below capper.lo, %v; raise hi or lower lo", r.Capper.Hi, r.Capper.Lo)
+	case r.Capper.MaxSlowdown != 0 && r.Capper.MaxSlowdown < 1:
+		return settings.Invalid("capper.max_slowdown", "%v is below 1; for 20 %% slower, write 1.2", r.Capper.MaxSlowdown)
+	case r.Local.MaxWatts != 0 && r.Local.MaxWatts <= r.Local.IdleWatts:
+		return settings.Invalid("local.max_watts", "%v must be above local.idle_watts, %v", r.Local.MaxWatts, r.Local.IdleWatts)
+	case len(r.Local.Curve) == 1:
+		return settings.Invalid("local.curve", "needs at least two figures, the watts at idle and at full load")
+	case r.Mesos.Reserve && r.Mesos.Role == "*":
+		return settings.Invalid("mesos.reserve", "nothing can be reserved for the role *; set mesos.role")
+	case (r.Serve.CertFile == "") != (r.Serve.KeyFile == ""):
+		return settings.Invalid("serve.cert_file", "and serve.key_file go together; give both or neither")
+	case r.Influx.URL != "" && !isHTTP(r.Influx.URL):
+		return settings.Invalid("influx.url", "is not a URL; write it like http://head:8086")
+	}
+	return nil
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}

@@ -1,0 +1,76 @@
+package configs
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/tree"
+)
+
+// Default returns the settings of a run that sets nothing.
+func Default() Run { return settings.Defaults[Run]() }
+
+// AddFlags adds a flag for every setting but the secrets.
+func AddFlags(flags *pflag.FlagSet) { settings.AddFlags[Run](flags) }
+
+// Load reads a run file, and lays the RHEOSTAT_* variables and then the flags
+// over it. file may be "" and flags nil. Paths in the result are absolute, and
+// secrets have been read from their files.
+func Load(file string, flags *pflag.FlagSet) (Run, error) { return settings.Load[Run](file, flags) }
+
+// Reload is [Load] for settings that [Run.MarshalJSON] stored in the named file.
+func Reload(name string, stored []byte, flags *pflag.FlagSet) (Run, error) {
+	root, err := tree.ParseJSON(stored)
+	if err != nil {
+		return Run{}, input.In(name, err)
+	}
+	return settings.Overlay(Default(), settings.File{Name: name, Root: root}, flags)
+}
+
+// With returns r with one setting changed. The value is written as for a flag;
+// a section takes a map, as in With("capper", "{name: extrema, hi: 900W}").
+func (r Run) With(key, value string) (Run, error) {
+	item := tree.Text(value)
+	if strings.HasPrefix(value, "{") {
+		var err error
+		if item, err = item.As(tree.Map); err != nil {
+			return r, input.About(key, err)
+		}
+	}
+	item.Key = key
+	return settings.Change(r, settings.File{Root: tree.Node{Kind: tree.Map, Items: []tree.Node{item}}})
+}
+
+// MarshalJSON returns every setting that bears on the run's result, in the shape
+// of a run file. Secrets are left out.
+func (r Run) MarshalJSON() ([]byte, error) { return json.Marshal(settings.All(r.lasting())) }
+
+// YAML returns the shortest run file that repeats the run. Secrets are left out.
+func (r Run) YAML() string {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(settings.Changed(r.lasting())); err != nil {
+		panic(err) // settings are plain values
+	}
+	return text.String()
+}
+
+var credentials = regexp.MustCompile(`://[^/]*@`)
+
+// lasting returns r without what belongs to one invocation, and without the
+// passwords in its URLs.
+func (r Run) lasting() Run {
+	r.Out, r.Resume, r.JSON, r.DryRun = "", "", false, false
+	for _, address := range []*string{&r.Master, &r.Influx.URL} {
+		*address = credentials.ReplaceAllString(*address, "://")
+	}
+	return r
+}
