@@ -1,0 +1,128 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
+	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	schedcalls "github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+)
+
+const (
+	searchTimeout = 5 * time.Second
+	maxRedirects  = 3
+)
+
+// Leader is the master that leads.
+type Leader struct{ Host, Version string }
+
+// finding is what one master said when asked whether it leads.
+type finding struct {
+	Leader
+	err error
+}
+
+// FindLeader looks once for the leading master. A redirect is followed, with
+// the credentials, only when none of the masters that the user or ZooKeeper
+// named leads, and never from TLS to plain HTTP.
+func (c *Client) FindLeader(ctx context.Context) (Leader, error) {
+	hosts, err := c.masters(ctx)
+	if err != nil {
+		return Leader{}, err
+	}
+	var failures []finding
+	for hop := 0; len(hosts) > 0 && hop <= maxRedirects; hop++ {
+		leader, others := c.poll(ctx, hosts)
+		if leader.Host != "" {
+			return leader, nil
+		}
+		failures = append(failures, others...)
+		hosts = redirects(failures)
+	}
+	return Leader{}, explain(failures)
+}
+
+// poll asks all the hosts at once, so that dead ones cost no time while one leads.
+func (c *Client) poll(ctx context.Context, hosts []string) (Leader, []finding) {
+	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, silence(searchTimeout))
+	defer cancel()
+	findings := make(chan finding, len(hosts))
+	for _, host := range hosts {
+		go func() {
+			answer, err := c.Operate(ctx, host, calls.GetVersion())
+			if err == nil && answer.GetVersion == nil {
+				err = errors.New("the answer is not Mesos's")
+			}
+			findings <- finding{Leader{host, answer.GetGetVersion().GetVersionInfo().Version}, err}
+		}()
+	}
+	var failures []finding
+	for range hosts {
+		found := <-findings
+		if found.err == nil {
+			return found.Leader, nil
+		}
+		failures = append(failures, found)
+	}
+	slices.SortFunc(failures, func(a, b finding) int { return strings.Compare(a.Host, b.Host) })
+	return Leader{}, failures
+}
+
+// redirects returns the hosts that masters point to and that have not been asked.
+func redirects(asked []finding) (hosts []string) {
+	for _, found := range asked {
+		refusal, ok := errors.AsType[*Refusal](found.err)
+		if !ok || refusal.Status != http.StatusTemporaryRedirect {
+			continue
+		}
+		to, err := url.Parse(refusal.location)
+		if err != nil || !isHostPort(to.Host) || !strings.HasSuffix(to.Path, operatorPath) {
+			continue
+		}
+		if !slices.Contains(hosts, to.Host) && !slices.ContainsFunc(asked, func(f finding) bool { return f.Host == to.Host }) {
+			hosts = append(hosts, to.Host)
+		}
+	}
+	return hosts
+}
+
+// explain names each master with what it answered.
+func explain(failures []finding) error {
+	var all error
+	electing := false
+	for _, found := range failures {
+		status := Status(found.err)
+		if status == http.StatusUnauthorized {
+			return fmt.Errorf("%s: %w", found.Host, found.err)
+		}
+		electing = electing || status == http.StatusTemporaryRedirect || status == http.StatusServiceUnavailable
+		if all == nil {
+			all = fmt.Errorf("%s: %w", found.Host, found.err)
+		} else {
+			all = fmt.Errorf("%w; %s: %w", all, found.Host, found.err)
+		}
+	}
+	if electing {
+		return fmt.Errorf("%w (%w)", ErrElection, all)
+	}
+	return all
+}
+
+// CheckCredentials tries the scheduler API, which a master may guard apart from
+// the operator's. The call is for a framework that does not exist, so it has no
+// effect; a master that says so has let it in.
+func (c *Client) CheckCredentials(ctx context.Context, leader string) error {
+	call := schedcalls.Reconcile().With(schedcalls.Framework("rheostat.probe"))
+	err := c.exchange(ctx, leader, schedulerPath, c.header(true), call, new(sched.Response))
+	if Status(err) == http.StatusBadRequest {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package mesos
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	api "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// reply accepts or declines the offers that the core has spent.
+func (d *Driver) reply(replies []scheduler.Reply) {
+	declined := declines{}
+	for i := range replies {
+		reply := &replies[i]
+		offers := d.spend(reply.Offers)
+		ids, refuse := make([]api.OfferID, len(offers)), reply.Refuse
+		for i, o := range offers {
+			ids[i], refuse = o.wireID, min(refuse, o.maxRefuse)
+		}
+		var tasks []api.TaskInfo
+		if len(offers) == len(reply.Offers) && len(offers) > 0 {
+			tasks = d.place(reply.Launches, offers)
+		} else {
+			// The filter was meant for what the launches would have left.
+			refuse = 0
+			for _, launch := range reply.Launches {
+				d.neverSent(launch, "its offer was withdrawn")
+			}
+		}
+		if len(tasks) > 0 {
+			d.link.Send(accept(ids, refuse, calls.OpLaunch(tasks...)))
+		} else {
+			declined.add(refuse, ids...)
+		}
+	}
+	declined.send(d.link)
+}
+
+// spend returns those of the offers that are still valid, and forgets them.
+func (d *Driver) spend(ids []scheduler.OfferID) (offers []*offer) {
+	if d.link == nil {
+		return nil
+	}
+	for _, id := range ids {
+		if o := d.link.held[id]; o != nil {
+			d.link.release(o)
+			offers = append(offers, o)
+		}
+	}
+	return offers
+}
+
+// place shares out a node's offers among launches.
+func (d *Driver) place(launches []scheduler.Launch, offers []*offer) (tasks []api.TaskInfo) {
+	if len(launches) == 0 {
+		return nil
+	}
+	left, due := newPool(offers), time.Now().Add(d.pace.answer)
+	for _, launch := range launches {
+		resources, ok := left.take(launch.Take)
+		if !ok {
+			d.neverSent(launch, "its offers do not hold it")
+			continue
+		}
+		a := d.track(launch)
+		a.agent, a.link, a.due = offers[0].agent.Value, d.link, due
+		tasks = append(tasks, d.taskInfo(launch, offers[0].agent, resources))
+	}
+	return tasks
+}
+
+func (d *Driver) neverSent(launch scheduler.Launch, why string) {
+	d.run.Post(scheduler.Update{Attempt: launch.Attempt, State: scheduler.Lost, Message: "not launched: " + why})
+}
+
+func (d *Driver) taskInfo(launch scheduler.Launch, agent api.AgentID, resources []api.Resource) api.TaskInfo {
+	env := d.run.Env(launch)
+	variables := make([]api.Environment_Variable, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		variables = append(variables, api.Environment_Variable{Name: name, Value: new(env[name])})
+	}
+	return api.TaskInfo{
+		Name:      launch.Attempt.Task.Label(launch.Task.Name),
+		TaskID:    api.TaskID{Value: d.run.Key(launch.Attempt)},
+		AgentID:   agent,
+		Resources: resources,
+		Container: d.container(launch.Task.Image),
+		// Without a shell or a command, an image runs its own entry point.
+		Command: &api.CommandInfo{
+			Shell:       new(launch.Task.Cmd != ""),
+			Value:       optional(launch.Task.Cmd),
+			Environment: &api.Environment{Variables: variables},
+		},
+	}
+}
+
+func (d *Driver) container(image string) *api.ContainerInfo {
+	switch {
+	case image == "":
+		return nil
+	case d.settings.Containerizer == "mesos":
+		return &api.ContainerInfo{
+			Type:  api.ContainerInfo_MESOS.Enum(),
+			Mesos: &api.ContainerInfo_MesosInfo{Image: &api.Image{Type: api.Image_DOCKER.Enum(), Docker: &api.Image_Docker{Name: image}}},
+		}
+	}
+	return &api.ContainerInfo{
+		Type:   api.ContainerInfo_DOCKER.Enum(),
+		Docker: &api.ContainerInfo_DockerInfo{Image: image, Network: api.ContainerInfo_DockerInfo_BRIDGE.Enum()},
+	}
+}

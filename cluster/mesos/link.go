@@ -1,0 +1,124 @@
+package mesos
+
+import (
+	"context"
+	"time"
+
+	api "github.com/mesos/mesos-go/api/v1/lib"
+	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+
+	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// link is a subscription, with all that becomes void when it ends.
+type link struct {
+	*wire.Session
+	since, heard time.Time
+	// agents is the list that was taken just before subscribing.
+	agents listing
+
+	// held are the offers that the core has, by its ids and by the master's.
+	held   map[scheduler.OfferID]*offer
+	heldAs map[string]*offer
+	// parked are offers that wait for a newer agent list.
+	parked []parkedOffer
+	// stale asks for such a list.
+	stale chan struct{}
+	// operations are the reservations that await their feedback, by operation id.
+	operations map[string]*node
+	// reconcileAt is when every attempt is next reconciled.
+	reconcileAt time.Time
+}
+
+func newLink(session *wire.Session, agents listing) *link {
+	return &link{
+		Session: session, since: time.Now(), heard: time.Now(), agents: agents,
+		held: map[scheduler.OfferID]*offer{}, heldAs: map[string]*offer{},
+		stale: make(chan struct{}, 1), operations: map[string]*node{},
+	}
+}
+
+// attach makes l the driver's link, and tells the core of every node afresh.
+func (d *Driver) attach(l *link, adopt []scheduler.Launch) {
+	d.mu.Lock()
+	d.link = l
+	d.applyListing(l.agents, true)
+	l.agents = listing{}
+	for _, launch := range adopt {
+		d.track(launch)
+	}
+	d.run.Post(scheduler.Connected{})
+	d.mu.Unlock()
+	d.saveRoster()
+}
+
+// detach forgets a link that has ended, and reports whether to seek another.
+func (d *Driver) detach(l *link, cause error) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.link, d.cause, d.heard = nil, cause, l.heard
+	if d.closing {
+		return false
+	}
+	d.run.Post(scheduler.Disconnected{Reason: "Mesos master " + l.Leader + ": " + cause.Error()})
+	return true
+}
+
+// follow handles a link's events until it ends, and returns why it did.
+func (d *Driver) follow(ctx context.Context, l *link) error {
+	defer context.AfterFunc(ctx, func() { l.End(ctx.Err()) })()
+	d.watchers.Go(func() { d.watchAgents(l) })
+	d.watchers.Go(func() {
+		// The first pause lets agents repeat their own updates, which say more
+		// than the master's answers to a reconciliation.
+		for sleep(l.Context(), d.pace.tick) {
+			d.on(l, d.reconcile)
+		}
+	})
+	for {
+		event, err := l.Next()
+		if err != nil {
+			return err
+		}
+		d.on(l, func() { d.handle(event) })
+		if message := event.Message; message != nil {
+			d.receive(message)
+		}
+	}
+}
+
+// on runs work under the lock, unless l is no longer the driver's link.
+func (d *Driver) on(l *link, work func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.link == l {
+		work()
+	}
+}
+
+// handle ignores the events that need nothing done, and those of later versions.
+func (d *Driver) handle(event *sched.Event) {
+	d.link.heard = time.Now()
+	switch {
+	case event.Offers != nil:
+		d.offered(event.Offers.Offers, true)
+	case event.Rescind != nil:
+		d.rescinded(event.Rescind.OfferID)
+	case event.Update != nil:
+		d.updated(&event.Update.Status)
+	case event.UpdateOperationStatus != nil:
+		d.operationUpdated(&event.UpdateOperationStatus.Status)
+	case event.InverseOffers != nil:
+		d.answerInverseOffers(event.InverseOffers.InverseOffers)
+	case event.Failure != nil && event.Failure.ExecutorID == nil:
+		d.agentFailed(event.Failure.GetAgentID().GetValue())
+	}
+}
+
+func agentID(id string) *api.AgentID {
+	if id == "" {
+		return nil
+	}
+	return &api.AgentID{Value: id}
+}

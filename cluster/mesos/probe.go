@@ -1,0 +1,63 @@
+package mesos
+
+import (
+	"context"
+
+	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// Survey is a cluster as a run would find it.
+type Survey struct {
+	// Leader is the leading master's host and port, and Version its version.
+	Leader, Version string
+	// Nodes are the run's nodes. One with no watts in its Total has none in its offers.
+	Nodes []scheduler.NodeInfo
+	// LeftOut says, by name, why nodes that the run picks are of no use to it.
+	LeftOut map[string]string
+	// Reservations are those that any run of Rheostat holds.
+	Reservations []Reservation
+}
+
+// Probe finds the leader, tries the credentials and lists the nodes. It does not
+// subscribe, and changes nothing. The driver need not be started.
+func (d *Driver) Probe(ctx context.Context) (Survey, error) {
+	defer d.client.Close()
+	leader, list, err := d.look(ctx)
+	if err != nil {
+		return Survey{}, err
+	}
+	if err := d.client.CheckCredentials(ctx, leader.Host); err != nil {
+		return Survey{}, d.unusable(err)
+	}
+	survey := Survey{Leader: leader.Host, Version: leader.Version, LeftOut: map[string]string{}, Reservations: reservationsIn(list)}
+	names := newRoster()
+	names.enrol(list)
+	agents := list.byID()
+	for _, n := range names.nodes {
+		info := d.describe(n.Name, &agents[n.Agent].AgentInfo, agents[n.Agent].TotalResources)
+		if !d.options.Nodes(info) {
+			continue
+		}
+		if why := d.unfit(info, false); why != "" {
+			survey.LeftOut[n.Name] = why
+		} else {
+			survey.Nodes = append(survey.Nodes, info)
+		}
+	}
+	return survey, nil
+}
+
+// look finds the leader and its agents, as patiently as Start.
+func (d *Driver) look(ctx context.Context) (leader wire.Leader, list listing, err error) {
+	err = d.persist(ctx, d.pace.start, func() (err error) {
+		if leader, err = d.client.FindLeader(ctx); err == nil {
+			list, err = d.listAgents(ctx, leader.Host)
+		}
+		return err
+	})
+	if err != nil {
+		err = d.unusable(err)
+	}
+	return leader, list, err
+}

@@ -1,0 +1,125 @@
+package mesos
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	api "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// maxRefusals is how often a reservation may be refused, while none has ever
+// been granted, before the run gives up.
+const maxRefusals = 3
+
+// claim is how reserving one node is going.
+type claim struct {
+	// pending counts the operations that await feedback, until the deadline.
+	pending  int
+	deadline time.Time
+	// retry is the earliest time for another try, after refusals in a row.
+	retry    time.Time
+	refusals int
+}
+
+// reserve reports whether the core may have an offer, which it cuts down to what
+// is reserved. Otherwise it has spent the offer: on reserving what was not, or
+// by declining it. What is reserved comes back in a later offer, and so does
+// what a dropped operation left unreserved, to be tried again.
+func (d *Driver) reserve(o *offer, declined declines) bool {
+	var reserved, free []api.Resource
+	for _, r := range o.resources {
+		if len(r.Reservations) == 0 {
+			free = append(free, r)
+		} else {
+			reserved = append(reserved, r)
+		}
+		d.reserving = d.reserving || reservedBy(&r) != ""
+	}
+	c, now := &o.node.claim, time.Now()
+	if c.pending > 0 && now.After(c.deadline) {
+		c.pending = 0
+		maps.DeleteFunc(d.link.operations, func(_ string, n *node) bool { return n == o.node })
+	}
+	switch {
+	case c.pending > 0:
+		declined.add(0, o.wireID)
+		return false
+	case len(free) == 0:
+		return true
+	case now.After(c.retry):
+		d.claim(o, free)
+		return false
+	}
+	o.resources, o.maxRefuse = reserved, units.SecondsOf(c.retry.Sub(now))
+	if len(reserved) == 0 {
+		declined.add(o.maxRefuse, o.wireID)
+	}
+	return len(reserved) > 0
+}
+
+// claim spends an offer on reserving its free resources. They are usable ones,
+// so no amount is zero, which would abort the master.
+func (d *Driver) claim(o *offer, free []api.Resource) {
+	reservation := api.Resource_ReservationInfo{
+		Type:      api.Resource_ReservationInfo_DYNAMIC.Enum(),
+		Role:      &d.settings.Role,
+		Principal: optional(d.settings.Principal),
+		Labels:    &api.Labels{Labels: []api.Label{{Key: runLabel, Value: &d.run.ID}}},
+	}
+	for i := range free {
+		free[i].Reservations = []api.Resource_ReservationInfo{reservation}
+	}
+	var operations []api.Offer_Operation
+	for _, resources := range byProvider(free) {
+		operation := calls.OpReserve(resources...)
+		operation.ID = &api.OperationID{Value: "reserve-" + rand.Text()}
+		d.link.operations[operation.ID.Value] = o.node
+		operations = append(operations, operation)
+	}
+	o.node.claim.pending, o.node.claim.deadline = len(operations), time.Now().Add(d.pace.answer)
+	d.link.Send(accept([]api.OfferID{o.wireID}, 0, operations...))
+}
+
+var unfinishedOperations = []api.OperationState{api.OPERATION_PENDING, api.OPERATION_RECOVERING, api.OPERATION_UNSUPPORTED}
+
+func (d *Driver) operationUpdated(status *api.OperationStatus) {
+	id := status.GetOperationID().GetValue()
+	if status.UUID != nil {
+		d.link.Send(calls.AcknowledgeOperationStatus(status.GetAgentID().GetValue(), status.GetResourceProviderID().GetValue(), status.UUID.Value, id))
+	}
+	n := d.link.operations[id]
+	if n == nil || slices.Contains(unfinishedOperations, status.State) {
+		return
+	}
+	delete(d.link.operations, id)
+	n.claim.pending--
+	switch {
+	case status.State == api.OPERATION_FINISHED:
+		d.reserving = true
+	case status.State != api.OPERATION_ERROR && status.State != api.OPERATION_FAILED:
+	case strings.Contains(status.GetMessage(), "invalid offers"):
+		// The offer was rescinded meanwhile, which is no refusal.
+	default:
+		d.refused(n, status.GetMessage())
+	}
+}
+
+func (d *Driver) refused(n *node, message string) {
+	// The operations of one offer count as one try.
+	if time.Now().Before(n.claim.retry) {
+		return
+	}
+	n.claim.refusals++
+	n.claim.retry = time.Now().Add(d.pace.tick << min(n.claim.refusals, 8))
+	d.warnOnce("reserve "+n.Name, "cannot reserve all of %s, and will try again: %s", n.Name, message)
+	if n.claim.refusals >= maxRefusals && !d.reserving {
+		d.giveUp(fmt.Errorf("it grants no reservation for role %s (%s); have the operator allow it, or turn mesos.reserve off", d.settings.Role, message))
+	}
+}

@@ -1,0 +1,133 @@
+package mesos
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	api "github.com/mesos/mesos-go/api/v1/lib"
+	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+// attempt is a launch that has not ended.
+type attempt struct {
+	task *workload.Task
+	ends units.Seconds
+	// agent is the id of its Mesos agent, or "" if that is not known.
+	agent string
+	// link is the one that launched it, or nil if it was adopted.
+	link *link
+	// state is what the core was last told.
+	state scheduler.State
+	inquiry
+}
+
+func (d *Driver) track(launch scheduler.Launch) *attempt {
+	a := &attempt{task: launch.Task, ends: launch.Ends}
+	if n := d.roster.byName[launch.Node]; n != nil {
+		a.agent = n.Agent
+	}
+	d.live[launch.Attempt] = a
+	return a
+}
+
+func (d *Driver) agentOf(id scheduler.AttemptID) string {
+	if a := d.live[id]; a != nil {
+		return a.agent
+	}
+	return ""
+}
+
+// states maps every state that this version of the API has.
+var states = map[api.TaskState]scheduler.State{
+	api.TASK_STAGING:          scheduler.Launched,
+	api.TASK_STARTING:         scheduler.Launched,
+	api.TASK_KILLING:          scheduler.Launched,
+	api.TASK_RUNNING:          scheduler.Running,
+	api.TASK_FINISHED:         scheduler.Finished,
+	api.TASK_FAILED:           scheduler.Failed,
+	api.TASK_ERROR:            scheduler.Failed,
+	api.TASK_KILLED:           scheduler.Killed,
+	api.TASK_LOST:             scheduler.Lost,
+	api.TASK_DROPPED:          scheduler.Lost,
+	api.TASK_UNREACHABLE:      scheduler.Lost,
+	api.TASK_GONE:             scheduler.Lost,
+	api.TASK_GONE_BY_OPERATOR: scheduler.Lost,
+	api.TASK_UNKNOWN:          scheduler.Lost,
+}
+
+// stateOf reports false for a state from a later version of Mesos. That counts
+// as no change; if it was an end, the master forgets the task once the update is
+// acknowledged, and reconciliation finds it lost.
+func stateOf(status *api.TaskStatus) (scheduler.State, bool) {
+	state, known := states[status.GetState()]
+	if state == scheduler.Killed && status.GetReason() == api.REASON_AGENT_DRAINING {
+		return scheduler.Lost, true
+	}
+	return cmp.Or(state, scheduler.Launched), known
+}
+
+func (d *Driver) updated(status *api.TaskStatus) {
+	id, ours := d.run.Attempt(status.TaskID.Value)
+	if !ours {
+		if len(status.UUID) > 0 {
+			d.link.Send(calls.Acknowledge(status.GetAgentID().GetValue(), status.TaskID.Value, status.UUID))
+		}
+		d.nodeReconciled(status)
+		return
+	}
+	state, known := stateOf(status)
+	if !known {
+		d.warnOnce("state "+status.GetState().String(), "Mesos reports task state %v, which this version of Rheostat does not know", status.GetState())
+	}
+	a := d.live[id]
+	if a != nil && !d.believe(id, a, status, state, known) {
+		return
+	}
+	update := scheduler.Update{Attempt: id, State: state, Message: status.GetMessage(), Receipt: d.receipts.issue(id, status)}
+	if state == scheduler.Lost {
+		update.Message = fmt.Sprintf("%s (%v)", status.GetMessage(), status.GetState())
+	}
+	if a != nil {
+		a.agent = cmp.Or(status.GetAgentID().GetValue(), a.agent)
+		update.At = d.timeOf(a, status)
+		update.Message += d.hint(a, status)
+		a.state = state
+		if state.Final() {
+			delete(d.live, id)
+			d.fetchOutput(id, a, status)
+		}
+	}
+	d.run.Post(update)
+}
+
+// timeOf returns when an update happened if it waited for us through an outage
+// or a resume, and otherwise 0: the agent's clock is trusted only where ours
+// would be further off.
+func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
+	const plainlyOld = 2 * time.Second
+	stamp := time.UnixMicro(int64(status.GetTimestamp() * 1e6))
+	if a.link == d.link || len(status.UUID) == 0 || status.Timestamp == nil || stamp.After(d.link.since) || time.Since(stamp) < plainlyOld {
+		return 0
+	}
+	// It cannot be from before the outage, whatever that clock says.
+	if a.link != nil && stamp.Before(d.heard) {
+		stamp = d.heard
+	}
+	return max(d.run.At(stamp), 0)
+}
+
+// hint adds what Mesos leaves out when an agent cannot start a container.
+func (d *Driver) hint(a *attempt, status *api.TaskStatus) string {
+	if status.GetState() != api.TASK_FAILED || status.GetSource() != api.SOURCE_AGENT || a.task.Image == "" || a.state != "" {
+		return ""
+	}
+	if d.settings.Containerizer == "mesos" {
+		return " (an image needs an agent with --image_providers=docker and the docker/runtime isolator)"
+	}
+	return " (an image needs an agent with docker in its --containerizers, or mesos.containerizer set to mesos)"
+}
