@@ -1,0 +1,97 @@
+package workload
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/table"
+	"github.com/rheostat-sched/rheostat/internal/tree"
+)
+
+// column is a field, or with a key, as in "env.PATH", one item of a field's map.
+// A column without a title has no field.
+type column struct {
+	*field
+	key string
+}
+
+func (b *builder) readCSV(data []byte) error {
+	rows, err := table.Open(bytes.NewReader(data), slices.Concat(fieldNames, []string{traceNodes, traceRuntime})...)
+	if err != nil {
+		return err
+	}
+	if rows.Index(traceNodes) >= 0 && rows.Index(traceRuntime) >= 0 {
+		return b.readTrace(rows)
+	}
+	columns, err := columnsOf(rows.Columns)
+	if err != nil {
+		return input.At(rows.HeaderLine, err)
+	}
+	for row, err := range rows.Rows() {
+		if err != nil {
+			return err
+		}
+		if err := b.finish(row.Line, setCells(b.begin(), columns, rows, row)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func columnsOf(header []table.Column) ([]column, error) {
+	columns := make([]column, len(header))
+	for i, title := range header {
+		if title.Name == "" {
+			continue
+		}
+		name, _, dotted := strings.Cut(title.Name, ".")
+		found, err := findField(name)
+		if err != nil {
+			return nil, err
+		}
+		columns[i].field = &fields[found]
+		if dotted {
+			_, key, _ := strings.Cut(title.Title, ".")
+			if title.Unit != "" {
+				key = strings.TrimSpace(key[:strings.LastIndexAny(key, "([")])
+			}
+			if columns[i].key = key; !columns[i].nested || key == "" {
+				return nil, input.Unknown("field", title.Title, fieldNames)
+			}
+		}
+	}
+	return columns, nil
+}
+
+func setCells(e *entry, columns []column, rows *table.Reader, row table.Row) error {
+	for i, cell := range row.Cells {
+		if cell == "" {
+			continue
+		}
+		c := columns[i]
+		if c.field == nil {
+			return fmt.Errorf("column %d holds %.40q but has no title; name it or remove it", i+1, cell)
+		}
+		var err error
+		if c.numeric {
+			cell, err = rows.Amount(row, i)
+		}
+		if err == nil {
+			err = c.set(e, c.node(cell))
+		}
+		if err != nil {
+			return input.About(c.name, err)
+		}
+	}
+	return nil
+}
+
+func (c column) node(cell string) tree.Node {
+	if c.key == "" {
+		return tree.Text(cell)
+	}
+	return tree.Node{Kind: tree.Map, Items: []tree.Node{{Kind: tree.Scalar, Key: c.key, Text: cell}}}
+}

@@ -1,0 +1,174 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/table"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// A CSV file with these two columns is a job trace.
+const (
+	traceNodes   = "nodes"
+	traceRuntime = "runtime_s"
+)
+
+// tokenRAM is asked for by a traced job whose memory is not on record.
+const tokenRAM units.MiB = 1
+
+var errTraceNeedsSimulator = errors.New("this is a trace of past jobs, with no commands to run; replay it with --master sim")
+
+// trace reads a table of past jobs, each of which had some nodes to itself.
+type trace struct {
+	*builder
+	rows                                    *table.Reader
+	nodes, runtime, power, submit, estimate int
+	name, user, job                         int
+	dated, belowIdle, nodeless              int
+}
+
+func (b *builder) readTrace(rows *table.Reader) error {
+	if !b.opts.Simulated {
+		return errTraceNeedsSimulator
+	}
+	t := trace{
+		builder: b, rows: rows,
+		nodes: rows.Index(traceNodes), runtime: rows.Index(traceRuntime), power: rows.Index("watts_per_node"),
+		submit: rows.Index("submit", "submit_s"), estimate: rows.Index("walltime_req_s", "estimate"),
+		name: rows.Index("name"), user: rows.Index("user"), job: rows.Index("job", "job_id", "source_row"),
+	}
+	for row, err := range rows.Rows() {
+		if err == nil {
+			err = input.At(row.Line, t.addJob(row))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if t.dated > 0 {
+		b.startAtFirstArrival()
+	}
+	t.account()
+	return nil
+}
+
+// optional reads a cell that may be blank, and then is 0.
+func optional[T any](rows *table.Reader, row table.Row, i int, parse func(string) (T, error)) (value T, err error) {
+	if row.Cell(i) == "" {
+		return value, nil
+	}
+	return table.Parse(rows, row, i, parse)
+}
+
+func (t *trace) addJob(row table.Row) error {
+	nodes, badNodes := table.Parse(t.rows, row, t.nodes, units.ParseInt)
+	runtime, badRuntime := table.Parse(t.rows, row, t.runtime, units.ParseSeconds)
+	power, badPower := optional(t.rows, row, t.power, units.ParseWatts)
+	estimate, badEstimate := optional(t.rows, row, t.estimate, units.ParseSeconds)
+	submit, badSubmit := optional(t.rows, row, t.submit, t.parseSubmit)
+	if err := cmp.Or(badNodes, badRuntime, badPower, badEstimate, badSubmit); err != nil {
+		return err
+	}
+	if nodes <= 0 {
+		t.nodeless++
+		return nil
+	}
+	task := Task{
+		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: cmp.Or(t.opts.CoresPerNode, 1), RAM: tokenRAM,
+		Estimate: estimate, Submit: submit,
+	}
+	truth := Truth{Duration: runtime, Sensitivity: 1}
+	if power > 0 {
+		if power < t.opts.IdleWatts {
+			t.belowIdle++
+		}
+		truth.Phases = []Phase{{runtime, max(power-t.opts.IdleWatts, 0)}}
+	}
+	if err := checkRequest(task); err != nil {
+		return err
+	}
+	if t.dated > 0 && t.dated <= len(t.Tasks) {
+		return errors.New("submit: some jobs have a date and some do not; give one for each")
+	}
+	return t.add(task, truth)
+}
+
+func (t *trace) nameOf(row table.Row) string {
+	name, user := row.Cell(t.name), row.Cell(t.user)
+	if user != "" && user[0] >= '0' && user[0] <= '9' {
+		user = "user" + user
+	}
+	return cmp.Or(name, user, "job")
+}
+
+// parseSubmit reads seconds, or a date as seconds since 1970. A date without a
+// zone is read as UTC, so that a trace is the same wherever it is replayed.
+func (t *trace) parseSubmit(text string) (units.Seconds, error) {
+	if !input.LooksLikeDate(text) {
+		return units.ParseSeconds(text)
+	}
+	t.dated++
+	date, err := input.ParseDate(text, time.UTC)
+	return units.Seconds(date.UnixMilli()) / 1000, err
+}
+
+func (b *builder) startAtFirstArrival() {
+	first := units.Never
+	for _, task := range b.Tasks {
+		first = min(first, task.Submit)
+	}
+	for i := range b.Tasks {
+		b.Tasks[i].Submit = units.Seconds(math.Round(float64(b.Tasks[i].Submit-first)*1000) / 1000)
+	}
+}
+
+// account fills in the power that was not measured, and notes every assumption.
+func (t *trace) account() {
+	if t.nodeless > 0 {
+		t.note("%d jobs of the trace have no nodes, and are left out", t.nodeless)
+	}
+	if t.submit < 0 {
+		t.note("the trace has no submit column, so every job waits from the start")
+	}
+	if t.opts.CoresPerNode == 0 {
+		t.note("the size of a node is not known, so each node of a traced job is a task of one core")
+	}
+	if t.belowIdle > 0 {
+		t.note("%d jobs of the trace drew less than the cluster's idle %v a node, and add nothing to it", t.belowIdle, t.opts.IdleWatts)
+	}
+	switch mean, unmeasured := t.fillWithMeanDraw(); {
+	case unmeasured == len(t.Tasks):
+		t.note("the trace has no watts_per_node, so its jobs add nothing to idle power")
+	case unmeasured > 0:
+		t.note("%d jobs of the trace have no measured power, and are given the mean of the others, %v a node above idle", unmeasured, mean)
+	}
+}
+
+// fillWithMeanDraw gives the jobs with no draw the mean over node-time of those
+// that have one, because a missing reading is not 0 W.
+func (t *trace) fillWithMeanDraw() (mean units.Watts, unmeasured int) {
+	var energy units.Joules
+	var nodeTime units.Seconds
+	for i, truth := range t.Truths {
+		if truth.Phases == nil {
+			unmeasured++
+			continue
+		}
+		busy := truth.Duration * units.Seconds(t.Tasks[i].Inst)
+		energy, nodeTime = energy+truth.Phases[0].Draw.Over(busy), nodeTime+busy
+	}
+	if nodeTime == 0 {
+		return 0, unmeasured
+	}
+	mean = units.Watts(units.ToMilli(energy.Per(nodeTime)).Float())
+	for i, truth := range t.Truths {
+		if truth.Phases == nil {
+			t.Truths[i].Phases = []Phase{{truth.Duration, mean}}
+		}
+	}
+	return mean, unmeasured
+}
