@@ -30,6 +30,14 @@ func (r *Run) Complete() error {
 	case r.Influx.URL != "" && !isHTTP(r.Influx.URL):
 		return settings.Invalid("influx.url", "is not a URL; write it like http://head:8086")
 	}
+	return unique("budget.groups", r.Budget.Groups, BudgetGroup.label)
+}
+
+// Complete refuses a group that would be the whole cluster.
+func (g *BudgetGroup) Complete() error {
+	if len(g.Where) == 0 {
+		return settings.Invalid("where", "is empty; pick the nodes, as in {rack: r1}")
+	}
 	return nil
 }
 

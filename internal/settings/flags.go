@@ -23,9 +23,6 @@ type flagValue struct{ kind, text string }
 func (v *flagValue) String() string { return v.text }
 func (v *flagValue) Type() string   { return v.kind }
 
-// IsBoolFlag lets the standard flag package use the value too.
-func (v *flagValue) IsBoolFlag() bool { return v.kind == "bool" }
-
 func (v *flagValue) Set(text string) error {
 	if v.text != "" && (v.kind == "list" || v.kind == "map") {
 		text = v.text + "," + text
