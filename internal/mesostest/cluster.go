@@ -136,6 +136,13 @@ type Behaviour struct {
 	Stdout, Stderr string
 }
 
+// Each runs a test on the test master, and on real Mesos where that is installed.
+func Each(t *testing.T, options Options, test func(*testing.T, Cluster)) {
+	t.Helper()
+	t.Run("test master", func(t *testing.T) { test(t, Start(t, options)) })
+	t.Run("real Mesos", func(t *testing.T) { test(t, StartReal(t, options)) })
+}
+
 func (o Options) withDefaults(agentTimeout time.Duration) Options {
 	o.Masters = cmp.Or(o.Masters, 1)
 	o.Interval = cmp.Or(o.Interval, 20*time.Millisecond)

@@ -1,0 +1,74 @@
+package mesostest
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/mesos/mesos-go/api/v1/lib/agent"
+)
+
+// sandboxFile matches a task's output under its virtual path or its real one.
+var sandboxFile = regexp.MustCompile(`/frameworks/([^/]+)/executors/([^/]+)/runs/([^/]+)/(stdout|stderr)$`)
+
+var errNoFile = &refusal{http.StatusNotFound, "404 Not Found."}
+
+// ServeHTTP is the part of the agent's API that reads sandboxes: READ_FILE and
+// /files/download.
+func (n *TestNode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer n.master.reportPanic()
+	refused := errNoFile
+	switch strings.TrimPrefix(r.URL.Path, "/slave(1)") {
+	case "/api/v1":
+		refused = n.readFile(w, r)
+	case "/files/download":
+		if text, found := n.file(r.URL.Query().Get("path")); found {
+			_, _ = io.WriteString(w, text)
+			return
+		}
+	}
+	if refused != nil {
+		refused.write(w)
+	}
+}
+
+// maxRead is the most that READ_FILE returns at once: 16 pages.
+const maxRead = 16 * 4096
+
+func (n *TestNode) readFile(w http.ResponseWriter, r *http.Request) *refusal {
+	call := new(agent.Call)
+	if refused := decode(w, r, call); refused != nil {
+		return refused
+	}
+	if call.Type != agent.Call_READ_FILE || call.ReadFile == nil {
+		return &refusal{http.StatusNotImplemented, "The test master's agents lack " + call.Type.String()}
+	}
+	text, found := n.file(call.ReadFile.Path)
+	if !found {
+		return errNoFile
+	}
+	size, length := uint64(len(text)), uint64(maxRead)
+	if call.ReadFile.Length != nil {
+		length = min(length, *call.ReadFile.Length)
+	}
+	start := min(call.ReadFile.Offset, size)
+	return answer(w, r, &agent.Response{
+		Type: agent.Response_READ_FILE, ReadFile: &agent.Response_ReadFile{Size_: size, Data: []byte(text[start:min(start+length, size)])},
+	})
+}
+
+func (n *TestNode) file(path string) (text string, found bool) {
+	parts := sandboxFile.FindStringSubmatch(path)
+	if parts == nil {
+		return "", false
+	}
+	n.master.do(func() {
+		t := n.master.sent[parts[2]]
+		found = t != nil && t.node == n && !t.started.IsZero() && t.owner.ID.Value == parts[1] && (parts[3] == "latest" || parts[3] == t.container)
+		if found {
+			text = map[string]string{"stdout": t.behaviour.Stdout, "stderr": t.behaviour.Stderr}[parts[4]]
+		}
+	})
+	return text, found
+}
