@@ -1,0 +1,99 @@
+package mesos
+
+import (
+	"testing"
+
+	api "github.com/mesos/mesos-go/api/v1/lib"
+	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
+	"pgregory.net/rapid"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+func provided(r api.Resource, provider string) api.Resource {
+	r.ProviderID = &api.ResourceProviderID{Value: provider}
+	return r
+}
+
+func reservedFor(r api.Resource, role, run string) api.Resource {
+	reservation := api.Resource_ReservationInfo{Type: api.Resource_ReservationInfo_DYNAMIC.Enum(), Role: &role}
+	if run != "" {
+		reservation.Labels = &api.Labels{Labels: []api.Label{{Key: runLabel, Value: &run}}}
+	}
+	r.Reservations = []api.Resource_ReservationInfo{reservation}
+	return r
+}
+
+func TestTaskCopiesWhatWasOffered(t *testing.T) {
+	allocated := func(r api.Resource) api.Resource {
+		r.AllocationInfo = &api.Resource_AllocationInfo{Role: new("energy")}
+		return r
+	}
+	offered := []api.Resource{
+		allocated(resource("cpus", 8)), allocated(resource("mem", 1024)), allocated(resource("disk", 100)),
+		allocated(provided(resource("watts", 100), "rapl")),
+		allocated(reservedFor(resource("watts", 30), "energy", "")),
+		allocated(reservedFor(resource("watts", 500), "energy", "another-run")),
+	}
+	s := newScript(t, listed("S1", "n1", 5051, offered...))
+	r := join(t, s.addr)
+	s.offer("O1", "S1", offered...)
+	if total := awaitNth[scheduler.NodeUp](r, 1).Total; total != amount(8, 1024, 130) {
+		t.Errorf("the node's total is %+v", total)
+	}
+	r.send(r.plan("n1", "first", amount(1, 0, 50.001)), r.plan("n1", "second", amount(1, 0, 0)))
+
+	tasks := s.awaitCall(sched.Call_ACCEPT, 1).Accept.Operations[0].Launch.TaskInfos
+	for i, want := range [][]api.Resource{
+		{offered[4], resized(offered[0], 1000), resized(offered[3], 20001)},
+		{resized(offered[0], 1000)},
+	} {
+		if got := (&api.Request{Resources: tasks[i].Resources}); !got.Equal(&api.Request{Resources: want}) {
+			t.Errorf("task %d takes %v, want %v", i+1, got.Resources, want)
+		}
+	}
+}
+
+func TestPoolGivesExactAmountsAndNeverZero(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var p pool
+		for _, milli := range rapid.SliceOfN(rapid.Int64Range(1, 300_000), 1, 5).Draw(t, "offered") {
+			p = append(p, resized(resource("watts", 0), units.Milli(milli)))
+		}
+		left := amountOf(p)
+		for _, milli := range rapid.SliceOf(rapid.Int64Range(0, 100_000)).Draw(t, "wanted") {
+			want := scheduler.Resources{Watts: units.Milli(milli)}
+			taken, ok := p.take(want)
+			if ok != left.Holds(want) || ok && amountOf(taken) != want {
+				t.Fatalf("took %v (%v) for %v of %v", taken, ok, want, left)
+			}
+			for _, r := range taken {
+				if r.Scalar.Value < 0.001 {
+					t.Fatalf("took %v", r)
+				}
+			}
+			if left = left.Minus(amountOf(taken)); amountOf(p) != left {
+				t.Fatalf("%v is left, want %v", amountOf(p), left)
+			}
+		}
+	})
+}
+
+func TestImages(t *testing.T) {
+	_, r := scripted(t)
+	r.run = r.given
+	launch := r.plan("n1", "", amount(1, 64, 0))
+	launch.Task.Image = "rdelvalle/minife"
+	task := r.taskInfo(launch, api.AgentID{}, nil)
+	if docker := task.Container.GetDocker(); docker.GetImage() != launch.Task.Image || docker.GetNetwork() != api.ContainerInfo_DockerInfo_BRIDGE || task.Command.GetShell() {
+		t.Errorf("under Docker: %v", task)
+	}
+	r.settings.Containerizer = "mesos"
+	if c := r.container(launch.Task.Image); c.GetType() != api.ContainerInfo_MESOS || c.GetMesos().GetImage().GetDocker().GetName() != launch.Task.Image {
+		t.Errorf("under Mesos: %v", c)
+	}
+	if c := r.container(""); c != nil {
+		t.Errorf("without an image: %v", c)
+	}
+}
