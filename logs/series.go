@@ -244,4 +244,4 @@ func (r *Run) Queue() []Depth {
 // on one node and a rise on another never come to overlap.
 func roundTime(s units.Seconds) units.Seconds { return units.Seconds(math.Round(float64(s)*1e6) / 1e6) }
 
-func roundMilli[T ~float64](amount T) T { return T(units.ToMilli(amount).Float()) }
+func roundMilli[T ~float64](amount T) T { return T(math.Round(float64(amount)*1e3) / 1e3) }

@@ -1,0 +1,212 @@
+package logs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+// maxReserved bounds the room that is set aside for attempts on the word of
+// submissions alone.
+const maxReserved = 4 << 20
+
+// Build makes a Run from a journal and each node's rows, such as those
+// recovered from another program's logs. It keeps the Specs.
+func Build(meta Meta, journal []scheduler.Record, power map[string][]Row) (*Run, error) {
+	model := newBuilder(meta.Nodes)
+	for i := range journal {
+		if err := model.add(&journal[i]); err != nil {
+			return nil, fmt.Errorf("record %d: %w", i+1, err)
+		}
+	}
+	for node, rows := range power {
+		for _, row := range rows {
+			if row = row.rounded(); row.valid() {
+				model.addPower(node, row)
+			}
+		}
+	}
+	return model.finish("", meta), nil
+}
+
+// builder folds records and rows into a Run.
+type builder struct {
+	run   Run
+	nodes *roster
+	// attempts are indexes into run.Attempts.
+	attempts map[scheduler.AttemptID]int
+	tasks    int
+}
+
+func newBuilder(nodes []Node) *builder {
+	return &builder{
+		run:      Run{Power: map[string][]Row{}},
+		nodes:    newRoster(nodes),
+		attempts: map[scheduler.AttemptID]int{},
+	}
+}
+
+func (b *builder) add(record *scheduler.Record) error {
+	switch record.Kind {
+	case "":
+		return errors.New(`it has no "event"`)
+	case scheduler.KindSubmit:
+		return b.submit(record)
+	case scheduler.KindLaunch:
+		return b.launch(record)
+	case scheduler.KindState:
+		b.changeState(record)
+	case scheduler.KindKill:
+		if a := b.attempt(record.AttemptID); a != nil && !a.State.Final() {
+			a.explain(record.Reason)
+		}
+	case scheduler.KindEnergy:
+		if a := b.attempt(record.AttemptID); a != nil {
+			a.charge(record.Joules)
+		}
+	default:
+		if !b.nodes.note(record) {
+			b.run.Records = append(b.run.Records, *record)
+		}
+	}
+	return nil
+}
+
+func (b *builder) submit(record *scheduler.Record) error {
+	if record.Spec == nil || record.Spec.Inst < 1 {
+		return errors.New("the submission has no task")
+	}
+	if n := len(b.run.Submissions); n > 0 {
+		if last := b.run.Submissions[n-1]; record.Task < last.First+scheduler.TaskID(last.Spec.Inst) {
+			return fmt.Errorf("task %d is submitted twice", record.Task)
+		}
+	}
+	b.run.Submissions = append(b.run.Submissions, Submission{record.Task, record.Spec})
+	b.tasks += record.Spec.Inst
+	return nil
+}
+
+func (b *builder) launch(record *scheduler.Record) error {
+	if b.attempt(record.AttemptID) != nil {
+		return fmt.Errorf("attempt %d of task %d is launched twice", record.Try, record.Task)
+	}
+	a := b.newAttempt(record.AttemptID)
+	if a == nil {
+		return fmt.Errorf("task %d is launched but was never submitted", record.Task)
+	}
+	a.Node, a.Launch = b.nodes.node(record.Node).Name, roundTime(record.At)
+	a.Watts, a.Predicted = roundMilli(record.Watts), roundMilli(record.Predicted)
+	return nil
+}
+
+func (b *builder) changeState(record *scheduler.Record) {
+	a := b.attempt(record.AttemptID)
+	if a == nil && record.State.Final() {
+		a = b.newAttempt(record.AttemptID)
+	}
+	if a == nil || a.State.Final() {
+		return
+	}
+	// Another machine's clock may put an event before its cause.
+	at := roundTime(cmp.Or(record.Happened, record.At))
+	for _, earlier := range [...]units.Seconds{a.Launch, a.Start} {
+		if earlier != units.Never {
+			at = max(at, earlier)
+		}
+	}
+	a.State = record.State
+	if a.State == scheduler.Running {
+		a.Start = min(a.Start, at)
+	}
+	if !a.State.Final() {
+		return
+	}
+	if a.State == scheduler.Finished && a.Start == units.Never {
+		// It ran, but only its end was seen.
+		a.Start = a.Launch
+	}
+	a.End, a.Again = at, record.Again
+	a.explain(record.Reason)
+	a.charge(record.Joules)
+}
+
+// explain sets the message, if there is one, as JSON would have stored it.
+func (a *Attempt) explain(message string) {
+	if !utf8.ValidString(message) {
+		message = string([]rune(message))
+	}
+	a.Message = cmp.Or(message, a.Message)
+}
+
+func (a *Attempt) charge(joules *units.Joules) {
+	if joules != nil {
+		a.Joules = new(roundMilli(*joules))
+	}
+}
+
+func (b *builder) attempt(id scheduler.AttemptID) *Attempt {
+	if i, ok := b.attempts[id]; ok {
+		return &b.run.Attempts[i]
+	}
+	return nil
+}
+
+// newAttempt returns nil if the task was never submitted.
+func (b *builder) newAttempt(id scheduler.AttemptID) *Attempt {
+	spec := b.run.spec(id.Task)
+	if spec == nil {
+		return nil
+	}
+	if b.run.Attempts == nil {
+		// Growing by copying would need twice the memory of a large run.
+		b.run.Attempts = make([]Attempt, 0, min(max(b.tasks, 0), maxReserved))
+	}
+	b.attempts[id] = len(b.run.Attempts)
+	b.run.Attempts = append(b.run.Attempts, Attempt{
+		AttemptID: id, Spec: spec, State: scheduler.Launched,
+		Launch: units.Never, Start: units.Never, End: units.Never,
+	})
+	return &b.run.Attempts[len(b.run.Attempts)-1]
+}
+
+func (r *Run) spec(id scheduler.TaskID) *workload.Task {
+	i, found := slices.BinarySearchFunc(r.Submissions, id, func(s Submission, id scheduler.TaskID) int { return cmp.Compare(s.First, id) })
+	if !found {
+		i--
+	}
+	if i < 0 || id-r.Submissions[i].First >= scheduler.TaskID(r.Submissions[i].Spec.Inst) {
+		return nil
+	}
+	return r.Submissions[i].Spec
+}
+
+// addPower keeps the part of a row that follows the node's last.
+func (b *builder) addPower(node string, row Row) {
+	rows := b.run.Power[node]
+	if len(rows) > 0 {
+		row.Start = max(row.Start, rows[len(rows)-1].End)
+	}
+	if row.End > row.Start {
+		b.run.Power[node] = append(rows, row)
+	}
+}
+
+// finish uses the builder up.
+func (b *builder) finish(dir string, meta Meta) *Run {
+	for _, name := range slices.Sorted(maps.Keys(b.run.Power)) {
+		b.nodes.node(name)
+	}
+	run := b.run
+	run.Dir, run.Meta = dir, meta
+	run.Meta.Nodes = b.nodes.nodes
+	*b = builder{}
+	run.summarise()
+	return &run
+}

@@ -1,0 +1,135 @@
+package logs
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// maxLine is the longest journal line that is read.
+const maxLine = 64 << 20
+
+// Follower is told what a run logs, live by [Writer.Follow] or afterwards by
+// [Replay]. Both make the same calls of each method in the same order, but
+// interleave the methods differently. It must not block, or keep the *Record.
+type Follower interface {
+	Record(*scheduler.Record)
+	Power(node string, row Row)
+	Detail(node string, detail Detail)
+}
+
+// Open reads a run from run.json, the journal and power.csv. It changes
+// nothing, and also reads a run that crashed or is still going on.
+func Open(dir string) (*Run, error) {
+	meta, err := ReadMeta(dir)
+	if err != nil {
+		return nil, err
+	}
+	model := newBuilder(meta.Nodes)
+	if err := readRun(dir, model.add, model.addPower); err != nil {
+		return nil, err
+	}
+	return model.finish(dir, meta), nil
+}
+
+// Replay tells f all that a run logged: its journal, then its power rows, then
+// their details.
+func Replay(dir string, f Follower) error {
+	err := readRun(dir, func(record *scheduler.Record) error {
+		f.Record(record)
+		return nil
+	}, f.Power)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(filepath.Join(dir, metricsFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return readDetails(file, f.Detail)
+}
+
+func readRun(dir string, record func(*scheduler.Record) error, row func(string, Row)) error {
+	journal, err := os.Open(filepath.Join(dir, journalFile))
+	if err != nil {
+		return err
+	}
+	defer journal.Close()
+	power, err := os.Open(filepath.Join(dir, powerFile))
+	if err != nil {
+		return err
+	}
+	defer power.Close()
+	if _, err := readJournal(journal, 0, record); err != nil {
+		return err
+	}
+	_, err = readPower(power, 0, row)
+	return err
+}
+
+// linesFrom returns the whole lines of a file from an offset, and where they end.
+func linesFrom(file *os.File, offset int64) (io.Reader, int64, error) {
+	end, err := wholeLines(file)
+	if err == nil && (offset < 0 || offset > end) {
+		err = fmt.Errorf("%s is shorter than %s says; restore it from a copy", file.Name(), checkpointFile)
+	}
+	return io.NewSectionReader(file, offset, end-offset), end, err
+}
+
+// damaged is the error for a line of a file that was read from an offset.
+func damaged(file *os.File, offset int64, line int, err error) error {
+	place := fmt.Sprintf("line %d", line)
+	if offset > 0 {
+		place += fmt.Sprintf(" after byte %d", offset)
+	}
+	return fmt.Errorf("%s, %s: %w; mend that line, or restore the file from a copy", file.Name(), place, err)
+}
+
+// readJournal visits the records from an offset on, and returns where the last
+// one ends. The records of a submission count only once its last one is there.
+func readJournal(file *os.File, offset int64, visit func(*scheduler.Record) error) (int64, error) {
+	text, _, err := linesFrom(file, offset)
+	if err != nil {
+		return 0, err
+	}
+	read, end := offset, offset
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, batchBytes), maxLine)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n, line, err := bufio.ScanLines(data, atEOF)
+		read += int64(n)
+		return n, line, err
+	})
+	var held []scheduler.Record
+	line := 1
+	for ; lines.Scan(); line++ {
+		held = append(held, scheduler.Record{})
+		record := &held[len(held)-1]
+		if err := json.Unmarshal(lines.Bytes(), record); err != nil {
+			return 0, damaged(file, offset, line, err)
+		}
+		if record.More {
+			continue
+		}
+		for i := range held {
+			if err := visit(&held[i]); err != nil {
+				return 0, damaged(file, offset, line-(len(held)-1-i), err)
+			}
+		}
+		held, end = held[:0], read
+	}
+	if err := lines.Err(); err != nil {
+		return 0, damaged(file, offset, line, err)
+	}
+	return end, nil
+}

@@ -1,0 +1,154 @@
+package logs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unique"
+
+	"github.com/rheostat-sched/rheostat/internal/table"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	powerHeader   = "start_s,end_s,node,watts,cap_watts,source"
+	metricsHeader = "start_s,end_s,node,metric,instance,value"
+	tasksHeader   = "task_id,name,job,attempt,node,state,submit_s,launch_s,start_s,end_s,cpu,ram,watts,predicted_watts,joules,message"
+)
+
+// No real row comes near these, and sums of rows within them do not overflow.
+const (
+	maxSeconds = 1e12
+	maxWatts   = 1e9
+)
+
+// Detail is one figure behind a [Row], such as a zone's watts: a row of metrics.csv.
+type Detail struct {
+	Start, End units.Seconds
+	scheduler.Metric
+}
+
+func (r Row) rounded() Row {
+	return Row{roundTime(r.Start), roundTime(r.End), roundMilli(r.Watts), roundMilli(r.Cap), r.Source}
+}
+
+// valid is false for a row that holds a NaN, too.
+func (r Row) valid() bool {
+	return -maxSeconds < r.Start && r.Start < r.End && r.End < maxSeconds &&
+		0 <= r.Watts && r.Watts < maxWatts && 0 <= r.Cap && r.Cap < maxWatts
+}
+
+func appendPower(c cells, node string, r Row) cells {
+	return c.time(r.Start).time(r.End).name(node).number(float64(r.Watts)).watts(r.Cap).name(string(r.Source)).end()
+}
+
+func appendDetail(c cells, node string, d Detail) cells {
+	return c.time(d.Start).time(d.End).name(node).name(d.Name).name(d.Instance).number(d.Value).end()
+}
+
+func appendAttempt(c cells, a *Attempt) cells {
+	c = c.text(a.Label()).text(a.Spec.Name).text(a.Spec.Job).integer(a.Try).text(a.Node).text(string(a.State))
+	c = c.time(roundTime(a.Spec.Submit)).time(a.Launch).time(a.Start).time(a.End)
+	c = c.number(a.Spec.CPU).number(float64(a.Spec.RAM)).watts(a.Watts).watts(a.Predicted)
+	if a.Joules == nil {
+		c = c.blank()
+	} else {
+		c = c.number(float64(*a.Joules))
+	}
+	return c.text(a.Message).end()
+}
+
+func (r *Run) writeTasks(w io.Writer) error {
+	text := cells(tasksHeader + "\n")
+	for i := range r.Attempts {
+		if text = appendAttempt(text, &r.Attempts[i]); len(text) >= batchBytes {
+			if _, err := w.Write(text); err != nil {
+				return err
+			}
+			text = text[:0]
+		}
+	}
+	_, err := w.Write(text)
+	return err
+}
+
+// readPower visits the rows of power.csv from an offset on, and returns where
+// the last one ends.
+func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, error) {
+	return readTable(file, offset, powerHeader, func(l *line) {
+		row := Row{
+			Start: units.Seconds(l.number(0)), End: units.Seconds(l.number(1)), Watts: units.Watts(l.number(3)),
+			Source: scheduler.Source(unique.Make(l.Cell(5)).Value()),
+		}
+		if l.Cell(4) != "" {
+			row.Cap = units.Watts(l.number(4))
+		}
+		if row = row.rounded(); l.err == nil && (!row.valid() || l.Cell(2) == "" || row.Source == "") {
+			l.err = errors.New("a row needs a node, a source, an end after its start and watts that are not negative")
+		}
+		if l.err == nil {
+			visit(l.Cell(2), row)
+		}
+	})
+}
+
+func readDetails(file *os.File, visit func(string, Detail)) error {
+	_, err := readTable(file, 0, metricsHeader, func(l *line) {
+		metric := scheduler.Metric{Name: l.Cell(3), Instance: l.Cell(4), Value: l.number(5)}
+		if detail := (Detail{units.Seconds(l.number(0)), units.Seconds(l.number(1)), metric}); l.err == nil {
+			visit(l.Cell(2), detail)
+		}
+	})
+	return err
+}
+
+// line is a row of a table, which remembers the first thing wrong with it.
+type line struct {
+	table.Row
+	table *table.Reader
+	err   error
+}
+
+func (l *line) number(i int) float64 {
+	n, err := strconv.ParseFloat(l.Cell(i), 64)
+	if err != nil {
+		// A spreadsheet may have saved the file with decimal commas.
+		text, _ := l.table.Amount(l.Row, i)
+		n, err = strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	}
+	if l.err == nil && (err != nil || !finite(n)) {
+		l.err = fmt.Errorf("%s is %q, which is not a number", l.table.Columns[i].Name, l.Cell(i))
+	}
+	return n
+}
+
+func readTable(file *os.File, offset int64, header string, visit func(*line)) (int64, error) {
+	text, end, err := linesFrom(file, offset)
+	if err != nil || end == offset {
+		return end, err
+	}
+	names, open := strings.Split(header, ","), table.Open
+	if offset > 0 {
+		open = table.OpenBare
+	}
+	reader, err := open(text, names...)
+	if err != nil || len(reader.Columns) < len(names) ||
+		!slices.EqualFunc(reader.Columns[:len(names)], names, func(c table.Column, name string) bool { return c.Name == name }) {
+		return 0, damaged(file, offset, 1, fmt.Errorf("the columns must be %s", header))
+	}
+	l := line{table: reader}
+	for l.Row, err = range reader.Rows() {
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", file.Name(), err)
+		}
+		if visit(&l); l.err != nil {
+			return 0, damaged(file, offset, l.Line, l.err)
+		}
+	}
+	return end, nil
+}

@@ -1,0 +1,298 @@
+package logs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// maxBacklog bounds the samples that wait for a full disk. Later ones are
+// dropped, which leaves a gap.
+const maxBacklog = 32 << 20
+
+// ErrHeld is the error for a run directory that a running scheduler holds.
+var ErrHeld = errors.New("another scheduler holds this run directory")
+
+// Writer holds a run directory and logs a run into it. It is for one goroutine
+// at a time.
+type Writer struct {
+	disk
+	meta                    Meta
+	journal, power, metrics stream
+	encoder                 *json.Encoder
+
+	nodes *roster
+	// nodesChanged is set while run.json is behind nodes.
+	nodesChanged bool
+	lastPower    map[string]units.Seconds
+	// model is nil for a long-lived run.
+	model     *builder
+	followers []Follower
+	// failed is set from a failed write until everything pending is written.
+	failed bool
+}
+
+// Create starts a run directory, which must be missing or empty, with the first
+// records of its journal. run.json is written last, so after a crash the
+// directory either has all those records or is known to have launched nothing.
+func Create(dir string, meta Meta, first []scheduler.Record) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fmt.Errorf("cannot make the run directory: %w", err)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) > 0 {
+		return nil, fmt.Errorf("%s is not empty, and a run is never overwritten; name a new directory, or carry that run on with --resume", dir)
+	}
+	meta.Format, meta.Start = Format, meta.Start.UTC()
+	w, err := hold(dir, meta, os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.begin(first); err != nil {
+		w.release()
+		for _, name := range []string{metaFile, journalFile, powerFile, metricsFile} {
+			os.Remove(w.path(name))
+		}
+		return nil, err
+	}
+	return w, nil
+}
+
+// hold opens the growing files and locks the journal. The lock lapses with the
+// process, however that ends.
+func hold(dir string, meta Meta, journalFlags int) (w *Writer, err error) {
+	w = &Writer{
+		disk:      disk{dir: dir, durable: !meta.Simulated()},
+		meta:      meta,
+		nodes:     newRoster(meta.Nodes),
+		lastPower: map[string]units.Seconds{},
+	}
+	w.encoder = json.NewEncoder(&w.journal)
+	w.encoder.SetEscapeHTML(false)
+	if !meta.LongLived {
+		w.model = newBuilder(meta.Nodes)
+	}
+	if w.journal.file, err = os.OpenFile(w.path(journalFile), os.O_RDWR|journalFlags, 0o666); err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(w.journal.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("%s: %w; stop it first", dir, ErrHeld)
+	} else if err != nil {
+		err = fmt.Errorf("cannot lock %s (%w); put the run directory on a file system that has locks", w.path(journalFile), err)
+	}
+	if err == nil {
+		w.power.file, err = os.OpenFile(w.path(powerFile), os.O_RDWR|os.O_CREATE, 0o666)
+	}
+	if err == nil {
+		w.metrics.file, err = os.OpenFile(w.path(metricsFile), os.O_RDWR|os.O_CREATE, 0o666)
+	}
+	if err != nil {
+		w.release()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Writer) begin(first []scheduler.Record) (err error) {
+	w.addHeaders()
+	if err := w.Append(first); err != nil {
+		return err
+	}
+	w.nodesChanged = true
+	if err := w.flush(); err != nil {
+		return err
+	}
+	// Reading it back gives the live model the very spelling that Open sees.
+	w.meta, err = ReadMeta(w.dir)
+	return err
+}
+
+// addHeaders starts the tables that are still empty.
+func (w *Writer) addHeaders() {
+	if w.power.settled == 0 {
+		w.power.pending = []byte(powerHeader + "\n")
+	}
+	if w.metrics.settled == 0 {
+		w.metrics.pending = []byte(metricsHeader + "\n")
+	}
+}
+
+// Meta returns what run.json says, with the nodes that are known so far.
+func (w *Writer) Meta() Meta {
+	meta := w.meta
+	meta.Nodes = append([]Node{}, w.nodes.nodes...)
+	return meta
+}
+
+// Follow passes all that is logged from now on to f as well.
+func (w *Writer) Follow(f Follower) { w.followers = append(w.followers, f) }
+
+// Append adds records to the journal; [Writer.Sync] makes them durable. It
+// keeps their Spec and Where but not the slice. Records that could not be
+// written stay pending, in order: do not append them again.
+func (w *Writer) Append(records []scheduler.Record) error {
+	var refused error
+	for i := range records {
+		if err := w.add(&records[i]); err != nil {
+			refused = fmt.Errorf("cannot journal a %s record: %w", records[i].Kind, err)
+		}
+		if w.journal.full() && !w.durable && !w.failed {
+			w.failed = w.journal.flush(false) != nil
+		}
+	}
+	switch {
+	case w.failed || w.journal.full():
+		return errors.Join(refused, w.flush())
+	case w.durable:
+		return errors.Join(refused, w.outcome(w.journal.write()))
+	}
+	return refused
+}
+
+func (w *Writer) add(record *scheduler.Record) error {
+	if err := w.encoder.Encode(record); err != nil {
+		return err
+	}
+	for _, f := range w.followers {
+		f.Record(record)
+	}
+	return w.note(record)
+}
+
+// note brings the nodes and the model up to date with a journalled record.
+func (w *Writer) note(record *scheduler.Record) error {
+	w.nodesChanged = w.nodes.note(record) || w.nodesChanged
+	if w.model == nil {
+		return nil
+	}
+	return w.model.add(record)
+}
+
+// Sample adds a sample to power.csv and metrics.csv, less any part of it that
+// is logged already. A failure to write it is reported by the next Sync.
+func (w *Writer) Sample(s scheduler.Sample) {
+	row := Row{s.Start, s.End, s.Watts, s.Cap, s.Source}.rounded()
+	if last, ok := w.lastPower[s.Node]; ok {
+		row.Start = max(row.Start, last)
+	}
+	if !row.valid() || len(w.power.pending)+len(w.metrics.pending) > maxBacklog {
+		return
+	}
+	w.power.pending = appendPower(w.power.pending, s.Node, row)
+	w.notePower(s.Node, row)
+	for _, f := range w.followers {
+		f.Power(s.Node, row)
+	}
+	for _, metric := range s.Metrics {
+		if !finite(metric.Value) {
+			continue
+		}
+		detail := Detail{row.Start, row.End, metric}
+		w.metrics.pending = appendDetail(w.metrics.pending, s.Node, detail)
+		for _, f := range w.followers {
+			f.Detail(s.Node, detail)
+		}
+	}
+	if !w.failed && (w.power.full() || w.metrics.full()) {
+		w.failed = errors.Join(w.power.flush(false), w.metrics.flush(false)) != nil
+	}
+}
+
+func (w *Writer) notePower(node string, row Row) {
+	w.lastPower[node] = row.End
+	if w.model != nil {
+		w.model.addPower(node, row)
+	}
+}
+
+// Sync makes the journal durable and writes out the samples. It costs nothing
+// when nothing is pending, or in a simulation. After an error, call it again
+// until it succeeds.
+func (w *Writer) Sync() error {
+	if !w.durable && !w.failed {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *Writer) flush() error {
+	err := w.journal.flush(w.durable)
+	if err == nil {
+		err = errors.Join(w.power.flush(false), w.metrics.flush(false))
+	}
+	if err == nil && w.nodesChanged {
+		err = w.replace(metaFile, asJSON(w.Meta()))
+		w.nodesChanged = err != nil
+	}
+	return w.outcome(err)
+}
+
+// outcome notes how a write went, and adds the remedy to its error.
+func (w *Writer) outcome(err error) error {
+	if w.failed = err != nil; w.failed {
+		return fmt.Errorf("cannot write the run directory; make room on its disk: %w", err)
+	}
+	return nil
+}
+
+// settle puts everything that has been logged on the disk.
+func (w *Writer) settle() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.outcome(errors.Join(w.sync(w.power.file), w.sync(w.metrics.file)))
+}
+
+// Close writes what is pending and lets go of the directory, without deriving
+// tasks.csv and summary.json. After Finish or Close it does nothing.
+func (w *Writer) Close() error {
+	if w.journal.file == nil {
+		return nil
+	}
+	defer w.release()
+	return w.settle()
+}
+
+// Finish is Close, and also writes tasks.csv and summary.json. For a long-lived
+// run it has to read the whole directory. It returns the run even if the files
+// could not be written, where it has it in memory.
+func (w *Writer) Finish() (*Run, error) {
+	defer w.release()
+	err := w.settle()
+	var run *Run
+	if w.model != nil {
+		run = w.model.finish(w.dir, w.meta)
+	} else if err == nil {
+		run, err = Open(w.dir)
+	}
+	if err != nil {
+		return run, err
+	}
+	return run, w.outcome(run.derive(w.disk))
+}
+
+func (w *Writer) release() {
+	for _, s := range []*stream{&w.metrics, &w.power, &w.journal} {
+		s.file.Close()
+		s.file = nil
+	}
+	w.model = nil
+}
+
+// derive writes the files that follow from the others. summary.json is the last,
+// so it marks a whole directory.
+func (r *Run) derive(to disk) error {
+	if err := to.replace(tasksFile, r.writeTasks); err != nil {
+		return err
+	}
+	return to.replace(summaryFile, asJSON(r.Summary))
+}
