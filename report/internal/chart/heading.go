@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"strings"
+
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -35,7 +37,11 @@ type Key struct {
 	Name  string
 	Color Color
 	Shape Shape
+	// Also names other keys whose legend entries highlight this series.
+	Also []string
 }
+
+func (k Key) series() string { return strings.Join(append([]string{k.Name}, k.Also...), "\n") }
 
 // legend is rows of keys.
 type legend [][]Key

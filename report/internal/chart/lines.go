@@ -40,8 +40,15 @@ type Shade struct {
 	Periods []Period
 }
 
+// Add adds a line and its key, unless its curve is empty.
+func (l *Lines) Add(line Line) {
+	if len(line.Curve) > 0 {
+		l.Keys, l.Lines = append(l.Keys, line.Key), append(l.Lines, line)
+	}
+}
+
 // Draw draws the chart.
-func (l Lines) Draw() Chart {
+func (l *Lines) Draw() Chart {
 	hover, high := &Hover{Period: l.Period}, 0.0
 	for _, line := range l.Lines {
 		hover.Readings = append(hover.Readings, line.reading(l.Format))
@@ -53,7 +60,7 @@ func (l Lines) Draw() Chart {
 			s.data(shade.Name, p, s.area, painter(shade.paint))
 		}
 		for _, line := range l.Lines {
-			s.data(line.Name, p, s.area, painter(line.paint))
+			s.data(line.series(), p, s.area, painter(line.paint))
 		}
 	})
 }

@@ -17,8 +17,8 @@ type Scatter struct {
 	Height         float64
 	// Points must not be empty. Where their captions would collide, the earlier is written.
 	Points []Point
-	// Fronts are lines, each through some of the points from left to right.
-	Fronts [][]Point
+	// Front is some of the points, from left to right, to join by steps.
+	Front []Point
 }
 
 // Point is a marker.
@@ -43,10 +43,10 @@ func (sc Scatter) Draw() Chart {
 	s := newSheet(sc.Heading, sc.Keys, timeGutter, axisHeight+24, vg.Length(sc.Height))
 	p := newPlot(x, y)
 	s.axes("values", p, s.area)
-	s.data("", p, s.area, gridLines(), painter(sc.paintFronts))
+	s.data("", p, s.area, gridLines(), painter(sc.paintFront))
 	toX, toY := p.Transforms(&draw.Canvas{Rectangle: s.area})
 	for _, point := range slices.Backward(sc.Points) {
-		s.data(point.Name, p, s.area, painter(point.paint))
+		s.data(point.series(), p, s.area, painter(point.paint))
 		s.tip(point.Name, point.box(toX, toY), point.Tip)
 	}
 	s.data("", p, s.area, painter(sc.paintCaptions))
@@ -71,15 +71,16 @@ func (p Point) paint(c draw.Canvas, x, y func(float64) vg.Length) {
 	}
 }
 
-func (sc Scatter) paintFronts(c draw.Canvas, x, y func(float64) vg.Length) {
-	for _, front := range sc.Fronts {
-		stairs := []vg.Point{{X: x(front[0].X.Value), Y: c.Max.Y}}
-		for _, point := range front {
-			at := point.at(x, y)
-			stairs = append(stairs, vg.Point{X: at.X, Y: stairs[len(stairs)-1].Y}, at)
-		}
-		c.StrokeLines(stroke(Muted, 1.2, true), append(stairs, vg.Point{X: c.Max.X, Y: stairs[len(stairs)-1].Y}))
+func (sc Scatter) paintFront(c draw.Canvas, x, y func(float64) vg.Length) {
+	if len(sc.Front) == 0 {
+		return
 	}
+	stairs := []vg.Point{{X: x(sc.Front[0].X.Value), Y: c.Max.Y}}
+	for _, point := range sc.Front {
+		at := point.at(x, y)
+		stairs = append(stairs, vg.Point{X: at.X, Y: stairs[len(stairs)-1].Y}, at)
+	}
+	c.StrokeLines(stroke(Muted, 1.2, true), append(stairs, vg.Point{X: c.Max.X, Y: stairs[len(stairs)-1].Y}))
 }
 
 // paintCaptions puts each caption in the first place around its point that is free.

@@ -45,7 +45,7 @@ func Of(n int, at func(int) Step, limit int) Curve {
 	merged, known := make(Curve, limit), make([]float64, limit)
 	for i := range n {
 		step := at(i)
-		cuts.Each(step.Start, step.End, func(k int, start, end float64) {
+		cuts.each(step.Start, step.End, func(k int, start, end float64) {
 			m := &merged[k]
 			if known[k] == 0 {
 				*m = step
@@ -80,16 +80,23 @@ type Slices struct {
 	Count      int
 }
 
-// Each calls visit with every slice that an interval overlaps, and the overlap.
-func (s Slices) Each(start, end float64, visit func(slice int, start, end float64)) {
-	size := (s.End - s.Start) / float64(s.Count)
-	start, end = max(start, s.Start), min(end, s.End)
-	for k := min(int((start-s.Start)/size), s.Count-1); start < end; k++ {
-		cut := min(s.Start+float64(k+1)*size, end)
-		if k == s.Count-1 {
-			cut = end
-		}
-		if cut > start {
+// At returns the slice that holds a time, or the nearest one.
+func (s Slices) At(time float64) int {
+	return max(0, min(int((time-s.Start)/(s.End-s.Start)*float64(s.Count)), s.Count-1))
+}
+
+// Edge returns the start of a slice, or the end of the last for Count.
+func (s Slices) Edge(slice int) float64 {
+	if slice == s.Count {
+		return s.End
+	}
+	return s.Start + (s.End-s.Start)*float64(slice)/float64(s.Count)
+}
+
+// each calls visit with every slice that an interval overlaps, and the overlap.
+func (s Slices) each(start, end float64, visit func(slice int, start, end float64)) {
+	for k := s.At(start); start < end && k < s.Count; k++ {
+		if cut := min(s.Edge(k+1), end); cut > start {
 			visit(k, start, cut)
 			start = cut
 		}

@@ -1,0 +1,35 @@
+package report
+
+import "fmt"
+
+// flaws are the reasons for which a run cannot fairly be set against its baseline.
+var flaws = []struct {
+	warning string
+	found   func(r *Result, baseline conditions) bool
+}{
+	{"the workload is not the baseline's", func(r *Result, b conditions) bool {
+		return r.conditions.workload != b.workload && r.conditions.workload != "" && b.workload != ""
+	}},
+	{"the workload was not recorded, and may differ", func(r *Result, _ conditions) bool { return r.conditions.workload == "" }},
+	{"the kind of cluster is not the baseline's", func(r *Result, b conditions) bool { return r.conditions.master != b.master }},
+	{"the nodes are not the baseline's", func(r *Result, b conditions) bool { return r.conditions.nodes != b.nodes }},
+	{"the source of power readings is not the baseline's", func(r *Result, b conditions) bool { return r.conditions.sources != b.sources }},
+	{"the measured domains (package, DRAM) are not the baseline's", func(r *Result, b conditions) bool { return r.conditions.domains != b.domains }},
+	{"coverage is under " + percent(MinCoverage) + ", so energy is understated", func(r *Result, _ conditions) bool { return poorlyCovered(&r.Summary) }},
+	{"some tasks did not finish", func(r *Result, _ conditions) bool { return r.Summary.Finished < r.Summary.Tasks() }},
+}
+
+func (c *Comparison) check() []string {
+	var warnings []string
+	for _, flaw := range flaws {
+		if names := c.names(func(r *row) bool {
+			return r.has(func(result *Result) bool { return flaw.found(result, r.reference()) })
+		}); len(names) > 0 {
+			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", flaw.warning, some(names)))
+		}
+	}
+	if names := c.names(func(r *row) bool { return r.base == nil }); len(names) > 0 {
+		warnings = append(warnings, fmt.Sprintf("No change is shown where the baseline has no result (%s).", some(names)))
+	}
+	return warnings
+}

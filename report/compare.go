@@ -1,0 +1,194 @@
+package report
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/report/internal/stats"
+)
+
+// Group is the repeats of one way to run a workload.
+type Group struct {
+	// Name is unique in a comparison.
+	Name string `json:"name"`
+	// Settings are those in which the groups differ, in the same order for each.
+	Settings []Setting `json:"settings,omitempty"`
+	// Baseline names the group that this one is measured against, which may be
+	// itself. Empty, it is the first.
+	Baseline string    `json:"baseline"`
+	Results  []*Result `json:"runs"`
+}
+
+// Setting is a key of the run file and its value.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Comparison is several groups' figures, each with its 95 % confidence interval
+// and its change from a baseline.
+type Comparison struct {
+	// Title heads the page.
+	Title string
+	// Warnings say why some runs are not comparable. Callers may add their own.
+	Warnings []string
+	rows     []*row
+}
+
+// row is a group with its figures.
+type row struct {
+	Group
+	// Identical is set when repeats gave the same figures, as a simulation's may.
+	Identical bool `json:"identical"`
+	// Front is set when no eligible group is at least as good in both makespan and energy, and better in one.
+	Front bool `json:"on_front"`
+	// Figures has the metrics that are known, by key.
+	Figures map[string]*figure `json:"figures"`
+	// base is nil if the baseline has no result.
+	base *row
+}
+
+type figure struct {
+	Mean       stats.Estimate  `json:"mean"`
+	Difference *stats.Estimate `json:"change,omitempty"`
+	Percent    *stats.Estimate `json:"change_percent,omitempty"`
+}
+
+// Compare compares groups, leaving out those that have no result.
+func Compare(groups []Group) *Comparison {
+	c := &Comparison{Title: "Runs compared"}
+	byName := map[string]*row{}
+	for _, group := range groups {
+		if group.Baseline = cmp.Or(group.Baseline, groups[0].Name); len(group.Results) > 0 {
+			byName[group.Name] = &row{Group: group, Figures: map[string]*figure{}}
+			c.rows = append(c.rows, byName[group.Name])
+		}
+	}
+	for _, r := range c.rows {
+		r.base = byName[r.Baseline]
+		r.estimate()
+	}
+	for _, set := range c.sets() {
+		markFront(set)
+	}
+	c.Warnings = c.check()
+	return c
+}
+
+func (r *row) estimate() {
+	r.Identical = len(r.Results) > 1
+	for _, m := range metrics {
+		sample := m.sample(r.independent())
+		if sample == nil {
+			continue
+		}
+		f := &figure{Mean: stats.Mean(sample)}
+		r.Figures[m.key], r.Identical = f, r.Identical && sample.Constant()
+		if r.base == nil || r.base == r {
+			continue
+		}
+		if base := m.sample(r.base.independent()); base != nil {
+			f.Difference = new(stats.Difference(sample, base))
+			if percent, ok := stats.Percent(sample, base); ok {
+				f.Percent = &percent
+			}
+		}
+	}
+}
+
+// independent returns the results less the simulations that only replay another,
+// which would narrow an interval without adding knowledge.
+func (r *row) independent() []*Result {
+	var kept []*Result
+	for _, result := range r.Results {
+		replays := func(k *Result) bool { return k.Seed == result.Seed && reflect.DeepEqual(k.Summary, result.Summary) }
+		if !result.Summary.Simulated || !slices.ContainsFunc(kept, replays) {
+			kept = append(kept, result)
+		}
+	}
+	return kept
+}
+
+// mean returns a metric's mean, or 0 if it is not known.
+func (r *row) mean(m metric) float64 {
+	if f := r.Figures[m.key]; f != nil {
+		return f.Mean.Value
+	}
+	return 0
+}
+
+func (r *row) label() string { return brief(r.Name, nameLength) }
+
+func (r *row) has(trait func(*Result) bool) bool { return slices.ContainsFunc(r.Results, trait) }
+
+// reference returns the conditions that the row's runs should have.
+func (r *row) reference() conditions { return cmp.Or(r.base, r).Results[0].conditions }
+
+// sets parts the rows by the conditions of their baselines, as by workload in
+// an experiment that has several.
+func (c *Comparison) sets() [][]*row { return partition(c.rows, (*row).reference) }
+
+// partition parts items by a key, keeping their order.
+func partition[T any, K comparable](items []T, key func(T) K) [][]T {
+	var parts [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, ok := index[k]; !ok {
+			index[k], parts = len(parts), append(parts, nil)
+		}
+		parts[index[k]] = append(parts[index[k]], item)
+	}
+	return parts
+}
+
+// budgetTolerance is the share of its time that a run may be over budget and
+// still count as keeping it.
+const budgetTolerance = 0.001
+
+func (r *row) brokeBudget() bool { return r.mean(overBudget) > budgetTolerance*r.mean(makespan) }
+
+// markFront finds the energy-makespan front. Doing less work, measuring less of
+// it or breaking the budget does not earn a place on it.
+func markFront(set []*row) {
+	eligible := slices.DeleteFunc(slices.Clone(set), func(r *row) bool {
+		return r.Figures[energy.key] == nil || r.brokeBudget() || r.has(func(result *Result) bool {
+			return len(doubts(&result.Summary)) > 0 || result.conditions != r.reference()
+		})
+	})
+	for _, r := range eligible {
+		r.Front = !slices.ContainsFunc(eligible, func(other *row) bool {
+			time, joules := other.mean(makespan)-r.mean(makespan), other.mean(energy)-r.mean(energy)
+			return time <= 0 && joules <= 0 && time+joules < 0
+		})
+	}
+}
+
+// names returns the labels of the rows that pass a test.
+func (c *Comparison) names(test func(*row) bool) []string {
+	var names []string
+	for _, r := range c.rows {
+		if test(r) {
+			names = append(names, r.label())
+		}
+	}
+	return names
+}
+
+func (c *Comparison) provenance() (mark, caveat string) {
+	var simulated, modelled bool
+	for _, r := range c.rows {
+		for _, result := range r.Results {
+			simulated, modelled = simulated || result.Summary.Simulated, modelled || result.Summary.Modelled
+		}
+	}
+	mark, caveat = provenance(simulated, modelled)
+	measured := c.names(func(r *row) bool {
+		return r.has(func(r *Result) bool { return !r.Summary.Simulated && !r.Summary.Modelled })
+	})
+	if mark != "" && len(measured) > 0 {
+		caveat += " That does not apply to " + some(measured) + "."
+	}
+	return mark, caveat
+}

@@ -1,0 +1,245 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/report/internal/stats"
+)
+
+// These bound the size of a comparison's page.
+const (
+	maxSets     = 8
+	maxOverlays = 12
+	maxOverlaid = 40
+	maxListed   = 500
+)
+
+// setView is rows that are drawn together.
+type setView struct {
+	rows []*row
+	*look
+	// suffix tells the titles of its charts from those of other sets.
+	suffix, mark string
+}
+
+// draw returns the page, for the given directory, and the picture that sums it up.
+func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
+	p := &page.Page{Kind: "comparison", Title: c.Title, Warnings: c.Warnings, Facts: c.facts()}
+	mark, caveat := c.provenance()
+	p.Caveat = caveat
+	trade, changes, power := page.Section{Title: "Energy against makespan"}, page.Section{Title: "Change from the baseline"}, page.Section{Title: "Power"}
+	var chief []chart.Chart
+	sets := c.sets()
+	for _, rows := range firstOf(sets, maxSets, "workloads or clusters", &trade) {
+		v := setView{rows: rows, look: lookOf(rows), mark: mark}
+		if len(sets) > 1 {
+			v.suffix = ": " + sharedSettings(rows)
+		} else if len(rows) > 1 {
+			p.Figures = v.bests()
+		}
+		front := v.front()
+		overlays, best := v.overlays(&power)
+		trade.Charts, power.Charts = append(trade.Charts, front...), append(power.Charts, overlays...)
+		changes.Charts = append(changes.Charts, v.changes(c.columns())...)
+		chief = slices.Concat(chief, front, best)
+	}
+	p.Sections = slices.DeleteFunc([]page.Section{trade, changes, power}, func(s page.Section) bool { return len(s.Charts) == 0 })
+	p.Sections = append(p.Sections, page.Section{
+		Title:  "Every figure",
+		Notes:  append(c.notes(), "Colour marks the changes whose interval excludes zero."),
+		Tables: []page.Table{c.table()},
+	}, c.runs(dir))
+	return p, chart.Stack(c.Title, chief...)
+}
+
+func (c *Comparison) facts() []string {
+	runs := 0
+	for _, r := range c.rows {
+		runs += len(r.Results)
+	}
+	facts := []string{counted(len(c.rows), "configuration"), counted(runs, "run")}
+	if baselines := c.names(func(r *row) bool { return r.base == r }); len(baselines) > 0 && len(c.rows) > 1 {
+		facts = append(facts, "baseline: "+some(baselines))
+	}
+	return facts
+}
+
+func (v setView) heading(title, subtitle string) chart.Heading {
+	return chart.Heading{Title: title + v.suffix, Subtitle: subtitle, Mark: v.mark}
+}
+
+// bests returns the ends of the front, as headline figures.
+func (v setView) bests() []page.Figure {
+	front := v.frontRows()
+	if len(front) == 0 {
+		return nil
+	}
+	best := func(label string, r *row, m metric, format func(float64) string) page.Figure {
+		detail := format(r.mean(m))
+		if change := r.change(columnFor(m, r.mean(m))); r.base != r && r.base != nil {
+			detail += ", " + change + " against " + r.base.label()
+		}
+		return page.Figure{Label: label, Value: r.label(), Detail: detail}
+	}
+	within := ""
+	if slices.ContainsFunc(v.rows, (*row).brokeBudget) {
+		within = " within the budget"
+	}
+	return []page.Figure{
+		best("Shortest makespan"+within, front[0], makespan, seconds),
+		best("Least energy"+within, front[len(front)-1], energy, joules),
+	}
+}
+
+// frontRows returns the rows on the front, the fastest first.
+func (v setView) frontRows() []*row {
+	front := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return !r.Front })
+	slices.SortStableFunc(front, func(a, b *row) int { return cmp.Compare(a.mean(makespan), b.mean(makespan)) })
+	return front
+}
+
+func rangeOf(e stats.Estimate) chart.Range {
+	low, high := e.Bounds()
+	return chart.Range{Value: e.Value, Low: low, High: high}
+}
+
+// front returns the chart of energy against makespan, if any row has both.
+func (v setView) front() []chart.Chart {
+	c := chart.Scatter{XLabel: "makespan", XUnit: chart.Seconds, YLabel: "energy", YUnit: "J", Height: 380, Keys: slices.Clone(v.legend)}
+	c.Heading = v.heading("Energy against makespan", "Lower and further left is better. Whiskers are 95 % confidence intervals, where repeats differ.")
+	for _, r := range v.frontRows() {
+		c.Front = append(c.Front, v.point(r))
+	}
+	c.Points = slices.Clone(c.Front)
+	for _, r := range v.rows {
+		if !r.Front && r.Figures[energy.key] != nil {
+			c.Points = append(c.Points, v.point(r))
+		}
+	}
+	if len(c.Points) == 0 {
+		return nil
+	}
+	if len(c.Front) > 0 {
+		c.Keys = append(c.Keys, chart.Key{Name: "front", Color: chart.Muted, Shape: chart.Dashed})
+	}
+	if slices.ContainsFunc(v.rows, (*row).brokeBudget) {
+		c.Keys = append(c.Keys, brokeKey)
+	}
+	return []chart.Chart{c.Draw()}
+}
+
+var brokeKey = chart.Key{Name: "broke the budget", Color: chart.Red, Shape: chart.Ring}
+
+func (v setView) point(r *row) chart.Point {
+	p := chart.Point{Key: v.keys[r], X: rangeOf(r.Figures[makespan.key].Mean), Y: rangeOf(r.Figures[energy.key].Mean)}
+	p.Tip = fmt.Sprintf("%s\nmakespan %s\nenergy %s", r.label(), seconds(r.mean(makespan)), joules(r.mean(energy)))
+	if p.Flagged = r.brokeBudget(); p.Flagged {
+		p.Tip += "\nover budget for " + finely(r.mean(overBudget))
+		p.Also = append(slices.Clone(p.Also), brokeKey.Name)
+	}
+	if r.Front || len(v.rows) <= len(chart.Palette) {
+		p.Caption = r.label()
+	}
+	if r.base == r && len(v.rows) > 1 {
+		p.Caption = r.label() + " (baseline)"
+	}
+	return p
+}
+
+// changes returns a chart of the chief metrics' changes, if there are any.
+func (v setView) changes(columns []column) []chart.Chart {
+	if len(v.rows) < 2 {
+		return nil
+	}
+	c := chart.Rows{Heading: v.heading("Change from the baseline", "Left is better. Whiskers are 95 % confidence intervals, where repeats differ.")}
+	for _, r := range v.rows {
+		c.Names = append(c.Names, r.label())
+	}
+	for _, column := range columns {
+		if column.key != makespan.key && column.key != energy.key && column.key != peakPower.key {
+			continue
+		}
+		panel := chart.Panel{Label: column.label, Unit: chart.Percent}
+		for _, r := range v.rows {
+			var marks []chart.Mark
+			if f := r.Figures[column.key]; f != nil && f.Percent != nil {
+				marks = []chart.Mark{{Key: chart.Key{Color: v.keys[r].Color}, Range: rangeOf(*f.Percent)}}
+			}
+			panel.Marks, panel.Notes = append(panel.Marks, marks), append(panel.Notes, r.change(column))
+		}
+		c.Panels = append(c.Panels, panel)
+	}
+	return []chart.Chart{c.Draw()}
+}
+
+// overlays returns the charts of power, and the one among them that has the fastest row of the front.
+func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
+	rows := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return len(r.typical().power) == 0 })
+	var period chart.Period
+	for _, r := range rows {
+		power := r.typical().power
+		period.End = max(period.End, power[len(power)-1].End)
+	}
+	front := v.frontRows()
+	for _, part := range firstOf(partition(rows, v.apartFromColor), maxOverlays, "charts of power", section) {
+		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), period))
+		if best == nil || len(front) > 0 && slices.Contains(part, front[0]) {
+			best = all[len(all)-1:]
+		}
+	}
+	return all, best
+}
+
+func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
+	c := chart.Lines{Period: period, Unit: "W", Format: watts, Height: 220}
+	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from its first launch.")
+	var budgets []chart.Line
+	for _, r := range rows {
+		key, typical := v.keys[r], r.typical()
+		key.Shape = chart.Solid
+		c.Add(chart.Line{Key: key, Curve: typical.power, Width: 1.3})
+		budgets = append(budgets, chart.Line{Key: budgetKey, Curve: typical.budget})
+	}
+	// Runs under one budget cut it off at different times; the longest stands for all.
+	budgets = slices.DeleteFunc(budgets, func(l chart.Line) bool { return len(l.Curve) == 0 })
+	for i, alike := range partition(budgets, func(l chart.Line) float64 { return l.Curve[0].Mean }) {
+		longest := slices.MaxFunc(alike, func(a, b chart.Line) int {
+			return cmp.Compare(a.Curve[len(a.Curve)-1].End, b.Curve[len(b.Curve)-1].End)
+		})
+		if c.Lines = append(c.Lines, longest); i == 0 {
+			c.Keys = append(c.Keys, budgetKey)
+		}
+	}
+	return c.Draw()
+}
+
+// typical returns the repeat of median makespan.
+func (r *row) typical() *Result {
+	sorted := slices.SortedStableFunc(slices.Values(r.Results), func(a, b *Result) int {
+		first, _ := makespan.of(a)
+		second, _ := makespan.of(b)
+		return cmp.Compare(first, second)
+	})
+	return sorted[(len(sorted)-1)/2]
+}
+
+// runs lists where each group's runs are, as seen from the page's directory.
+func (c *Comparison) runs(dir string) page.Section {
+	section := page.Section{Title: "Runs"}
+	table := page.Table{Head: []page.Cell{{Text: "Configuration"}, {Text: "Directories"}}}
+	for _, r := range firstOf(c.rows, maxListed, "configurations", &section) {
+		var dirs []string
+		for _, result := range r.Results {
+			relative, _ := filepath.Rel(dir, result.Dir)
+			dirs = append(dirs, cmp.Or(relative, result.Dir))
+		}
+		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{{Text: r.label()}, message(phrase(dirs...))}})
+	}
+	section.Tables = []page.Table{table}
+	return section
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
+)
+
+// look is how each of some rows is drawn. A few rows have a colour each. In a
+// larger matrix one setting picks the colour and another the marker.
+type look struct {
+	keys   map[*row]chart.Key
+	legend []chart.Key
+	// colored is the index of the setting that picks the colour, or -1.
+	colored int
+}
+
+func lookOf(rows []*row) *look {
+	l := &look{keys: map[*row]chart.Key{}, colored: -1}
+	for i, r := range rows {
+		key := chart.Key{Name: r.label(), Color: chart.Palette[i%len(chart.Palette)]}
+		key.Shape = chart.Markers[i/len(chart.Palette)%len(chart.Markers)]
+		if l.keys[r] = key; len(rows) <= maxOverlaid {
+			l.legend = append(l.legend, key)
+		}
+	}
+	colors := factor(rows, len(chart.Palette), -1)
+	if len(rows) <= len(chart.Palette) || colors < 0 {
+		return l
+	}
+	l.colored, l.legend = colors, nil
+	l.encode(rows, colors, func(key *chart.Key, level int) { key.Color, key.Shape = chart.Palette[level], chart.Dot })
+	if markers := factor(rows, len(chart.Markers), colors); markers >= 0 {
+		l.encode(rows, markers, func(key *chart.Key, level int) { key.Shape = chart.Markers[level] })
+	}
+	return l
+}
+
+// encode styles the rows by their value of one setting, and adds a line to the legend.
+func (l *look) encode(rows []*row, setting int, style func(key *chart.Key, level int)) {
+	for level, alike := range bySetting(rows, setting) {
+		s := alike[0].Settings[setting]
+		entry := chart.Key{Name: brief(s.Key+" "+s.Value, nameLength), Color: chart.Muted}
+		style(&entry, level)
+		l.legend = append(l.legend, entry)
+		for _, r := range alike {
+			key := l.keys[r]
+			style(&key, level)
+			key.Also = append(key.Also, entry.Name)
+			l.keys[r] = key
+		}
+	}
+	l.legend = append(l.legend, chart.Key{})
+}
+
+// factor returns the last setting, other than the one taken, that has several
+// values but no more than most. It returns -1 if there is none.
+func factor(rows []*row, most, taken int) int {
+	for i := range slices.Backward(rows[0].Settings) {
+		if levels := len(bySetting(rows, i)); i != taken && levels > 1 && levels <= most {
+			return i
+		}
+	}
+	return -1
+}
+
+func bySetting(rows []*row, i int) [][]*row {
+	return partition(rows, func(r *row) string { return r.Settings[i].Value })
+}
+
+// apartFromColor names what a row shares with those that differ from it only in colour.
+func (l *look) apartFromColor(r *row) string {
+	var parts []string
+	for i, s := range r.Settings {
+		if l.colored >= 0 && i != l.colored {
+			parts = append(parts, s.Key+" "+s.Value)
+		}
+	}
+	return phrase(parts...)
+}
+
+// sharedSettings names the settings that all the rows have in common.
+func sharedSettings(rows []*row) string {
+	var values []string
+	for i, s := range rows[0].Settings {
+		if len(bySetting(rows, i)) == 1 {
+			values = append(values, s.Value)
+		}
+	}
+	return phrase(values...)
+}

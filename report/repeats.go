@@ -1,0 +1,105 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// incidental are the settings, and sections of them, that repeats may differ in.
+// The workload and the cluster count by their content instead of their paths.
+var incidental = []string{"seed", "out", "resume", "json", "profiles", "influx", "workload", "cluster"}
+
+// flatten returns the settings of a run that matter, by their dotted keys.
+func flatten(settings json.RawMessage) map[string]string {
+	flat := map[string]string{}
+	var walk func(key string, value json.RawMessage)
+	walk = func(key string, value json.RawMessage) {
+		var section map[string]json.RawMessage
+		if slices.Contains(incidental, key) || len(value) == 0 {
+			return
+		} else if json.Unmarshal(value, &section) != nil {
+			flat[key] = strings.Trim(strings.Join(strings.Fields(string(value)), " "), `"`)
+		}
+		for name, inner := range section {
+			walk(strings.TrimPrefix(key+"."+name, "."), inner)
+		}
+	}
+	walk("", settings)
+	return flat
+}
+
+// Repeats gathers into one group the results that had the same workload, nodes
+// and settings, the seed apart. It names each group by what sets it apart. A run
+// whose settings were not recorded is a group by itself.
+func Repeats(results []*Result) []Group {
+	return named(partition(results, func(r *Result) string {
+		if len(r.settings) == 0 {
+			return r.Dir
+		}
+		return fmt.Sprint(r.conditions, r.strategy, r.settings)
+	}))
+}
+
+// Singles makes each result a group by itself.
+func Singles(results []*Result) []Group { return named(slices.Collect(slices.Chunk(results, 1))) }
+
+func named(parts [][]*Result) []Group {
+	keys, uses := differing(parts), map[string]int{}
+	groups := make([]Group, len(parts))
+	for i, results := range parts {
+		g := &groups[i]
+		for _, key := range keys {
+			g.Settings = append(g.Settings, Setting{key, results[0].settings[key]})
+		}
+		g.Results = results
+		g.Name = g.describe()
+		uses[g.Name]++
+	}
+	for i, g := range groups {
+		if uses[g.Name] > 1 {
+			groups[i].Name = phrase(g.Results[0].Dir, g.Results[0].strategy)
+		}
+	}
+	return groups
+}
+
+// describe names a group by its few settings or else its policy, and a single run by its directory too.
+func (g *Group) describe() string {
+	var values []string
+	for _, s := range g.Settings {
+		if s.Value != "" {
+			values = append(values, filepath.Base(s.Value))
+		}
+	}
+	name, dir := strings.Join(values, " / "), filepath.Base(g.Results[0].Dir)
+	if name == "" || len(values) > 3 {
+		name = g.Results[0].strategy
+	}
+	switch {
+	case name == "" || name == dir:
+		return dir
+	case len(g.Results) == 1:
+		return dir + " (" + name + ")"
+	}
+	return name
+}
+
+// differing returns the keys of the settings that are not the same in all the parts, the policy first.
+func differing(parts [][]*Result) []string {
+	all := map[string]string{}
+	for _, part := range parts {
+		maps.Copy(all, part[0].settings)
+	}
+	maps.DeleteFunc(all, func(key, value string) bool {
+		return !slices.ContainsFunc(parts, func(part []*Result) bool { return part[0].settings[key] != value })
+	})
+	keys := slices.Sorted(maps.Keys(all))
+	if at := slices.Index(keys, "policy"); at > 0 {
+		keys = slices.Insert(slices.Delete(keys, at, at+1), 0, "policy")
+	}
+	return keys
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/curve"
+)
+
+// overlaySteps is the detail of each power curve in a comparison.
+const overlaySteps = 500
+
+// Result is what a comparison needs of one run. It is small whatever the size
+// of the run, so that runs can be read one at a time and let go.
+type Result struct {
+	Dir     string       `json:"dir"`
+	Seed    int64        `json:"seed"`
+	Summary logs.Summary `json:"summary"`
+
+	strategy string
+	// settings are those that were recorded, by their dotted keys.
+	settings   map[string]string
+	conditions conditions
+	budgeted   bool
+	// power and budget count time from the first launch.
+	power, budget curve.Curve
+}
+
+// conditions are what must be the same for runs to be comparable.
+type conditions struct{ workload, master, nodes, sources, domains string }
+
+// ResultOf returns a run's result.
+func ResultOf(run *logs.Run) *Result {
+	from, to, _ := run.Span()
+	r := &Result{
+		Dir: run.Dir, Seed: run.Meta.Seed, Summary: run.Summary,
+		strategy: strategy(&run.Meta), settings: flatten(run.Meta.Settings), conditions: conditionsOf(run),
+		power: powerCurve(run.ClusterPower(), from, overlaySteps),
+	}
+	for _, budget := range run.Budgets() {
+		if r.budgeted = true; budget.Name == "" {
+			r.budget = budgetCurve(budget, from, to)
+		}
+	}
+	return r
+}
+
+func conditionsOf(run *logs.Run) conditions {
+	var nodes, domains []string
+	for _, node := range run.Meta.Nodes {
+		// Advertised watts are left out: they follow calibrations and caps.
+		nodes = append(nodes, fmt.Sprintln(node.Name, node.Class, node.Total.CPU, node.Total.RAM, node.Total.GPUs, simulatedPower(run, node)))
+		if node.Meter != nil {
+			domains = append(domains, fmt.Sprint(slices.Sorted(slices.Values(node.Meter.Domains))))
+		}
+	}
+	slices.Sort(nodes)
+	slices.Sort(domains)
+	return conditions{
+		workload: run.Meta.WorkloadHash,
+		master:   run.Meta.Master,
+		nodes:    fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, nodes))),
+		sources:  fmt.Sprint(run.Summary.Sources),
+		domains:  fmt.Sprint(slices.Compact(domains)),
+	}
+}
+
+// simulatedPower tells apart simulated nodes of one name and size. On hardware
+// these figures are measured anew, and differ a little each time.
+func simulatedPower(run *logs.Run, node logs.Node) string {
+	if !run.Meta.Simulated() || node.Meter == nil {
+		return ""
+	}
+	return fmt.Sprint(float64(node.Meter.Idle), float64(node.Meter.Max))
+}

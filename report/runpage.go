@@ -1,0 +1,114 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// PageFile is the name of a run's page in its directory.
+const PageFile = "report.html"
+
+// Save writes a run's page into a directory, normally its own, as [PageFile].
+// The page is one file that opens offline, and is under 5 MB for any run.
+func Save(run *logs.Run, dir string) error {
+	return save(dir, PageFile, survey(run).page().Write)
+}
+
+// save writes a file, and the directory if that is missing.
+func save(dir, name string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(file)
+	return errors.Join(write(buffered), buffered.Flush(), file.Close())
+}
+
+// runView is a run, with what all the parts of its page share.
+type runView struct {
+	*logs.Run
+	// from and to are the first launch and the last end, which the figures are
+	// about. The charts show period, which is all that was logged.
+	from, to units.Seconds
+	period   chart.Period
+	// nodes are in the order of the charts' rows.
+	nodes []logs.Node
+	kinds []*kind
+	mark  string
+}
+
+func survey(run *logs.Run) *runView {
+	v := &runView{Run: run, kinds: kindsOf(run)}
+	v.from, v.to, _ = run.Span()
+	end := v.to
+	for _, rows := range run.Power {
+		if len(rows) > 0 {
+			end = max(end, rows[len(rows)-1].End)
+		}
+	}
+	v.period.End = max(float64(end), 0.001)
+	v.mark, _ = provenance(run.Summary.Simulated, run.Summary.Modelled)
+	v.nodes = slices.SortedFunc(slices.Values(run.Meta.Nodes), func(a, b logs.Node) int {
+		return cmp.Or(cmp.Compare(a.Class, b.Class), naturally(a.Name, b.Name))
+	})
+	return v
+}
+
+// naturally puts "a-2" before "a-10".
+func naturally(a, b string) int {
+	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
+	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+func (v *runView) heading(title, subtitle string) chart.Heading {
+	return chart.Heading{Title: title, Subtitle: subtitle, Mark: v.mark}
+}
+
+func (v *runView) page() *page.Page {
+	p := &page.Page{
+		Kind:     "run",
+		Title:    cmp.Or(strategy(&v.Meta), filepath.Base(v.Dir)),
+		Facts:    v.facts(),
+		Warnings: doubts(&v.Summary),
+		Figures:  headlines(v.Run),
+		Sections: []page.Section{
+			v.overTime(), v.caps(), v.energy(), v.declared(), v.waits(), v.gaps(), v.events(), v.settings(),
+		},
+	}
+	_, p.Caveat = provenance(v.Summary.Simulated, v.Summary.Modelled)
+	return p
+}
+
+// strategy names a run's policy and capper.
+func strategy(meta *logs.Meta) string {
+	if meta.Capper == "" || meta.Capper == "none" {
+		return meta.Policy
+	}
+	return phrase(meta.Policy, meta.Capper+" capper")
+}
+
+func (v *runView) facts() []string {
+	facts := []string{v.Meta.ID, v.Meta.Master, counted(len(v.nodes), "node")}
+	if !v.Meta.Start.IsZero() {
+		facts = append(facts, v.Meta.Start.Format("2 Jan 2006, 15:04 MST"))
+	}
+	if sources := v.Summary.Sources; len(sources) > 0 {
+		facts = append(facts, "power from "+strings.Trim(fmt.Sprint(sources), "[]"))
+	}
+	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+}

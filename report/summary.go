@@ -1,0 +1,132 @@
+// Package report turns runs into answers: the summary printed at the end of a
+// run, its page of charts, and comparisons of several runs.
+//
+// A figure that is simulated or modelled says so wherever it appears, and one
+// that is not known is never shown as zero.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// MinCoverage is the least share of a run's node-time that must be measured for
+// its energy to be compared with another's.
+const MinCoverage = 0.98
+
+// WriteSummary writes a run's headline figures as a few lines of plain text.
+func WriteSummary(w io.Writer, run *logs.Run) error {
+	var text strings.Builder
+	for _, figure := range headlines(run) {
+		line := fmt.Sprintf("%-12s %-12s %s", figure.Label, figure.Value, figure.Detail)
+		text.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	fmt.Fprintf(&text, "%-12s %s\n", "Logs", run.Dir)
+	for _, doubt := range doubts(&run.Summary) {
+		fmt.Fprintf(&text, "Warning: %s\n", doubt)
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func headlines(run *logs.Run) []page.Figure {
+	s := &run.Summary
+	var time, power string
+	if s.Simulated {
+		time, power = "simulated", "simulated"
+	} else if s.Modelled {
+		power = "modelled"
+	}
+	figures := []page.Figure{
+		{Label: "Makespan", Value: known(s.Makespan), Detail: phrase(time, labelled("mean wait", s.WaitMean))},
+		{Label: "Energy", Value: known(s.Energy), Detail: phrase(power, coverageOf(s)), Bad: poorlyCovered(s)},
+		{Label: "Peak power", Value: known(s.Peak), Detail: phrase(power, labelled("p99", s.P99))},
+		{Label: "Mean power", Value: known(s.Mean), Detail: phrase(power, labelled("p95", s.P95))},
+	}
+	if len(run.Budgets()) > 0 {
+		over := page.Figure{Label: "Over budget", Value: known(s.OverBudget), Detail: power}
+		if over.Bad = s.OverBudget != nil && *s.OverBudget > 0; over.Bad {
+			over.Value = finely(float64(*s.OverBudget))
+			over.Detail = phrase(power, percent(float64(*s.OverBudget / *s.Makespan))+" of the time")
+		}
+		figures = append(figures, over)
+	}
+	return append(figures, page.Figure{
+		Label: "Tasks", Value: count(s.Tasks()), Detail: outcomes(s), Bad: s.Finished < s.Tasks(),
+	})
+}
+
+// known writes a figure that may be missing.
+func known[T fmt.Stringer](figure *T) string {
+	if figure == nil {
+		return unknown
+	}
+	return (*figure).String()
+}
+
+func labelled[T units.Seconds | units.Watts](label string, figure *T) string {
+	if figure == nil {
+		return ""
+	}
+	return fmt.Sprint(label, " ", *figure)
+}
+
+func coverageOf(s *logs.Summary) string {
+	if s.Coverage == nil {
+		return ""
+	}
+	return "coverage " + percent(*s.Coverage)
+}
+
+func poorlyCovered(s *logs.Summary) bool { return s.Coverage != nil && *s.Coverage < MinCoverage }
+
+// outcomes counts tasks by how they ended.
+func outcomes(s *logs.Summary) string {
+	if s.Tasks() == 0 {
+		return ""
+	} else if s.Finished == s.Tasks() {
+		return "all finished"
+	}
+	parts := []string{count(s.Finished) + " finished"}
+	names := []string{"failed", "lost", "killed", "unscheduled", "unfinished"}
+	for i, n := range []int{s.Failed, s.Lost, s.Killed, s.Unscheduled, s.Unfinished} {
+		if n > 0 {
+			parts = append(parts, count(n)+" "+names[i])
+		}
+	}
+	return phrase(parts...)
+}
+
+// doubts are the reasons why a run's figures may be better than they should be.
+func doubts(s *logs.Summary) []string {
+	var found []string
+	if s.Finished < s.Tasks() {
+		found = append(found, fmt.Sprintf("Only %s of %s finished, so the figures are for part of the work.",
+			count(s.Finished), counted(s.Tasks(), "task")))
+	}
+	if poorlyCovered(s) {
+		found = append(found, fmt.Sprintf("Power is known for only %s of the nodes' time, so energy and power are understated.",
+			percent(*s.Coverage)))
+	}
+	return found
+}
+
+// provenance returns the mark that charts carry and the sentence that explains
+// it. Both are empty for measurements.
+func provenance(simulated, modelled bool) (mark, caveat string) {
+	const simulation, model = "come from the simulator's model, not from hardware", "is an estimate from CPU use, not a measurement"
+	switch {
+	case simulated && modelled:
+		return "Simulated or modelled", "Some figures " + simulation + ", and some power " + model + "."
+	case simulated:
+		return "Simulated", "Simulated: times and power " + simulation + "."
+	case modelled:
+		return "Modelled power", "Modelled: power " + model + "."
+	}
+	return "", ""
+}

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+func instant(at units.Seconds) page.Cell { return page.Cell{Text: at.String(), Number: true} }
+func message(text string) page.Cell      { return page.Cell{Text: brief(text, messageLength)} }
+
+// absence is the time in the span for which a node has no power.
+type absence struct {
+	node         string
+	gaps         int
+	total, first units.Seconds
+}
+
+func (v *runView) gaps() page.Section {
+	section := page.Section{Title: "Gaps in the data"}
+	absences := v.absences()
+	if len(absences) == 0 {
+		section.Notes = []string{"None: every node's power is known from the first launch to the last end."}
+		return section
+	}
+	section.Notes = []string{fmt.Sprintf("Power is missing for %s of %s (%s). Nothing is filled in, so energy and power are understated.",
+		count(len(absences)), counted(len(v.nodes), "node"), coverageOf(&v.Summary))}
+	reasons := map[string]string{}
+	for i := range v.Records {
+		if r := &v.Records[i]; r.Kind == scheduler.KindGap || r.Kind == scheduler.KindNodeDown {
+			reasons[r.Node] = cmp.Or(reasons[r.Node], r.Reason)
+		}
+	}
+	table := page.Table{Head: []page.Cell{
+		{Text: "Node"}, {Text: "Missing", Number: true}, {Text: "Gaps", Number: true}, {Text: "First at", Number: true}, {Text: "First reason"},
+	}}
+	for _, a := range firstOf(absences, maxRows, "nodes", &section) {
+		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{
+			message(a.node), {Text: finely(float64(a.total)), Number: true}, {Text: count(a.gaps), Number: true}, instant(a.first), message(reasons[a.node]),
+		}})
+	}
+	section.Tables = []page.Table{table}
+	return section
+}
+
+// absences returns the nodes that have gaps, the worst first.
+func (v *runView) absences() []absence {
+	var absences []absence
+	for _, node := range v.nodes {
+		a, known := absence{node: node.Name, first: units.Never}, v.from
+		missUntil := func(end units.Seconds) {
+			// The span's ends and the rows are rounded separately.
+			if end-known > 2e-6 {
+				a.gaps, a.total, a.first = a.gaps+1, a.total+end-known, min(a.first, known)
+			}
+		}
+		for _, row := range v.Power[node.Name] {
+			missUntil(min(row.Start, v.to))
+			known = max(known, row.End)
+		}
+		if missUntil(v.to); a.gaps > 0 {
+			absences = append(absences, a)
+		}
+	}
+	slices.SortStableFunc(absences, func(a, b absence) int { return cmp.Compare(b.total, a.total) })
+	return absences
+}
+
+// notable names the kinds of record that a page lists.
+var notable = map[scheduler.Kind]string{
+	scheduler.KindWarning: "warning", scheduler.KindNodeDown: "node down", scheduler.KindCapFailed: "cap failed",
+	scheduler.KindPolicy: "policy", scheduler.KindCapper: "capper", scheduler.KindStop: "stopped",
+}
+
+func (v *runView) events() page.Section {
+	section := page.Section{Title: "Events"}
+	var records []*scheduler.Record
+	for i := range v.Records {
+		if notable[v.Records[i].Kind] != "" {
+			records = append(records, &v.Records[i])
+		}
+	}
+	events := page.Table{Head: []page.Cell{{Text: "Event"}, {Text: "At", Number: true}, {Text: "Detail"}}}
+	for _, r := range firstOf(records, 2*maxRows, "events", &section) {
+		events.Rows = append(events.Rows, page.Row{Cells: []page.Cell{
+			{Text: notable[r.Kind]}, instant(r.At), message(phrase(r.Node, r.Name, r.Reason)),
+		}})
+	}
+	for _, table := range []page.Table{events, v.failures(&section)} {
+		if len(table.Rows) > 0 {
+			section.Tables = append(section.Tables, table)
+		}
+	}
+	if len(section.Tables) == 0 {
+		section.Notes = []string{"No warning, failure or change of policy was recorded."}
+	}
+	return section
+}
+
+func (v *runView) failures(section *page.Section) page.Table {
+	var wrong []*logs.Attempt
+	for i := range v.Attempts {
+		if wentWrong(&v.Attempts[i]) {
+			wrong = append(wrong, &v.Attempts[i])
+		}
+	}
+	table := page.Table{
+		Caption: "Attempts that did not finish",
+		Head:    []page.Cell{{Text: "Task"}, {Text: "At", Number: true}, {Text: "Node"}, {Text: "State"}, {Text: "Message"}},
+	}
+	for _, a := range firstOf(wrong, maxRows, "attempts that did not finish", section) {
+		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{
+			message(a.Label()), instant(a.End), message(a.Node), {Text: string(a.State)}, message(a.Message),
+		}})
+	}
+	return table
+}
+
+// maxSettings is the most bytes of settings that a page shows.
+const maxSettings = 100_000
+
+func (v *runView) settings() page.Section {
+	section := page.Section{Title: "Settings"}
+	var document yaml.Node
+	if len(v.Meta.Settings) == 0 || len(v.Meta.Settings) > maxSettings || yaml.Unmarshal(v.Meta.Settings, &document) != nil {
+		section.Notes = []string{"The run's settings were not recorded, or are too long to show."}
+		return section
+	}
+	unquote(&document)
+	text, _ := yaml.Marshal(&document) // What was just parsed can be written.
+	section.Code = string(text)
+	section.Notes = []string{fmt.Sprintf("To repeat the run, save these as run.yaml and type: rheostat run run.yaml --out NEW-DIRECTORY. "+
+		"Secrets are left out. The run was made by Rheostat %s, and its workload's hash is %s.", v.Meta.Version, v.Meta.WorkloadHash)}
+	return section
+}
+
+// unquote drops the braces and quotes of JSON from a document.
+func unquote(node *yaml.Node) {
+	node.Style = 0
+	for _, child := range node.Content {
+		unquote(child)
+	}
+}

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Up to these limits a timeline shows each attempt.
+const (
+	maxDrawnAttempts = 8000
+	maxDrawnNodes    = 160
+)
+
+func (v *runView) timeline() chart.Chart {
+	if len(v.Attempts) > maxDrawnAttempts || len(v.nodes) > maxDrawnNodes {
+		return v.occupancy()
+	}
+	t := chart.Timeline{Period: v.period, Heading: v.heading("Tasks by node", "Each box is an attempt, from its launch to its end.")}
+	layers, layerOf := v.layers()
+	byNode := map[string][]*logs.Attempt{}
+	for i := range v.Attempts {
+		byNode[v.Attempts[i].Node] = append(byNode[v.Attempts[i].Node], &v.Attempts[i])
+	}
+	mostLanes := 1
+	for row, node := range v.nodes {
+		t.Rows = append(t.Rows, brief(node.Name, nameLength))
+		attempts := byNode[node.Name]
+		lanes, total := v.lanes(attempts)
+		mostLanes = max(mostLanes, total)
+		depth := func(lane int) float32 { return float32(row) + 0.08 + 0.84*float32(lane)/float32(total) }
+		for i, a := range attempts {
+			layer := &layers[layerOf(a)]
+			layer.Spans = append(layer.Spans, chart.Span{
+				Period: chart.Period{Start: float64(a.Launch), End: float64(v.endOf(a))},
+				Top:    depth(lanes[i]), Bottom: depth(lanes[i] + 1), Text: v.describe(a, layer.Name),
+			})
+		}
+	}
+	t.Layers = slices.DeleteFunc(layers, func(l chart.Layer) bool { return len(l.Spans) == 0 })
+	t.Height = rowsHeight(len(t.Rows), max(26, 10*float64(mostLanes)))
+	return t.Draw()
+}
+
+// rowsHeight returns the height of a chart whose rows would like to have a given height each.
+func rowsHeight(rows int, each float64) float64 { return min(max(float64(rows)*each, 60), 480) }
+
+// layers returns a layer for each name that has a colour, one for the other
+// names and one for attempts that went wrong, and a way to pick among them.
+func (v *runView) layers() ([]chart.Layer, func(*logs.Attempt) int) {
+	var layers []chart.Layer
+	index := map[string]int{}
+	for i, k := range v.kinds[:min(len(v.kinds), len(chart.Palette))] {
+		layers, index[k.name] = append(layers, chart.Layer{Name: k.label(), Color: k.color}), i
+	}
+	others := len(layers)
+	layers = append(layers,
+		chart.Layer{Name: "other names", Color: chart.Grey}, chart.Layer{Name: "failed, killed or lost", Color: chart.Red})
+	return layers, func(a *logs.Attempt) int {
+		if wentWrong(a) {
+			return others + 1
+		} else if i, ok := index[a.Spec.Name]; ok {
+			return i
+		}
+		return others
+	}
+}
+
+func wentWrong(a *logs.Attempt) bool { return a.State.Final() && a.State != scheduler.Finished }
+
+// endOf returns an attempt's end, or the run's if it has none.
+func (v *runView) endOf(a *logs.Attempt) units.Seconds { return min(a.End, v.to) }
+
+// lanes gives each of a node's attempts the first lane that is free at its launch.
+func (v *runView) lanes(attempts []*logs.Attempt) (lanes []int, total int) {
+	var freeAt []units.Seconds
+	for _, a := range attempts {
+		lane := slices.IndexFunc(freeAt, func(at units.Seconds) bool { return at <= a.Launch })
+		if lane < 0 {
+			lane, freeAt = len(freeAt), append(freeAt, 0)
+		}
+		lanes, freeAt[lane] = append(lanes, lane), v.endOf(a)
+	}
+	return lanes, len(freeAt)
+}
+
+// describe says what the pointer is on. It leaves out a name that the layer gives.
+func (v *runView) describe(a *logs.Attempt, layer string) string {
+	id := fmt.Sprint("task ", a.Task)
+	if a.Spec.Name != layer {
+		id = a.Task.Label(brief(a.Spec.Name, 24))
+	}
+	if a.Try > 1 {
+		id += fmt.Sprint(", attempt ", a.Try)
+	}
+	var admitted, energy string
+	if a.Watts > 0 {
+		admitted = "admitted with " + a.Watts.String()
+	}
+	if a.Joules != nil {
+		energy = a.Joules.String() + " above idle"
+	}
+	return fmt.Sprintf("%s, %s\nfrom %s for %s\n%s", id, a.State, a.Launch, v.endOf(a)-a.Launch, phrase(admitted, energy))
+}
+
+// occupancy stands in for a timeline that would have too many boxes.
+func (v *runView) occupancy() chart.Chart {
+	g := v.newGrid()
+	for i := range v.Attempts {
+		if a := &v.Attempts[i]; a.Launch != units.Never {
+			g.add(a.Node, a.Launch, v.endOf(a), 1)
+		}
+	}
+	h := g.heatmap(func(c cell, nodeTime float64) float64 {
+		if c.time == 0 {
+			return math.NaN()
+		}
+		return c.time / nodeTime
+	})
+	h.Heading = v.heading("Tasks by node", "Mean number of tasks on a node; "+
+		counted(len(v.Attempts), "attempt")+" on "+counted(len(v.nodes), "node")+" are too many to draw one by one."+g.banding())
+	h.Blank, h.Pale, h.Deep = "no task", 0xcfe2f5ff, 0x123f73ff
+	h.Format = func(tasks float64) string { return decimal(tasks, 1) + " tasks" }
+	return h.Draw()
+}
