@@ -1,0 +1,180 @@
+package learn
+
+import (
+	"math"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Basis says what a [Guess] rests on, from least to most.
+type Basis int
+
+const (
+	// Unknown names have never been measured without a cap.
+	Unknown Basis = iota
+	// OtherClass guesses are scaled from the name's record on another class.
+	OtherClass
+	// OtherJobs guesses come from earlier jobs of the name on this class.
+	OtherJobs
+	// Settled guesses come from many such jobs that all agree.
+	Settled
+	// ThisJob guesses come from instances of the very same row.
+	ThisJob
+)
+
+const (
+	// recency is the weight of a job relative to the next newer one, and likeness
+	// the factor for each trait that it shares with the job in question.
+	recency  = 0.8
+	likeness = 8
+	// settledJobs jobs whose peaks lie within settledSpread make a guess Settled.
+	settledJobs   = 8
+	settledSpread = 0.05
+)
+
+// Guess is what one instance is expected to draw above idle.
+type Guess struct {
+	Basis Basis
+	// Mean is over the task's life and Peak over any one sample. With an Unknown
+	// basis they are lower bounds, and may be 0.
+	Mean, Peak units.Watts
+	// Error is the standard error of both.
+	Error units.Watts
+}
+
+func (g Guess) times(factor float64) Guess {
+	f := units.Watts(factor)
+	return Guess{g.Basis, g.Mean * f, g.Peak * f, g.Error * f}
+}
+
+// Guess returns the expected draw of one of the row's instances on a host.
+func (r *Row) Guess(host Host) Guess {
+	own := r.on(host.Class)
+	if own != nil && !own.bound() {
+		return Guess{ThisJob, own.mean(), own.highest(), own.doubt}.times(r.cores)
+	}
+	g := r.Name.guess(host, r.traits)
+	if own != nil {
+		g.Mean, g.Peak = max(g.Mean, own.mean()), max(g.Peak, own.highest())
+		g.Basis = min(g.Basis, OtherJobs)
+	}
+	return g.times(r.cores)
+}
+
+// Typical returns what a task of the row's size usually draws on a host,
+// whatever its name. Before anything has been seen, that is its cores' share.
+func (m *Model) Typical(r *Row, host Host) units.Watts {
+	if c := m.classes[host.Class]; c != nil && c.typical > 0 {
+		return c.typical * units.Watts(r.cores)
+	}
+	return host.PerCore * units.Watts(r.cores)
+}
+
+func (n *Name) guess(host Host, of traits) Guess {
+	var here Guess
+	if h := n.on(host.Class); h != nil {
+		if here = h.guess(of); here.Basis != Unknown {
+			return here
+		}
+	}
+	for _, h := range n.histories {
+		if g := h.guess(of); g.Basis != Unknown && h.host.PerCore > 0 {
+			g = g.times(float64(host.PerCore / h.host.PerCore))
+			return Guess{OtherClass, max(g.Mean, here.Mean), max(g.Peak, here.Peak), g.Error + 0.15*g.Mean}
+		}
+	}
+	return here
+}
+
+func (h *history) guess(of traits) Guess {
+	if !h.memoOK || h.memoFor != of {
+		h.memo, h.memoFor, h.memoOK = h.weigh(of), of, true
+	}
+	return h.memo
+}
+
+func (h *history) weigh(of traits) Guess {
+	if len(h.jobs) == 0 {
+		return Guess{}
+	}
+	var weights, exactWeights, means, peaks [maxJobs]float64
+	exact, weight := 0, 1.0
+	for i := len(h.jobs) - 1; i >= 0; i, weight = i-1, weight*recency {
+		j := h.jobs[i]
+		weights[i], means[i], peaks[i] = weight*j.traits.likenessTo(of), float64(j.mean()), float64(j.highest())
+		if !j.bound() {
+			exactWeights[i] = weights[i]
+			exact++
+		}
+	}
+	n := len(h.jobs)
+	if exact > 0 && exact < n {
+		// A capped job counts only where it shows more than the uncapped ones.
+		mean, peak := median(means[:n], exactWeights[:n]), median(peaks[:n], exactWeights[:n])
+		for i, j := range h.jobs {
+			if j.bound() {
+				means[i], peaks[i] = max(means[i], mean), max(peaks[i], peak)
+			}
+		}
+	}
+	peak := median(peaks[:n], weights[:n])
+	g := Guess{Basis: OtherJobs, Mean: units.Watts(median(means[:n], weights[:n])), Peak: units.Watts(peak)}
+	var squares, total, farthest float64
+	for i, j := range h.jobs {
+		squares += weights[i] * ((peaks[i]-peak)*(peaks[i]-peak) + float64(j.doubt*j.doubt))
+		total += weights[i]
+		farthest = max(farthest, math.Abs(peaks[i]-peak)+float64(j.doubt))
+	}
+	g.Error = units.Watts(math.Sqrt(squares / total))
+	if exact == 0 {
+		g.Basis = Unknown
+	} else if exact >= settledJobs && farthest <= settledSpread*peak {
+		g.Basis = Settled
+	}
+	return g
+}
+
+func (t traits) likenessTo(u traits) float64 {
+	weight := 1.0
+	if t.estimate == u.estimate {
+		weight *= likeness
+	}
+	if t.inst == u.inst {
+		weight *= likeness
+	}
+	return weight
+}
+
+// median returns the weighted median of a few values.
+func median(values, weights []float64) float64 {
+	var byValue [maxJobs]uint8
+	half := 0.0
+	for i, v := range values {
+		at := i
+		for ; at > 0 && values[byValue[at-1]] > v; at-- {
+			byValue[at] = byValue[at-1]
+		}
+		byValue[at] = uint8(i)
+		half += weights[i] / 2
+	}
+	for _, i := range byValue[:len(values)-1] {
+		if half -= weights[i]; half <= 0 {
+			return values[i]
+		}
+	}
+	return values[byValue[len(values)-1]]
+}
+
+// RunTime returns how long the name's tasks take on a host, or 0 if none has
+// finished anywhere.
+func (n *Name) RunTime(host Host) units.Seconds {
+	if h := n.on(host.Class); h != nil && h.runs > 0 {
+		return h.runTime
+	}
+	for _, h := range n.histories {
+		if h.runs > 0 {
+			return h.runTime * units.Seconds(h.host.Speed/host.Speed)
+		}
+	}
+	return 0
+}
