@@ -17,3 +17,108 @@ type BudgetStep struct {
 	At    units.Seconds
 	Watts units.Watts
 }
+
+// limit is a budget and its account.
+type limit struct {
+	Budget
+	// watts is the limit in force, or 0. taken is the number of steps behind us.
+	watts units.Watts
+	taken int
+	nodes []*Node
+	account
+}
+
+// stepBudgets puts into force the steps that are due.
+func (c *Core) stepBudgets() {
+	for _, l := range c.ledger.limits {
+		watts := l.watts
+		for ; l.taken < len(l.Steps) && l.Steps[l.taken].At <= c.now; l.taken++ {
+			watts = l.Steps[l.taken].Watts
+		}
+		if l.taken < len(l.Steps) {
+			c.wakeAt(l.Steps[l.taken].At)
+		}
+		if watts != l.watts {
+			c.setLimit(l, watts, "")
+		}
+	}
+}
+
+func (c *Core) setLimit(l *limit, watts units.Watts, reason string) {
+	l.watts = watts
+	c.record(Record{Kind: KindBudget, Name: l.Name, Where: l.Where, Watts: watts, Reason: reason})
+	c.nodeChanged()
+}
+
+// SetBudget gives a budget a constant limit from now on, in place of any
+// schedule; 0 lifts it. A new name makes a budget over all nodes.
+func (c *Core) SetBudget(now units.Seconds, name string, watts units.Watts, reason string) {
+	c.begin(now)
+	l := c.limitNamed(name)
+	l.Steps, l.taken = nil, 0
+	c.setLimit(l, watts, reason)
+	c.refigureAll()
+}
+
+func (c *Core) limitNamed(name string) *limit {
+	for _, l := range c.ledger.limits {
+		if l.Name == name {
+			return l
+		}
+	}
+	l := &limit{Budget: Budget{Name: name}}
+	c.ledger.limits = append(c.ledger.limits, l)
+	return l
+}
+
+// Budget returns the limit in force for a budget, or 0.
+func (c *Core) Budget(name string) units.Watts {
+	for _, l := range c.ledger.limits {
+		if l.Name == name {
+			return l.watts
+		}
+	}
+	return 0
+}
+
+// groupBudgets works out which nodes are under which of the limits in force.
+func (c *Core) groupBudgets() {
+	for _, n := range c.roster.nodes {
+		n.limits = n.limits[:0]
+	}
+	c.ledger.binds = false
+	for _, l := range c.ledger.limits {
+		l.nodes, l.idle = l.nodes[:0], 0
+		if l.watts == 0 || c.cfg.Capper != nil && c.cfg.Capper.Reactive() {
+			continue
+		}
+		c.ledger.binds = true
+		for _, n := range c.roster.nodes {
+			if !n.gone && n.info.Matches(l.Where) {
+				l.nodes, n.limits, l.idle = append(l.nodes, n), append(n.limits, l), l.idle+n.meter.Idle
+			}
+		}
+	}
+}
+
+// governed reports whether the core keeps a budget that a node is under.
+func (c *Core) governed(n *Node) bool { return len(n.limits) > 0 }
+
+// highest returns the most that the limit allows now or later.
+func (l *limit) highest() units.Watts {
+	highest := l.watts
+	for _, step := range l.Steps[l.taken:] {
+		if step.Watts == 0 {
+			return units.Watts(plenty)
+		}
+		highest = max(highest, step.Watts)
+	}
+	return highest
+}
+
+func (l *limit) String() string {
+	if l.Name == "" {
+		return "the budget of " + l.watts.String()
+	}
+	return "the budget of " + l.watts.String() + " for " + l.Name
+}

@@ -18,7 +18,8 @@ const (
 	// KindState: Task, Try, State, Node, Happened, Joules, Again. A waiting task
 	// ends as [Unscheduled], with the Try that it would have had and no Node.
 	KindState Kind = "state"
-	// KindKill: Task, Try. The attempt was told to end; Again if it may be retried.
+	// KindKill: Task, Try. The attempt was told to end. If the task may run again,
+	// Again is set and Cause is "timeout" or "budget".
 	KindKill Kind = "kill"
 	// KindEnergy: Task, Try, Joules. It follows the attempt's final state.
 	KindEnergy Kind = "energy"
@@ -49,6 +50,13 @@ const (
 	KindStop Kind = "stop"
 	// KindWarning: Reason alone.
 	KindWarning Kind = "warning"
+
+	// KindPending stands in a snapshot for a submission and all that followed: Spec,
+	// Count instances from Task on, Try attempts and Failures failures behind each.
+	KindPending Kind = "pending"
+	// KindTotals stands in a snapshot for what has ended: Counts, Task (the next
+	// id) and Seq (the last cap order's).
+	KindTotals Kind = "totals"
 )
 
 // Record is one line of the journal. Replaying a run's records restores the core.
@@ -87,6 +95,10 @@ type Record struct {
 	// Where picks a budget's nodes by attribute.
 	Where map[string]string `json:"where,omitempty"`
 	Count int               `json:"count,omitempty"`
+
+	Failures int     `json:"failures,omitempty"`
+	Counts   *Counts `json:"counts,omitempty"`
+
 	// Cause is a word or two, such as "cpu", "watts" or "budget".
 	Cause  string `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`

@@ -25,3 +25,19 @@ func (r Resources) Minus(o Resources) Resources {
 func (r Resources) Holds(o Resources) bool {
 	return r.CPU >= o.CPU && r.RAM >= o.RAM && r.GPUs >= o.GPUs && r.Watts >= o.Watts
 }
+
+// larger returns the more of each resource.
+func (r Resources) larger(o Resources) Resources {
+	return Resources{max(r.CPU, o.CPU), max(r.RAM, o.RAM), max(r.GPUs, o.GPUs), max(r.Watts, o.Watts)}
+}
+
+// Share returns the largest fraction that r is of any resource that total has.
+func (r Resources) Share(total Resources) float64 {
+	of := func(part, whole units.Milli) float64 {
+		if whole <= 0 {
+			return 0
+		}
+		return float64(part) / float64(whole)
+	}
+	return max(of(r.CPU, total.CPU), of(r.RAM, total.RAM), of(r.GPUs, total.GPUs), of(r.Watts, total.Watts))
+}

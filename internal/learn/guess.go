@@ -7,7 +7,7 @@ import (
 )
 
 // Basis says what a [Guess] rests on, from least to most.
-type Basis int
+type Basis uint8
 
 const (
 	// Unknown names have never been measured without a cap.

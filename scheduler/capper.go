@@ -1,0 +1,145 @@
+package scheduler
+
+import "github.com/rheostat-sched/rheostat/units"
+
+// Capper chooses the nodes' caps. Given the same views it must do the same.
+type Capper interface {
+	// Cap proposes caps. It is called whenever power, tasks, caps or budgets change.
+	Cap(v PowerView)
+	// Reactive reports whether the capper ignores budgets. The core then neither
+	// admits by them nor delays a raise for them: they only score the run.
+	Reactive() bool
+}
+
+// PowerView is the cluster's power at one moment. Only the core implements it,
+// so it may gain methods.
+type PowerView interface {
+	// Now returns the time on the run's clock.
+	Now() units.Seconds
+	// Nodes returns every node, and Power what is known of one.
+	Nodes() []*Node
+	Power(n *Node) Power
+	// Limits returns the budgets in force. It is empty for a reactive capper.
+	Limits() []Limit
+	// Quiet reports whether no task is running or waiting.
+	Quiet() bool
+
+	// Cap proposes a cap on a node's total; 0 releases it. The core clamps it to
+	// what the node takes. It ignores a raise until the cuts that pay for it are
+	// confirmed, so propose it again on the next call.
+	Cap(n *Node, watts units.Watts, reason string)
+	// CapPercent caps each package at a share of its maximum; 100 releases it. It
+	// is for reactive cappers.
+	CapPercent(n *Node, percent float64, reason string)
+	// Later asks to be called after a time, even if nothing changes.
+	Later(after units.Seconds)
+
+	sealed()
+}
+
+// Limit is a budget in force.
+type Limit struct {
+	Watts units.Watts
+	// Nodes are those under it whose caps can be moved now. Fixed is what the rest
+	// count for: those that cannot cap, are silent, or are failing to confirm.
+	Nodes []*Node
+	Fixed units.Watts
+}
+
+// Power is what is known of one node's power. Watts are totals, idle included.
+type Power struct {
+	Meter Meter
+	// Watts is the last sample's mean. Silent is set if that is out of date.
+	Watts  units.Watts
+	Silent bool
+	// Throttled is set if the cap held the node down in that sample, and Settled if
+	// no task had come or gone and no cap had changed since it began.
+	Throttled, Settled bool
+
+	// Cap or Percent is the last cap ordered; both are 0 for none. It is in force
+	// unless Pending or Failed is set.
+	Cap             units.Watts
+	Percent         float64
+	Pending, Failed bool
+
+	// The rest is known only for a node under one of the [PowerView.Limits].
+
+	// Busy is set if the node has tasks, is about to, or draws more than idle. A
+	// budget counts such a node at its cap, and any other at Floor.
+	Busy bool
+	// Floor is the lowest cap that a busy node may get, or what an empty one draws.
+	Floor units.Watts
+	// Wanted is the most that the node is expected to draw without a cap.
+	Wanted units.Watts
+	// Starting is set if it has a task that no sample has covered yet.
+	Starting bool
+	// Load is the share of its cores that this run's tasks hold, and Priority the
+	// highest of theirs.
+	Load     float64
+	Priority int
+}
+
+// powerView is the core as a [PowerView].
+type powerView Core
+
+func (v *powerView) sealed()            {}
+func (v *powerView) Now() units.Seconds { return v.now }
+func (v *powerView) Nodes() []*Node     { return v.roster.nodes }
+func (v *powerView) Quiet() bool        { return v.counts.Waiting+v.counts.Running == 0 }
+
+func (v *powerView) Power(n *Node) Power {
+	p, k := &n.power, &n.cap
+	power := Power{
+		Meter: n.meter, Watts: p.watts, Silent: p.silent && !n.gone, Throttled: p.throttled,
+		Settled: !k.pending && p.start >= max(p.changedAt, k.confirmedAt),
+		Cap:     k.asked.watts, Percent: k.asked.percent, Pending: k.pending, Failed: k.failed,
+		Busy: p.active || len(n.staged) > 0, Floor: p.floor, Wanted: n.meter.Idle + p.other + p.wanted,
+		Load: float64(n.used.CPU) / float64(max(n.info.Total.CPU, 1)),
+	}
+	if n.gone {
+		power.Watts, power.Meter.CanCap = 0, false
+	}
+	first := true
+	for a := range n.all {
+		power.Starting = power.Starting || !a.trace.Measured()
+		if first || a.spec.Priority > power.Priority {
+			power.Priority, first = a.spec.Priority, false
+		}
+	}
+	return power
+}
+
+func (v *powerView) Limits() []Limit {
+	c := (*Core)(v)
+	var limits []Limit
+	for _, l := range c.ledger.limits {
+		if len(l.nodes) == 0 {
+			continue
+		}
+		view := Limit{Watts: l.watts, Fixed: l.risk, Nodes: make([]*Node, 0, len(l.nodes))}
+		for _, n := range l.nodes {
+			if c.steers(n) && !c.stuck(n) && !n.power.silent {
+				view.Nodes = append(view.Nodes, n)
+			} else {
+				view.Fixed += n.power.planned
+			}
+		}
+		limits = append(limits, view)
+	}
+	return limits
+}
+
+func (v *powerView) Cap(n *Node, watts units.Watts, reason string) {
+	(*Core)(v).proposeCap(n, capLevel{watts: watts}, reason)
+}
+
+func (v *powerView) CapPercent(n *Node, percent float64, reason string) {
+	if percent >= 100 {
+		percent = 0
+	}
+	(*Core)(v).proposeCap(n, capLevel{percent: max(percent, 0)}, reason)
+}
+
+func (v *powerView) Later(after units.Seconds) {
+	v.caps.retryAt = min(v.caps.retryAt, v.now+max(after, minDelay))
+}

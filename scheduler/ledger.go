@@ -1,0 +1,200 @@
+package scheduler
+
+import (
+	"math"
+
+	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	// probation is how long a task runs before its own record counts for more than
+	// that of its name.
+	probation = 120
+	// swing is the ratio of peak to mean from which a task is taken to have phases.
+	swing = 1.1
+	// staggerTime is the least time between two launches of a name that has phases,
+	// on nodes without caps, once less than tight of a budget's watts are left.
+	staggerTime = 1
+	tight       = 0.25
+	// epsilon absorbs the error of adding up floats.
+	epsilon = 1e-6
+)
+
+// ledger is the one account of watts that admission and capping share.
+type ledger struct {
+	limits []*limit
+	// binds is set while the core keeps some limit, and dirty when the accounts are old.
+	binds, dirty bool
+	families     []*family
+}
+
+// account is how a limit's watts are spoken for.
+type account struct {
+	// exposed is the most that its nodes could be drawing now. floor is the least
+	// that they could be held to, staged tasks included. Both include risk, the
+	// allowance for tasks on nodes without caps rising toward their peaks.
+	exposed, floor, risk units.Watts
+	idle                 units.Watts
+	// tenants counts attempts, staged or launched.
+	tenants int
+	// offeredRoom is the room that the policy last knew of.
+	offeredRoom units.Watts
+	// shortSince is when floor last rose above the limit; short is set while it is.
+	short, reported bool
+	shortSince      units.Seconds
+}
+
+func (l *limit) room() units.Watts { return l.watts - l.floor }
+
+func (c *Core) powerChanged() { c.ledger.dirty, c.caps.dirty = true, true }
+
+// tally brings the accounts up to date.
+func (c *Core) tally() {
+	if !c.ledger.dirty || !c.ledger.binds {
+		return
+	}
+	c.ledger.dirty = false
+	for _, n := range c.roster.nodes {
+		if c.governed(n) {
+			c.weigh(n)
+		}
+	}
+	for _, l := range c.ledger.limits {
+		l.risk = c.risk(l)
+		l.exposed, l.floor, l.tenants = l.risk, l.risk, 0
+		for _, n := range l.nodes {
+			l.exposed, l.floor = l.exposed+n.power.exposed, l.floor+n.power.floor
+			l.tenants += len(n.attempts) + len(n.staged)
+		}
+		if l.offeredRoom = min(l.offeredRoom, l.room()); l.room() > l.offeredRoom+1 || l.tenants == 0 && l.room() > l.offeredRoom {
+			l.offeredRoom = l.room()
+			c.loosen(Resources{})
+		}
+	}
+}
+
+// noteRoom records that the policy has had its chance at the room there is.
+func (g *ledger) noteRoom() {
+	for _, l := range g.limits {
+		l.offeredRoom = min(l.offeredRoom, l.room())
+	}
+}
+
+// weigh works out what a node counts for: exposed now, planned once its staged
+// tasks have started, and floor if its cap were as low as it may go.
+func (c *Core) weigh(n *Node) {
+	p, m := &n.power, &n.meter
+	measured := max(p.watts, m.Idle)
+	stray := c.now < p.strayUntil
+	if stray {
+		c.caps.retryAt = min(c.caps.retryAt, p.strayUntil)
+	}
+	p.active = len(n.attempts) > 0 || n.down || stray || measured > m.Idle+max(2, 0.03*n.span())
+	var levels, staged units.Watts
+	p.wanted = 0
+	for _, a := range n.attempts {
+		levels, p.wanted = levels+a.level(), p.wanted+max(a.top(c.now), a.level())
+	}
+	for _, a := range n.staged {
+		staged += a.level()
+	}
+	p.wanted += staged
+
+	switch {
+	case p.silent && n.metered && (m.Max > 0 || n.cap.ceiling > 0):
+		p.exposed = n.most()
+		p.planned, p.floor = p.exposed, p.exposed
+	case c.steers(n):
+		if p.exposed = measured; p.active {
+			// A cap that the node is seen not to honour does not count.
+			if p.exposed = n.most(); p.start >= n.cap.confirmedAt {
+				p.exposed = max(p.exposed, measured)
+			}
+		}
+		p.planned, p.floor = p.exposed, p.exposed
+		if (p.active || len(n.staged) > 0) && !c.stuck(n) {
+			p.floor = c.capFloor(n, p.wanted)
+		}
+	default:
+		// A sample from before a task ended still has that task in it.
+		if p.exposed = m.Idle + p.other + levels; p.start >= p.endedAt {
+			p.exposed = max(p.exposed, measured)
+		}
+		p.planned = p.exposed + staged
+		if m.Max > 0 {
+			p.exposed, p.planned = min(p.exposed, max(m.Max, measured)), min(p.planned, max(m.Max, measured))
+		}
+		p.floor = p.planned
+	}
+}
+
+// most is the most that a node could draw under the caps that may be in force.
+func (n *Node) most() units.Watts {
+	if n.cap.ceiling > 0 {
+		return n.cap.ceiling
+	}
+	return n.meter.Max
+}
+
+// capFloor is the lowest cap for a node whose tasks want so many watts.
+func (c *Core) capFloor(n *Node, wanted units.Watts) units.Watts {
+	m := &n.meter
+	return min(max(m.MinCap, m.Idle+wanted*c.leastShare()), m.Max)
+}
+
+// leastShare is the least part of what they want that tasks may be held to. Run
+// time goes at worst with the inverse cube root of that part.
+func (c *Core) leastShare() units.Watts {
+	if s := c.cfg.MaxSlowdown; s >= 1 {
+		return units.Watts(1 / (s * s * s))
+	}
+	return 0
+}
+
+// level is what an attempt draws now, or may until it has been measured uncapped.
+func (a *attempt) level() units.Watts {
+	if !a.trace.Measured() || a.trace.Capped {
+		return max(units.Watts(a.figure.reserve), a.trace.Level)
+	}
+	return a.trace.Level
+}
+
+// top is the most that an attempt is expected to draw.
+func (a *attempt) top(now units.Seconds) units.Watts {
+	if a.running && now >= a.startedAt+probation && !a.figure.swings() {
+		return a.trace.Peak
+	}
+	return max(a.trace.Peak, units.Watts(a.figure.top))
+}
+
+func (f *figure) swings() bool { return f.basis != learn.Unknown && f.top > swing*f.watts }
+
+// risk is the allowance for tasks without caps rising from where they are to
+// their peaks. Tasks of one name are taken to rise together, and different names
+// independently, so their gaps add as squares.
+func (c *Core) risk(l *limit) units.Watts {
+	families := c.ledger.families[:0]
+	var sum, drifts units.Watts
+	for _, n := range l.nodes {
+		if c.steers(n) || n.power.silent && n.metered {
+			continue
+		}
+		for _, a := range n.attempts {
+			drifts += drift * drift * a.level() * a.level()
+			if gap := a.top(c.now) - a.level(); gap > 0 {
+				if a.family.gap == 0 {
+					families = append(families, a.family)
+				}
+				a.family.gap, sum = a.family.gap+gap, sum+gap
+			}
+		}
+	}
+	var squares units.Watts
+	for _, f := range families {
+		squares, f.gap = squares+f.gap*f.gap, 0
+	}
+	c.ledger.families = families
+	root := func(w units.Watts) units.Watts { return units.Watts(c.cfg.Margin * math.Sqrt(float64(w))) }
+	return min(sum, root(squares)) + root(drifts)
+}

@@ -1,0 +1,150 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// misfits are the waiting tasks that no node could ever hold.
+type misfits struct {
+	// list is in order of discovery, and may hold tasks that have since found a node.
+	list []misfit
+	// recheck is set when nodes or budgets have changed.
+	recheck  bool
+	warnings int
+	// stalled is set while a budget lets nothing run and the queue has been checked.
+	stalled bool
+}
+
+type misfit struct {
+	task  *Task
+	since units.Seconds
+}
+
+// never returns what would stop a task on a node even if the cluster were empty.
+func (c *Core) never(t *Task, n *Node) Cause {
+	if n.gone {
+		return NodeAway
+	}
+	if n.kind == nil {
+		return Unmeasured
+	}
+	need, total := t.need, n.Total()
+	if (c.cfg.Watts == "" || c.cfg.Watts == WattsDeclared) && total.Watts > 0 {
+		need.Watts = units.ToMilli(c.declared(t.spec, n.info.Class))
+	}
+	if cause := lacks(total, need); cause != Fits {
+		return cause
+	}
+	for _, l := range n.limits {
+		if c.leastDraw(t, n) > l.highest()-l.idle+epsilon {
+			return OverBudget
+		}
+	}
+	return Fits
+}
+
+// leastDraw is the least that a budget must have above idle to run a task on a node.
+func (c *Core) leastDraw(t *Task, n *Node) units.Watts {
+	if t.lesson == nil {
+		t.lesson = c.model.Row(t.spec)
+	}
+	f := c.estimate(t.row, n.kind)
+	top := units.Watts(min(f.top, f.reserve))
+	if c.steers(n) {
+		return c.capFloor(n, top) - n.meter.Idle
+	}
+	return top
+}
+
+func (c *Core) couldHold(t *Task) bool {
+	l := c.lineFor(t.row)
+	holds := func(n *Node) bool { return c.never(t, n) == Fits }
+	if slices.ContainsFunc(l.holders, holds) {
+		return true
+	}
+	i := slices.IndexFunc(l.nodes, holds)
+	if i >= 0 {
+		l.holders = append(l.holders, l.nodes[i])
+	}
+	return i >= 0
+}
+
+// whyNever says why no node could hold a task.
+func (c *Core) whyNever(t *Task) string {
+	return c.explain(t, func(n *Node) (Cause, Resources) {
+		if cause := (constraint{t.spec.Host, t.spec.Class}).refuses(n); cause != Fits {
+			return cause, Resources{}
+		}
+		return c.never(t, n), n.Total()
+	}).Reason
+}
+
+// checkFit notes whether a waiting task has become, or stopped being, a misfit.
+func (c *Core) checkFit(t *Task) {
+	if !c.offers.connected || c.roster.changed {
+		c.misfits.recheck = true
+		return
+	}
+	was := t.misfit
+	if t.misfit = !c.couldHold(t); was || !t.misfit {
+		return
+	}
+	c.misfits.list = append(c.misfits.list, misfit{t, c.now})
+	if c.misfits.warnings++; c.misfits.warnings <= maxWarnings {
+		c.warn("no node could hold %s: %s", t.spec.Name, c.whyNever(t))
+	}
+}
+
+// sweepMisfits gives up on tasks that have waited long enough for a node to join.
+func (c *Core) sweepMisfits() {
+	m := &c.misfits
+	// Learning can put a task beyond a budget, which shows once nothing else runs.
+	stalled := c.ledger.binds && c.counts.Running == 0 && c.queue.size > 0
+	if (m.recheck || stalled && !m.stalled) && c.offers.connected {
+		m.recheck = false
+		for t := range c.queue.all {
+			c.checkFit(t)
+		}
+		m.list = slices.DeleteFunc(m.list, func(e misfit) bool { return !e.task.misfit })
+	}
+	m.stalled = stalled
+	for ; len(m.list) > 0 && c.offers.connected; m.list = m.list[1:] {
+		t := m.list[0].task
+		if !t.misfit {
+			continue
+		}
+		if due := m.list[0].since + c.cfg.Patience; c.now < due {
+			c.wakeAt(due)
+			return
+		}
+		reason := "no node could hold it: " + c.whyNever(t)
+		c.dequeue(t)
+		for id := t.next; id < t.end; id++ {
+			c.giveUp(t, id, reason)
+		}
+		if c.cfg.FailFast {
+			c.Stop(c.now, fmt.Sprintf("fail_fast is set, and no node could hold %s", t.spec.Name))
+		}
+	}
+}
+
+// Misfit returns the first task, arrived or not, that none of the present nodes
+// could ever hold, and why. It returns 0 if there is none.
+func (c *Core) Misfit(now units.Seconds) (TaskID, string) {
+	c.begin(now)
+	c.stepBudgets()
+	c.regroup()
+	var first *Task
+	for _, t := range slices.AppendSeq(slices.Clone(c.queue.future), c.queue.all) {
+		if (first == nil || t.next < first.next) && !c.couldHold(t) {
+			first = t
+		}
+	}
+	if first == nil {
+		return 0, ""
+	}
+	return first.next, c.whyNever(first)
+}

@@ -1,0 +1,78 @@
+package scheduler
+
+import (
+	"iter"
+
+	"github.com/rheostat-sched/rheostat/scheduler/internal/shapes"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Policy chooses where tasks run. Given the same views it must do the same, or
+// simulations stop being repeatable.
+type Policy interface {
+	// Place proposes launches for one round. A round is held when offers have come
+	// or something that kept a task waiting has changed.
+	Place(v View)
+}
+
+// Order is a way to line up waiting tasks. Each puts higher priorities first, and
+// breaks ties by order of arrival.
+type Order int
+
+// The orders.
+const (
+	Oldest = Order(shapes.Oldest)
+	// Lightest and Heaviest go by [Task.Weight].
+	Lightest = Order(shapes.Lightest)
+	Heaviest = Order(shapes.Heaviest)
+	// Longest goes by expected run time, unknown ones first, and then by size.
+	Longest = Order(shapes.Longest)
+)
+
+// Query asks for a waiting task.
+type Query struct {
+	Order Order
+	// Spare is what the task must leave free on the node.
+	Spare Resources
+	// Within, if set, asks for a task known to take no longer.
+	Within units.Seconds
+}
+
+// View is the cluster and the queue during one round. It reflects each launch at
+// once. Only the core implements it, so it may gain methods; to change how one
+// behaves, embed it.
+type View interface {
+	// Now returns the time on the run's clock.
+	Now() units.Seconds
+	// Offers yields the nodes with offers that are worth a look: those that are
+	// new, or all if tasks have arrived. It stops when nothing is waiting.
+	Offers() iter.Seq[*Node]
+	// Nodes returns every node, and Kinds the groups of nodes that are alike.
+	Nodes() []*Node
+	Kinds() []*NodeKind
+	// Waiting yields every waiting task in order of arrival. Find is much faster.
+	Waiting() iter.Seq[*Task]
+	// Backlog returns the core-seconds of the waiting tasks whose length is known.
+	Backlog() float64
+
+	// Find returns the first task in the query's order that Launch would accept on
+	// the node, or nil.
+	Find(n *Node, q Query) *Task
+	// First returns the first waiting task that some node could ever hold, or nil.
+	First(o Order) *Task
+	// Offered returns the first node of a kind on which Launch would accept the
+	// task, or nil. It sees all offers, not only the new ones.
+	Offered(k *NodeKind, t *Task) *Node
+	// Check returns why Launch would refuse the task on the node, or [Fits].
+	Check(t *Task, n *Node) Cause
+	// Launch starts one instance of a task on a node, and reports whether the core
+	// accepted that.
+	Launch(t *Task, n *Node) bool
+
+	// Later asks for a round over all offers after a time, even if nothing changes.
+	Later(after units.Seconds)
+	// Switched logs that another policy places the next window of instances.
+	Switched(policy string, window int, reason string)
+
+	sealed()
+}

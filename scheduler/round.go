@@ -1,0 +1,141 @@
+package scheduler
+
+import (
+	"iter"
+
+	"github.com/rheostat-sched/rheostat/scheduler/internal/shapes"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// place holds a round, if there is a reason to.
+func (c *Core) place() {
+	b := &c.offers
+	if c.now >= b.retryAt {
+		b.retryAt = units.Never
+		c.loosen(Resources{})
+		c.revive()
+	}
+	if c.now < b.awaitUntil {
+		c.wakeAt(b.awaitUntil)
+		return
+	}
+	if (b.allFresh || len(b.fresh) > 0) && b.oldest != nil && c.queue.size > 0 && !c.paused {
+		c.cfg.Policy.Place((*round)(c))
+		c.ledger.noteRoom()
+	}
+	for _, n := range b.fresh {
+		n.pool.fresh = false
+	}
+	b.fresh, b.allFresh = b.fresh[:0], false
+}
+
+// round is the core as a [View].
+type round Core
+
+func (r *round) sealed()                  {}
+func (r *round) Now() units.Seconds       { return r.now }
+func (r *round) Nodes() []*Node           { return r.roster.nodes }
+func (r *round) Kinds() []*NodeKind       { return r.roster.kinds }
+func (r *round) Waiting() iter.Seq[*Task] { return r.queue.all }
+func (r *round) Backlog() float64         { return r.queue.work }
+
+func (r *round) Offers() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		visit := func(n *Node) bool {
+			return r.queue.size > 0 && (n.kind == nil || !n.pool.held() || yield(n))
+		}
+		if r.offers.allFresh {
+			for n := r.offers.oldest; n != nil && visit(n); n = n.pool.newer {
+				continue
+			}
+			return
+		}
+		for _, n := range r.offers.fresh {
+			if !visit(n) {
+				return
+			}
+		}
+	}
+}
+
+func (r *round) Find(n *Node, q Query) *Task { return (*Core)(r).find(n, q) }
+
+func (c *Core) find(n *Node, q Query) *Task {
+	if c.closed(n) != Fits {
+		return nil
+	}
+	free, reach := n.Free().Minus(q.Spare), n.reach()
+	if q.Spare != (Resources{}) {
+		reach = free
+	}
+	s := shapes.Search[*Task]{Order: shapes.Order(q.Order), Limit: shapes.Unlimited()}
+	s.Limit[shapes.CPU], s.Limit[shapes.RAM], s.Limit[shapes.GPUs] = float32(reach.CPU), float32(reach.RAM), float32(reach.GPUs)
+	lane := n.kind.index % shapes.Lanes
+	s.Limit[shapes.Watts+lane] = float32(reach.Watts)
+	s.Limit[shapes.Reserve+lane] = float32(c.mostReserve(n))
+	s.Limit[shapes.Time] = float32(min(n.pool.timeLeft(c.now), unknownTime))
+	if q.Within > 0 {
+		s.Limit[shapes.Time] = min(s.Limit[shapes.Time], float32(min(q.Within, unknownTime)))
+	}
+	s.Accept = func(t *Task) bool {
+		if runTime := t.RunTime(n.kind); q.Within > 0 && (runTime == 0 || runTime > q.Within) {
+			return false
+		}
+		return (q.Spare == Resources{} || free.Holds(t.Needs(n.kind))) && c.admits(t, n) == Fits
+	}
+	return search(&s, n.lines)
+}
+
+func (r *round) First(o Order) *Task {
+	s := shapes.Search[*Task]{Order: shapes.Order(o), Limit: shapes.Unlimited(), Accept: func(t *Task) bool { return !t.misfit }}
+	return search(&s, r.queue.lines)
+}
+
+func search(s *shapes.Search[*Task], lines []*line) *Task {
+	for _, l := range lines {
+		l.index.Search(s)
+	}
+	if s.Found == nil {
+		return nil
+	}
+	return s.Found.Value
+}
+
+func (r *round) Offered(k *NodeKind, t *Task) *Node {
+	if t.line == nil || t.line.class != "" && t.line.class != k.key.class {
+		return nil
+	}
+	accept := func(n *Node) bool { return r.Check(t, n) == Fits }
+	if t.line.host == "" {
+		k.refresh()
+		return k.first(1, t.Needs(k), accept)
+	}
+	for _, n := range t.line.nodes {
+		if n.kind == k && accept(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (r *round) Check(t *Task, n *Node) Cause { return (*Core)(r).check(t, n) }
+
+func (r *round) Launch(t *Task, n *Node) bool {
+	if r.Check(t, n) != Fits {
+		return false
+	}
+	(*Core)(r).stage(t, n)
+	return true
+}
+
+func (r *round) Later(after units.Seconds) {
+	r.offers.retryAt = min(r.offers.retryAt, r.now+max(after, minDelay))
+}
+
+func (r *round) Switched(policy string, window int, reason string) {
+	r.placing = policy
+	(*Core)(r).record(Record{Kind: KindPolicy, Name: policy, Count: window, Reason: reason})
+}
+
+// minDelay keeps a policy that always asks for another turn from stopping the clock.
+const minDelay = 0.001

@@ -1,0 +1,123 @@
+package scheduler
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+// Submit adds tasks, and returns the first of their consecutive ids. Each
+// arrives its Submit time from now. The core takes over the slice. batch names
+// the submission in the journal, and may be empty.
+func (c *Core) Submit(now units.Seconds, tasks []workload.Task, batch string) TaskID {
+	c.begin(now)
+	first := c.nextID
+	c.out.Records = slices.Grow(c.out.Records, len(tasks))
+	for i := range tasks {
+		spec := &tasks[i]
+		spec.Submit += c.now
+		c.record(Record{Kind: KindSubmit, AttemptID: AttemptID{Task: c.nextID}, Spec: spec, Batch: batch, More: i < len(tasks)-1})
+		c.expect(&Task{row: newRow(spec, c.nextID), next: c.nextID, end: c.nextID + TaskID(spec.Inst)})
+		c.nextID += TaskID(spec.Inst)
+	}
+	return first
+}
+
+// Records hands over the records made so far, which [Core.Decide] then leaves
+// out. It is for journalling a submission before anything is decided.
+func (c *Core) Records() []Record {
+	c.begin(c.now)
+	records := c.out.Records
+	c.out.Records = nil
+	return records
+}
+
+func newRow(spec *workload.Task, first TaskID) *row {
+	need := Resources{CPU: units.ToMilli(spec.CPU), RAM: units.ToMilli(spec.RAM), GPUs: units.ToMilli(spec.GPUs)}
+	return &row{spec: spec, first: first, need: need}
+}
+
+// expect holds a task until its arrival.
+func (c *Core) expect(t *Task) {
+	heap.Push(&c.queue.future, t)
+	c.counts.Future += t.Left()
+}
+
+func (c *Core) admitArrivals() {
+	q := &c.queue
+	for len(q.future) > 0 && q.future[0].spec.Submit <= c.now {
+		t := heap.Pop(&q.future).(*Task)
+		c.counts.Future -= t.Left()
+		if t.place == 0 {
+			q.arrived++
+			t.place = q.arrived
+		}
+		c.enqueue(t, false)
+		q.arrivedAt = c.now
+	}
+}
+
+// Stop ends the run: waiting tasks become [Unscheduled] and running ones are killed.
+func (c *Core) Stop(now units.Seconds, reason string) {
+	c.begin(now)
+	if c.stopped != "" {
+		return
+	}
+	c.stopped = reason
+	c.record(Record{Kind: KindStop, Reason: reason})
+	c.Cancel(now, func(TaskID, *workload.Task) bool { return true }, reason)
+}
+
+// Cancel ends the tasks that match, for good, and returns how many there were.
+func (c *Core) Cancel(now units.Seconds, match func(TaskID, *workload.Task) bool, reason string) int {
+	c.begin(now)
+	for _, n := range c.roster.nodes {
+		if slices.ContainsFunc(n.staged, func(a *attempt) bool { return match(a.id.Task, a.spec) }) {
+			c.unstage(n)
+		}
+	}
+	cancelled := 0
+	for _, a := range c.liveAttempts() {
+		if match(a.id.Task, a.spec) {
+			c.kill(a, reason, forGood)
+			cancelled++
+		}
+	}
+	// Waiting and future tasks alike are taken out, and their survivors put back
+	// as arrivals that are already due.
+	tasks := c.queue.future
+	c.queue.future, c.counts.Future = nil, 0
+	for t := range c.queue.all {
+		for id := t.next; id < t.end; id++ {
+			if match(id, t.spec) {
+				tasks = append(tasks, t)
+				c.dequeue(t)
+				break
+			}
+		}
+	}
+	for _, t := range tasks {
+		from := t.next
+		for id := t.next; id <= t.end; id++ {
+			if id < t.end && !match(id, t.spec) {
+				continue
+			}
+			if from < id {
+				c.expect(&Task{row: t.row, past: t.past, next: from, end: id})
+			}
+			if from = id + 1; id < t.end {
+				c.giveUp(t, id, reason)
+				cancelled++
+			}
+		}
+	}
+	return cancelled
+}
+
+// giveUp ends an instance that will not be launched.
+func (c *Core) giveUp(t *Task, id TaskID, reason string) {
+	c.record(Record{Kind: KindState, AttemptID: AttemptID{id, t.tries + 1}, State: Unscheduled, Reason: reason})
+	c.counts.Unscheduled++
+}
