@@ -78,18 +78,30 @@ func (a *Allocator) offerable(ag *agent, f *framework, m *Amount) int64 {
 		return never
 	}
 	*m = Amount{Unreserved: spare(ag.unreserved, ag.used)}
-	for i := range ag.reservations {
-		r := &ag.reservations[i]
-		if free := spare(r.total, r.used); free != nothing && f.role.within(r.role) {
-			m.Reserved, m.ReservedFor = free, r.role.name
-			break
-		}
-	}
 	if f.role.limited {
 		allowed := least(m.Unreserved, spare(f.role.limits, f.role.consumed))
 		a.starved = a.starved || allowed != m.Unreserved
 		m.Unreserved = allowed
 	}
+	// An offer has room for one reservation: the first that is not refused.
+	due := never
+	for i := range ag.reservations {
+		r := &ag.reservations[i]
+		if free := spare(r.total, r.used); free != nothing && f.role.within(r.role) {
+			m.Reserved, m.ReservedFor = free, r.role.name
+			if due = min(due, a.welcome(ag, f, m)); due <= a.tick {
+				break
+			}
+		}
+	}
+	if m.Reserved == nothing {
+		return a.welcome(ag, f, m)
+	}
+	return due
+}
+
+// welcome returns the first tick at which a framework would be offered an amount.
+func (a *Allocator) welcome(ag *agent, f *framework, m *Amount) int64 {
 	if !a.allocatable(m.Sum()) {
 		return never
 	}

@@ -204,6 +204,9 @@ func (m *Master) depose() {
 		if n.standing.known() {
 			n.standing = recovered
 		}
+		for _, t := range n.tasks {
+			t.seat, t.charged = nil, false
+		}
 	}
 }
 

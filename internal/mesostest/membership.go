@@ -60,9 +60,6 @@ func (n *TestNode) register() {
 	t.nodes = append(t.nodes, n)
 	n.reserve(n.total)
 	n.announceMaintenance()
-	for _, task := range n.tasks {
-		task.seat, task.charged = nil, false
-	}
 }
 
 // resume squares the leader's view of a task with that of its returning agent.
@@ -85,7 +82,10 @@ func (n *TestNode) resume(t *task, was standing) {
 		if was == unreachable {
 			t.tell(t.reported, mesos.REASON_AGENT_REREGISTERED, "Unreachable agent re-reregistered")
 		}
-		t.forward()
+		if t.forward(); was == recovered {
+			// Mesos sends a new leader each pending update twice.
+			t.forward()
+		}
 	}
 }
 

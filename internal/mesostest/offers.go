@@ -65,11 +65,15 @@ func (m *Master) makeOffer(from allocator.Offer) mesos.Offer {
 	m.term.offers[name] = o
 	n.offered.add(o.resources)
 
-	f, role := s.framework, s.role
+	f, role := s.framework, ""
+	var allocation *mesos.Resource_AllocationInfo
+	if capable(f.info, mesos.FrameworkInfo_Capability_MULTI_ROLE) {
+		role, allocation = s.role, &mesos.Resource_AllocationInfo{Role: &s.role}
+	}
 	wire := mesos.Offer{
 		ID: mesos.OfferID{Value: name}, FrameworkID: *f.info.ID, AgentID: *n.info.ID, Hostname: n.info.Hostname, URL: n.url,
 		Resources: o.resources.write(f.format(), role), Attributes: n.info.Attributes, Unavailability: n.unavailability(),
-		AllocationInfo: &mesos.Resource_AllocationInfo{Role: &role},
+		AllocationInfo: allocation,
 	}
 	if o.resources[disk] > 0 {
 		wire.Resources = append(wire.Resources, f.format().ports(role))

@@ -87,7 +87,7 @@ func (m *Master) getTasks() *master.Response_GetTasks {
 		case t.node.standing.registered():
 			list.Tasks = append(list.Tasks, entry)
 		case t.node.standing == unreachable:
-			entry.State = mesos.TASK_UNREACHABLE.Enum()
+			entry.State = asKnownTo(t.owner, mesos.TASK_UNREACHABLE)
 			list.UnreachableTasks = append(list.UnreachableTasks, entry)
 		}
 	}

@@ -219,15 +219,19 @@ func (t *task) acknowledge(id []byte) {
 	t.forward()
 }
 
-// send passes an update on. A framework that is not partition-aware gets
-// TASK_LOST for the states that it does not know.
-func (f *framework) send(status mesos.TaskStatus) {
-	switch status.GetState() {
+// asKnownTo turns into TASK_LOST the states that only partition-aware frameworks know.
+func asKnownTo(info *mesos.FrameworkInfo, state mesos.TaskState) *mesos.TaskState {
+	switch state {
 	case mesos.TASK_DROPPED, mesos.TASK_UNREACHABLE, mesos.TASK_GONE, mesos.TASK_GONE_BY_OPERATOR, mesos.TASK_UNKNOWN:
-		if !capable(f.info, mesos.FrameworkInfo_Capability_PARTITION_AWARE) {
-			status.State = mesos.TASK_LOST.Enum()
+		if !capable(info, mesos.FrameworkInfo_Capability_PARTITION_AWARE) {
+			state = mesos.TASK_LOST
 		}
 	}
+	return &state
+}
+
+func (f *framework) send(status mesos.TaskStatus) {
+	status.State = asKnownTo(f.info, status.GetState())
 	f.stream.send(&api.Event{Type: api.Event_UPDATE, Update: &api.Event_Update{Status: status}})
 }
 
