@@ -25,7 +25,8 @@ const (
 var (
 	// Under one of these titles 01:30:00 is time since the start, not time of day.
 	elapsedColumns = []string{"elapsed", "offset", "seconds", "time_s", "at_s", "start_s"}
-	timeColumns    = slices.Concat([]string{"time"}, elapsedColumns, []string{"at", "start", "from", "t", "timestamp", "datetime", "date"})
+	clockColumns   = []string{"clock", "time_of_day"}
+	timeColumns    = slices.Concat([]string{"time"}, elapsedColumns, clockColumns, []string{"at", "start", "from", "t", "timestamp", "datetime", "date"})
 	wattsColumns   = []string{"watts", "w", "limit", "budget", "power", "limit_w", "budget_w", "power_w", "budget_watts", "limit_watts"}
 	kiloColumns    = []string{"kw", "kilowatts", "limit_kw", "budget_kw", "power_kw"}
 )
@@ -162,6 +163,9 @@ func (s *schedule) daily() ([]scheduler.BudgetStep, error) {
 	if len(s.steps)*scheduleDays > maxScheduleSteps {
 		return nil, fmt.Errorf("past the limit of %d times of day", maxScheduleSteps/scheduleDays)
 	}
+	if s.mayBeElapsed() {
+		return nil, errors.New("these may be times of day or times since the start; title the column clock or elapsed")
+	}
 	for i := 1; i < len(s.steps); i++ {
 		if s.steps[i].At == s.steps[i-1].At && s.steps[i].Watts != s.steps[i-1].Watts {
 			clock := time.Time{}.Add(s.steps[i].At.Duration())
@@ -178,6 +182,14 @@ func (s *schedule) daily() ([]scheduler.BudgetStep, error) {
 	}
 	slices.SortStableFunc(steps, byTime)
 	return fromStart(steps), nil
+}
+
+// mayBeElapsed reports whether times of day start at 0:00 and end within hours,
+// as a stopwatch's would, under a title that does not say which they are.
+func (s *schedule) mayBeElapsed() bool {
+	const fewHours = 5 * 3600
+	last := s.steps[len(s.steps)-1].At
+	return s.steps[0].At == 0 && last > 0 && last < fewHours && !slices.Contains(clockColumns, s.rows.Columns[s.time].Name)
 }
 
 // fromStart drops the steps that were over before the start, and those that

@@ -23,7 +23,10 @@ func Unknown(kind, name string, known []string) error {
 	for _, candidate := range known {
 		a, b := Fold(name), Fold(candidate)
 		distance := levenshtein.ComputeDistance(a, b)
-		if len(a) > 2 && len(b) > 2 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a) || strings.HasSuffix(b, "."+a)) {
+		switch {
+		case strings.HasSuffix(b, "."+a): // the right key, outside its section
+			distance = 1
+		case len(a) > 2 && len(b) > 2 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)):
 			distance = min(distance, 2)
 		}
 		if distance < least {

@@ -62,7 +62,7 @@ func decodeStruct(root reflect.Value, node tree.Node, dir string) error {
 	}
 	for _, f := range fields {
 		value, ok := given[f.Key]
-		if !ok && f.has("required") {
+		if !ok && f.Required() {
 			return input.At(node.Line, fmt.Errorf("%s is missing; add it (%s)", f.Key, f.Help()))
 		}
 		if err := f.assign(root, value, dir); err != nil {
@@ -142,10 +142,12 @@ func (f Field) assign(root reflect.Value, node tree.Node, dir string) error {
 	if node.Kind == tree.Null {
 		return nil
 	}
-	for secret, file := range secrets(root.Type()) {
-		if f.Key == secret.Key || f.Key == file.Key {
-			secret.in(root).SetZero()
-			file.in(root).SetZero()
+	if f.has("secret") || f.has("path") {
+		for secret, file := range secrets(root.Type()) {
+			if f.Key == secret.Key || f.Key == file.Key {
+				secret.in(root).SetZero()
+				file.in(root).SetZero()
+			}
 		}
 	}
 	return f.set(f.in(root), node, dir)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/input"
@@ -46,10 +47,12 @@ func secrets(root reflect.Type) iter.Seq2[Field, Field] {
 	return func(yield func(Field, Field) bool) {
 		fields := fieldsOf(root, "", nil)
 		for _, secret := range fields {
-			for _, file := range fields {
-				if secret.has("secret") && file.Key == secret.Key+"_file" && !yield(secret, file) {
-					return
-				}
+			if !secret.has("secret") {
+				continue
+			}
+			i := slices.IndexFunc(fields, func(f Field) bool { return f.Key == secret.Key+"_file" })
+			if i >= 0 && !yield(secret, fields[i]) {
+				return
 			}
 		}
 	}

@@ -100,6 +100,9 @@ func (f Field) names() []string {
 // Default returns the default as a user would write it, or "".
 func (f Field) Default() string { return f.tag.Get("default") }
 
+// Required reports whether the field must be given.
+func (f Field) Required() bool { return f.has("required") }
+
 // Help returns the description, with the choices if there are any.
 func (f Field) Help() string {
 	if choices := f.choices(); choices != nil {

@@ -33,7 +33,7 @@ func findMarks(head string, separator rune) marks {
 	}
 	// Spreadsheets use semicolons where the comma is the decimal mark.
 	if separator == ';' && !seen.point {
-		seen.comma = seen.comma || strings.Contains(head, ",")
+		seen.comma = true
 	}
 	return seen
 }
@@ -66,7 +66,7 @@ func (m marks) settle(cell string) (string, error) {
 	case parts == nil || m.point == m.comma:
 		return cell, nil
 	case parts[1] == ".":
-		return "", fmt.Errorf("%q is ambiguous in a file with decimal commas; write %s or %s",
+		return "", fmt.Errorf("%q is ambiguous, as this file seems to mark decimals with a comma; write %s or %s",
 			cell, strings.Replace(cell, ".", "", 1), strings.Replace(cell, ".", ",", 1))
 	case m.comma:
 		return strings.Replace(cell, ",", ".", 1), nil

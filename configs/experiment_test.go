@@ -1,0 +1,60 @@
+package configs
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAnExperimentIsEveryCombination(t *testing.T) {
+	path := write(t, "e.yaml", `
+master: sim
+capper: {hi: 300W}
+repeats: 3
+vary:
+  workload: [a.json]
+  policy: [first-fit, max-min]
+  capper: [{name: none, lo: 1W}, {name: extrema, lo: 200W}]
+baseline: {policy: max-min}
+`)
+	e, err := LoadExperiment(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, []int{len(e.Cells), e.Baseline, e.Repeats, e.Warmup}, []int{4, 2, 3, 1})
+	wantEqual(t, e.Keys, []string{"workload", "policy", "capper"})
+	want := Default()
+	want.Master, want.Workload, want.Policy = "sim", filepath.Join(filepath.Dir(path), "a.json"), "first-fit"
+	want.Capper.Name, want.Capper.Hi, want.Capper.Lo = "extrema", 300, 200
+	wantEqual(t, e.Cells[1], Cell{
+		Label:  "workload=a.json policy=first-fit capper={name:extrema,lo:200W}",
+		Values: []string{"a.json", "first-fit", "{name:extrema,lo:200W}"},
+		Run:    want,
+	})
+}
+
+func TestABaselineMayBeALabelOrAValue(t *testing.T) {
+	for baseline, want := range map[string]int{"": 0, "b": 2, "budget=9kW": 1, "policy=b budget=9kW": 3} {
+		e, err := LoadExperiment(write(t, "e.yaml", "vary: {policy: [a, b], budget: [none, 9kW]}\nbaseline: "+baseline), nil)
+		if err != nil || e.Baseline != want {
+			t.Errorf("baseline %q is cell %d, %v; want %d", baseline, e.Baseline, err, want)
+		}
+	}
+}
+
+func TestMistakesInAnExperiment(t *testing.T) {
+	ten := "[1,2,3,4,5,6,7,8,9,10]\n"
+	for text, want := range map[string]string{
+		"vary:\n  polcy: [a]":                        `e.yaml:2: unknown key "polcy"; did you mean "policy"?`,
+		"vary:\n  policy: a":                         "e.yaml:2: vary: policy: expected a list",
+		"vary: {policy: [a, a]}":                     "a is there twice",
+		"vary:\n  capper.hi:\n  - 900\n  - 9":        "e.yaml:4: capper.hi: 9 W is below",
+		"vary: {policy: [a]}\nbaseline: b":           "e.yaml:2: baseline: no cell has b",
+		"vary: {policy: [a]}\nbaseline: {capper: b}": "is not varied",
+		"repeats: 0":                                 "give at least 1",
+		"vary:\n" + strings.Join([]string{" a: ", " b: ", " c: ", " d: ", " e: ", ""}, ten): "more than 10000 cells",
+	} {
+		_, err := LoadExperiment(write(t, "e.yaml", text), nil)
+		wantError(t, err, want)
+	}
+}

@@ -1,0 +1,96 @@
+package table
+
+import (
+	"encoding/csv"
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// read returns the rows as "LINE:name=watts", or the error.
+func read(text string) string {
+	r, err := Open(strings.NewReader(text), "name", "watts")
+	if err != nil {
+		return err.Error()
+	}
+	var rows []string
+	for row, err := range r.Rows() {
+		var watts units.Watts
+		if err == nil {
+			watts, err = Parse(r, row, r.Index("watts"), units.ParseWatts)
+		}
+		if err != nil {
+			return err.Error()
+		}
+		rows = append(rows, fmt.Sprintf("%d:%s=%v", row.Line, row.Cell(r.Index("name")), float64(watts)))
+	}
+	return strings.Join(rows, " ")
+}
+
+func TestTablesAsTheyAreSaved(t *testing.T) {
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("name\twatts\r\né\t1.5\r\n")
+	for text, want := range map[string]string{
+		wide:                                   "2:é=1.5",
+		"\ufeffName , WATTS\r\n a , 1.5\r\n":   "2:a=1.5",
+		"sep=;\nname;watts\na;63,141\n":        "3:a=63.141",
+		"name;watts\na;1.200\nb;2.5":           "2:a=1.2 3:b=2.5",
+		"name\twatts\na\t1,200\nb\t2,5":        "2:a=1.2 3:b=2.5",
+		"name,watts\na,\"1,200\"\nb,2.5":       "2:a=1200 3:b=2.5",
+		"Name,\n5\" x\n\nname,watts\n,\n\na,1": "7:a=1",
+		",name,watts,\n,a,1,\n":                "2:a=1",
+		"name,Watts (kW)\na,1.5\nb,20W":        "2:a=1500 3:b=20",
+		"name,watts\n'=1+1,1\n'q',2":           "2:=1+1=1 3:'q'=2",
+	} {
+		if got := read(text); got != want {
+			t.Errorf("%q gave %q; want %q", text, got, want)
+		}
+	}
+}
+
+func TestMistakesHaveALineAndARemedy(t *testing.T) {
+	for text, want := range map[string]string{
+		"a,1\n":                     "no header row",
+		"name,watts,Watts\n":        `line 1: column "Watts" is there twice`,
+		"name,watts\na,1,5\n":       "line 2: 3 cells for 2 columns",
+		"name,watts\na,\"1,200\"\n": `line 2: watts: "1,200" is ambiguous`,
+		"name;watts\na;1.200\n":     `line 2: watts: "1.200" is ambiguous`,
+		"t\nname,watts\n\"a,1\nb,2": "line 3: a quotation mark",
+		"name,watts\ncaf\xe9,1\n":   "line 2: not UTF-8",
+	} {
+		if got := read(text); !strings.Contains(got, want) {
+			t.Errorf("%q gave %q; want %q in it", text, got, want)
+		}
+	}
+}
+
+func TestRowsBeyondTheHeadAreRead(t *testing.T) {
+	const count = headBytes
+	if got, want := read("name,watts\n"+strings.Repeat("a,1\n", count)), fmt.Sprint(count+1, ":a=1"); !strings.HasSuffix(got, want) {
+		t.Errorf("the table ends in %q; want %q", got[max(0, len(got)-40):], want)
+	}
+}
+
+func FuzzGuardedTextSurvives(f *testing.F) {
+	for _, seed := range []string{"=1+1", "'=1", "''", "-x", " @a", "'plain", "\tx"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		guarded := Guard(text)
+		if Unguard(guarded) != text || guarded != "" && strings.Contains("=+-@\t\r", guarded[:1]) {
+			t.Errorf("%q is guarded as %q and read as %q", text, guarded, Unguard(guarded))
+		}
+	})
+}
+
+func FuzzOpen(f *testing.F) {
+	f.Add("title\nname;watts (kW)\n\"a\";1,5\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := read(text); strings.Contains(got, csv.ErrQuote.Error()) && !strings.Contains(text, csv.ErrQuote.Error()) {
+			t.Errorf("%q gave an error without a remedy: %s", text, got)
+		}
+	})
+}

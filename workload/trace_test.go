@@ -1,0 +1,89 @@
+package workload
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+)
+
+const jobTrace = `job_id,user,submit,nodes,runtime_s,watts_per_node,walltime_req_s,queue
+7,12,2024-07-10T08:00:30,3,100,250,600,short
+8,ann,2024-07-10T08:00:00,1,100,450,,short
+9,,2024-07-11 08:00,2,0,0,,long
+10,,2024-07-11 08:00,0,5,100,,long
+`
+
+func TestAJobTraceBecomesWholeNodeTasks(t *testing.T) {
+	w := parse(t, "jobs.csv", jobTrace, Options{Simulated: true, CoresPerNode: 20, IdleWatts: 50})
+	tasks := []Task{
+		{Name: "user12", Job: "7", Inst: 3, CPU: 20, RAM: 1, Submit: 30, Estimate: 600},
+		{Name: "ann", Job: "8", Inst: 1, CPU: 20, RAM: 1},
+		{Name: "job", Job: "9", Inst: 2, CPU: 20, RAM: 1, Submit: 86400},
+	}
+	// The job that was not measured draws the mean: (3 × 200 + 400) / 4.
+	truths := []Truth{{100, []Phase{{100, 200}}, 1}, {100, []Phase{{100, 400}}, 1}, {0, []Phase{{0, 250}}, 1}}
+	if !reflect.DeepEqual(w.Tasks, tasks) || !reflect.DeepEqual(w.Truths, truths) {
+		t.Errorf("got %+v", w)
+	}
+	if notes := strings.Join(w.Notes, "\n"); !strings.Contains(notes, "no measured power") || !strings.Contains(notes, "no nodes") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+const swfLog = `; Version: 2.2
+1  0 -1 100 10 -1 -1 -1 600 2048 1  3 1  7 -1 -1 -1 -1
+2  5 -1  -1  4 -1 -1  4  -1   -1 5  3 1 -1 -1 -1 -1 -1
+3  9 -1   0 -1 -1 -1  4  -1   -1 1 -1 1 -1 -1 -1 -1 -1
+`
+
+func TestSWFJobsBecomeInstances(t *testing.T) {
+	for cores, want := range map[float64][]Task{
+		0: {
+			{Name: "user3-app7", Job: "1", Inst: 10, CPU: 1, RAM: 2, Estimate: 600},
+			{Name: "job", Job: "3", Inst: 4, CPU: 1, RAM: 1, Submit: 9},
+		},
+		4: {
+			{Name: "user3-app7", Job: "1", Inst: 2, CPU: 4, RAM: 8, Estimate: 600},
+			{Name: "user3-app7", Job: "1", Inst: 1, CPU: 2, RAM: 4, Estimate: 600},
+			{Name: "job", Job: "3", Inst: 1, CPU: 4, RAM: 1, Submit: 9},
+		},
+	} {
+		w := parse(t, "log.swf", swfLog, Options{Simulated: true, CoresPerNode: cores})
+		if !reflect.DeepEqual(w.Tasks, want) || w.Truths[0].Duration != 100 || !strings.HasPrefix(w.Notes[0], "1 jobs") {
+			t.Errorf("with %v cores a node: %+v", cores, w)
+		}
+	}
+}
+
+func TestPublishedFilesAreReadUnchanged(t *testing.T) {
+	for _, c := range []struct {
+		file, first     string
+		rows, instances int
+	}{
+		{"data/elektron/workload_sample.json", "minife", 2, 20},
+		{"data/elektron/workload_sample-2016.json", "minfe", 1, 10},
+		{"data/elektron/workload_1-2016.json", "minife", 1, 10},
+		{"workloads/emmy-full.csv", "user62", 4000, 12018},
+		{"workloads/emmy-half.csv", "user62", 4000, 12018},
+		{"workloads/cresco-phases.json", "IMeCO-42240-double", 4000, 4000},
+		{"data/jobs/kestrel-2024-early.csv.gz", "job", 110572, 125348},
+		{"data/jobs/emmy-early.csv", "user1", 20426, 79029},
+		{"data/swf/NASA-iPSC-1993-3.1-cln.swf.gz", "user1", 18239, 309953},
+		{"data/swf/HPC2N-2002-head.swf", "user1", 3145, 63578},
+	} {
+		w, err := Read(testenv.Shared(t, c.file), Options{Simulated: !strings.Contains(c.file, "elektron")})
+		if err != nil {
+			t.Error(err)
+			continue
+		}
+		instances := 0
+		for _, task := range w.Tasks {
+			instances += task.Inst
+		}
+		if len(w.Tasks) != c.rows || instances != c.instances || w.Tasks[0].Name != c.first {
+			t.Errorf("%s: %d rows, %d instances, first %q; want %+v", c.file, len(w.Tasks), instances, w.Tasks[0].Name, c)
+		}
+	}
+}
