@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
 
@@ -34,6 +35,6 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand()
+	root.AddCommand(reportcmd.Report())
 	return root
 }

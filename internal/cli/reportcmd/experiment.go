@@ -1,0 +1,125 @@
+package reportcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/experiment"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+)
+
+// Experiment returns the command "rheostat experiment", which makes its runs with run.
+func Experiment(run experiment.Runner) *cobra.Command {
+	options := experiment.Options{Run: run}
+	cmd := &cobra.Command{
+		Use:   "experiment FILE",
+		Short: "Run a matrix of settings with repeats, and compare the results",
+		Long: `Run a matrix of settings with repeats, and compare the results.
+
+The file is a run file with vary, repeats and baseline. Every flag of
+'rheostat run' applies too. The same command again carries on where it stopped,
+and keeps each run whose settings and inputs have not changed.`,
+		Example: `  rheostat experiment configs/examples/experiment.yaml
+  rheostat experiment --resume runs/experiment`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			plan, dir, err := planOf(args, cmd.Flags())
+			if err != nil {
+				return fault.Input(err)
+			} else if plan.Base.DryRun {
+				return list(cmd.OutOrStdout(), plan)
+			}
+			options.Dir, options.Progress = dir, cmd.ErrOrStderr()
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			// A second signal ends the program at once.
+			context.AfterFunc(ctx, stop)
+			comparison, err := experiment.Run(ctx, plan, options)
+			if comparison == nil {
+				return err
+			}
+			comparison.Title = titleOf(plan)
+			return errors.Join(show(cmd.OutOrStdout(), comparison, dir, plan.Base.JSON), err)
+		},
+	}
+	addFlags(cmd.Flags(), &options)
+	return cmd
+}
+
+// addFlags adds a flag for every setting, and shows those that an experiment gives a meaning of its own.
+func addFlags(flags *pflag.FlagSet, options *experiment.Options) {
+	configs.AddExperimentFlags(flags)
+	own := map[string]string{
+		"out":     "directory of the experiment (default: runs/ and the file's name)",
+		"resume":  "directory of an experiment to carry on; the file may then be left out",
+		"json":    "print the comparison as JSON, and nothing else, on standard output",
+		"dry-run": "check the file and list the cells",
+		"repeats": "", "warmup": "", "settle": "", "baseline": "", "seed": "",
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		usage, shown := own[flag.Name]
+		flag.Usage, flag.Hidden = cmp.Or(usage, flag.Usage), !shown
+	})
+	flags.UintVar(&options.Jobs, "jobs", 0, "simulations to run at once (default: one for each core)")
+}
+
+// planOf returns the experiment that the command line asks for, and its directory.
+func planOf(args []string, flags *pflag.FlagSet) (plan configs.Experiment, dir string, err error) {
+	if len(args) == 0 {
+		return stored(flags)
+	}
+	if plan, err = configs.LoadExperiment(args[0], flags); err != nil {
+		return plan, "", err
+	}
+	if dir = plan.Base.Resume; dir != "" && !experiment.In(dir) {
+		return plan, "", fmt.Errorf("%s holds no experiment to carry on; start one there with --out", dir)
+	}
+	name := strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))
+	return plan, cmp.Or(dir, plan.Base.Out, filepath.Join("runs", name)), nil
+}
+
+// stored returns the experiment in the directory that --resume names.
+func stored(flags *pflag.FlagSet) (plan configs.Experiment, dir string, err error) {
+	if !flags.Changed("resume") {
+		return plan, "", errors.New("name an experiment file, or an experiment's directory with --resume")
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "resume" && flag.Name != "json" && flag.Name != "jobs" {
+			err = fmt.Errorf("--%s would change the experiment; name its file as well", flag.Name)
+		}
+	})
+	if err != nil {
+		return plan, "", err
+	}
+	dir = flags.Lookup("resume").Value.String()
+	plan, err = experiment.Load(dir)
+	plan.Base.JSON = flags.Lookup("json").Value.String() == "true"
+	return plan, dir, err
+}
+
+func titleOf(plan configs.Experiment) string {
+	if len(plan.Keys) == 0 {
+		return "Repeats of one run"
+	}
+	return strings.Join(plan.Keys, " × ")
+}
+
+func list(w io.Writer, plan configs.Experiment) error {
+	for _, cell := range plan.Cells {
+		fmt.Fprintln(w, cell.Label)
+	}
+	_, err := fmt.Fprintf(w, "%d cells × %d repeats; the baseline is %s\n", len(plan.Cells), plan.Repeats, plan.Cells[plan.Baseline].Label)
+	return err
+}

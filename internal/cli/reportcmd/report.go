@@ -1,0 +1,171 @@
+// Package reportcmd is the commands that turn runs into answers: report and experiment.
+package reportcmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rheostat-sched/rheostat/internal/experiment"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report"
+)
+
+type reportCommand struct {
+	out, baseline  string
+	json, separate bool
+}
+
+// Report returns the command "rheostat report".
+func Report() *cobra.Command {
+	var c reportCommand
+	cmd := &cobra.Command{
+		Use:   "report DIR...",
+		Short: "Report on a run, or compare several",
+		Long: `Report on a run, or compare several. A directory is a run's, or one of
+Elektron's log directories. A run that crashed gets its derived files back.
+
+Runs with the same workload, nodes and settings, the seed apart, count as
+repeats, and their figures get confidence intervals.`,
+		Example: `  rheostat report runs/last-night
+  rheostat report runs/first-fit-* runs/max-min-* --out comparison`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			if len(dirs) == 1 && c.baseline == "" {
+				return c.one(cmd.OutOrStdout(), dirs[0])
+			}
+			return c.several(cmd.OutOrStdout(), dirs)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.out, "out", "", "directory to write to (default: the run's own, or ./comparison)")
+	flags.StringVar(&c.baseline, "baseline", "", "directory, name or policy of the run that the others are compared with (default: the first)")
+	flags.BoolVar(&c.json, "json", false, "print the figures as JSON, and nothing else, on standard output")
+	flags.BoolVar(&c.separate, "separate", false, "count no runs as repeats of each other")
+	return cmd
+}
+
+func (c *reportCommand) one(w io.Writer, dir string) error {
+	run, err := open(dir)
+	if err != nil {
+		return err
+	}
+	out := cmp.Or(c.out, dir)
+	if err := report.Save(run, out); err != nil {
+		return unwritable(err)
+	}
+	if c.json {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(run.Summary)
+	}
+	if err := report.WriteSummary(w, run); err != nil {
+		return err
+	}
+	return where(w, out, report.PageFile)
+}
+
+func (c *reportCommand) several(w io.Writer, dirs []string) error {
+	// A baseline's directory need not be listed a second time.
+	if _, err := logs.ReadMeta(c.baseline); c.baseline != "" && err == nil && !slices.ContainsFunc(dirs, sameAs(c.baseline)) {
+		dirs = append([]string{c.baseline}, dirs...)
+	}
+	var results []*report.Result
+	for i, dir := range dirs {
+		if slices.ContainsFunc(dirs[:i], sameAs(dir)) {
+			return fault.Inputf("%s is named twice, and would pass for a repeat of itself; name it once", dir)
+		}
+		run, err := open(dir)
+		if err != nil {
+			return err
+		}
+		results = append(results, report.ResultOf(run))
+	}
+	groups := report.Repeats(results)
+	if c.separate {
+		groups = report.Singles(results)
+	}
+	if err := c.setBaseline(groups); err != nil {
+		return err
+	}
+	return show(w, report.Compare(groups), cmp.Or(c.out, "comparison"), c.json)
+}
+
+func (c *reportCommand) setBaseline(groups []report.Group) error {
+	if c.baseline == "" {
+		return nil
+	}
+	var names []string
+	for _, group := range groups {
+		names = append(names, group.Name)
+	}
+	at := slices.IndexFunc(groups, func(g report.Group) bool {
+		return g.Name == c.baseline ||
+			slices.ContainsFunc(g.Results, func(r *report.Result) bool { return sameAs(c.baseline)(r.Dir) || filepath.Base(r.Dir) == c.baseline }) ||
+			slices.ContainsFunc(g.Settings, func(s report.Setting) bool { return s.Value == c.baseline })
+	})
+	if at < 0 {
+		return fault.Inputf("--baseline %q is none of the runs; give a directory, or one of: %s", c.baseline, strings.Join(names, "; "))
+	}
+	for i := range groups {
+		groups[i].Baseline = names[at]
+	}
+	return nil
+}
+
+// sameAs returns the test of whether a path leads to the given directory.
+func sameAs(dir string) func(string) bool {
+	want, _ := os.Stat(dir)
+	return func(path string) bool {
+		got, _ := os.Stat(path)
+		return os.SameFile(want, got)
+	}
+}
+
+// open reads a run directory, or one of Elektron's.
+func open(dir string) (*logs.Run, error) {
+	if experiment.In(dir) {
+		return nil, fault.Inputf("%s is an experiment; 'rheostat experiment --resume %[1]s' completes and compares it", dir)
+	}
+	if !logs.Finished(dir) {
+		// A run that is still going on, or cannot be written to, is read as it is.
+		if writer, _, err := logs.Resume(dir); err == nil {
+			return writer.Finish()
+		}
+	}
+	run, err := logs.Open(dir)
+	return run, fault.Input(err)
+}
+
+// show prints a comparison and writes its files. The figures are printed even if the files cannot be written.
+func show(w io.Writer, comparison *report.Comparison, dir string, asJSON bool) error {
+	saved := unwritable(comparison.Save(dir))
+	if asJSON {
+		return errors.Join(comparison.WriteJSON(w), saved)
+	}
+	if err := errors.Join(comparison.WriteTable(w), saved); err != nil {
+		return err
+	}
+	return where(w, dir, report.ComparisonFile)
+}
+
+func where(w io.Writer, dir, page string) error {
+	_, err := fmt.Fprintf(w, "%-12s %s\n", "Report", filepath.Join(dir, page))
+	return err
+}
+
+func unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write the report; name another directory with --out: %w", err)
+}
