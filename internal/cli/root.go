@@ -35,6 +35,8 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(reportcmd.Report())
+	root.AddCommand(
+		superviseCommand(),
+		reportcmd.Report())
 	return root
 }

@@ -1,0 +1,54 @@
+package local
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// inherited are the variables of ours that tasks get. Any other might be a
+// secret. A name that ends in "_" stands for all that begin with it.
+var inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_", "XDG_",
+	"LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "CUDA_VISIBLE_DEVICES",
+}
+
+// ambient returns those of our variables that are on a list, as NAME=value.
+func ambient(allowed []string) []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.ContainsFunc(allowed, func(a string) bool {
+			return name == a || strings.HasSuffix(a, "_") && strings.HasPrefix(name, a)
+		})
+	})
+}
+
+// spec says how to run an attempt.
+func (c *Cluster) spec(l scheduler.Launch) (spec supervisor.Spec, err error) {
+	spec.WorkDir, spec.Grace = c.workDir, c.config.Grace.Duration()
+	if spec.Dir, err = filepath.Abs(c.run.OutputDir(l.Attempt)); err != nil {
+		return spec, err
+	}
+	var own []string
+	env := c.run.Env(l)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		own = append(own, name+"="+env[name])
+	}
+	if l.Task.Image == "" {
+		// Of two values for a name, the later holds.
+		spec.Command, spec.Env = []string{"/bin/sh", "-c", "--", l.Task.Cmd}, append(ambient(inherited), own...)
+		return spec, nil
+	}
+	engine, err := c.engine.get(l.Task)
+	if err != nil {
+		return spec, err
+	}
+	name := "rheostat-" + c.run.Key(l.Attempt)
+	spec.Command, spec.Remove, spec.Env = engine.run(name, l, own), engine.remove(name), engineEnv()
+	return spec, nil
+}
