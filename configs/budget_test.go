@@ -60,6 +60,7 @@ func TestTimesOfDayRepeatAndFollowDaylightSaving(t *testing.T) {
 func TestMistakesInASchedule(t *testing.T) {
 	for text, want := range map[string]string{
 		"time,watts\n":                    "empty",
+		"time,watts\n46082.3,1\n46083,2":  "day numbers",
 		"time,amps\n0,1":                  "line 1: a schedule needs the columns",
 		"time,watts\n0,0":                 `line 2: watts: no cluster can keep to 0 W`,
 		"time,watts\n0,":                  "line 2: watts:",

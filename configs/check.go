@@ -2,6 +2,7 @@ package configs
 
 import (
 	"net/url"
+	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/settings"
 )
@@ -9,6 +10,9 @@ import (
 // Complete refuses settings that do not go together. The loaders call it; call
 // it again after changing fields by hand.
 func (r *Run) Complete() error {
+	if master := strings.ToLower(r.Master); master == "local" || master == "sim" {
+		r.Master = master
+	}
 	_, badNodes := r.NodeSelector()
 	switch {
 	case r.Master == "":

@@ -78,6 +78,11 @@ func parseSchedule(data []byte, start time.Time) ([]scheduler.BudgetStep, error)
 	if s.kind == timeOfDay {
 		return s.daily()
 	}
+	if s.kind == sinceStart && !slices.Contains(elapsedColumns, s.rows.Columns[s.time].Name) {
+		if err := input.CheckNotDayNumbers(s.steps[0].At, s.steps[len(s.steps)-1].At); err != nil {
+			return nil, fmt.Errorf("%w, or title the column seconds", err)
+		}
+	}
 	return fromStart(s.steps), nil
 }
 

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/input"
 	"github.com/rheostat-sched/rheostat/internal/table"
 	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // column is a field, or with a key, as in "env.PATH", one item of a field's map.
@@ -30,15 +32,28 @@ func (b *builder) readCSV(data []byte) error {
 	if err != nil {
 		return input.At(rows.HeaderLine, err)
 	}
+	var cpuAbove float64
 	for row, err := range rows.Rows() {
 		if err != nil {
 			return err
 		}
-		if err := b.finish(row.Line, setCells(b.begin(), columns, rows, row)); err != nil {
+		e := b.begin()
+		if err = setCells(e, columns, rows, row); err == nil && e.isTotal(cpuAbove) {
+			err = errors.New("this row is the total of those above it; remove it")
+		}
+		cpuAbove += e.CPU
+		if err := b.finish(row.Line, err); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isTotal reports whether e is a spreadsheet's row of totals, which the
+// simulator would otherwise run.
+func (e *entry) isTotal(cpuAbove float64) bool {
+	labelled := strings.EqualFold(e.Name, "total") || strings.EqualFold(e.Job, "total")
+	return labelled && e.Cmd == "" && units.ToMilli(e.CPU) == units.ToMilli(cpuAbove)
 }
 
 func columnsOf(header []table.Column) ([]column, error) {

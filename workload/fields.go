@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/input"
 	"github.com/rheostat-sched/rheostat/internal/tree"
@@ -83,7 +84,7 @@ func scalar[T any](node tree.Node, parse func(string) (T, error)) (value T, err 
 }
 
 func text(name string, place func(*entry) *string) field {
-	f := amount(name, verbatim, place)
+	f := amount(name, func(text string) (string, error) { return strings.TrimSpace(text), nil }, place)
 	f.numeric = false
 	return f
 }

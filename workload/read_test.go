@@ -103,6 +103,8 @@ func TestMistakesNameFileLineTaskAndField(t *testing.T) {
 		{"w.csv", "name,cpu,\na,1,2\n", "column 3 holds \"2\" but has no title", Options{}},
 		{"w.csv", "nodes,runtime_s\n1,1\n", "--master sim", Options{}},
 		{"w.csv", "nodes,runtime_s,submit\n1,1,2024-01-01\n1,1,5\n", "w.csv:3: submit: some jobs have a date", simulated},
+		{"w.csv", "nodes,runtime_s,submit\n1,1,45483.3\n1,1,45490\n", "day numbers", simulated},
+		{"w.csv", "name,cpu,ram,duration\na,1,1,1\nb,2,1,1\nTotal,3,2,2\n", "w.csv:4: task 3 (\"Total\"): this row is the total", simulated},
 		{"w.swf", "; log\n1 0 0 5\n", "w.swf:2: 4 fields", simulated},
 	} {
 		if _, err := Parse(c.name, []byte(c.text), c.opts); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -51,7 +51,9 @@ func (b *builder) readSWF(data []byte) error {
 	if unusable > 0 {
 		b.note("%d jobs of the log lack a submit time, run time or processor count, and are left out", unusable)
 	}
-	b.note("an SWF log has no power, so its jobs add nothing to idle power")
+	if len(b.Tasks) > 0 {
+		b.note("an SWF log has no power, so its jobs add nothing to idle power")
+	}
 	return nil
 }
 

@@ -3,7 +3,7 @@ package workload
 import (
 	"cmp"
 	"errors"
-	"math"
+	"fmt"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/input"
@@ -49,11 +49,14 @@ func (b *builder) readTrace(rows *table.Reader) error {
 			return err
 		}
 	}
-	if t.dated > 0 {
-		b.startAtFirstArrival()
+	if t.nodeless > 0 {
+		t.note("%d jobs of the trace have no nodes, and are left out", t.nodeless)
+	}
+	if len(t.Tasks) == 0 {
+		return nil
 	}
 	t.account()
-	return nil
+	return t.alignArrivals()
 }
 
 // optional reads a cell that may be blank, and then is 0.
@@ -91,7 +94,7 @@ func (t *trace) addJob(row table.Row) error {
 	if err := checkRequest(task); err != nil {
 		return err
 	}
-	if t.dated > 0 && t.dated <= len(t.Tasks) {
+	if t.dated > 0 && t.dated <= len(t.Tasks)+t.nodeless {
 		return errors.New("submit: some jobs have a date and some do not; give one for each")
 	}
 	return t.add(task, truth)
@@ -116,21 +119,24 @@ func (t *trace) parseSubmit(text string) (units.Seconds, error) {
 	return units.Seconds(date.UnixMilli()) / 1000, err
 }
 
-func (b *builder) startAtFirstArrival() {
-	first := units.Never
-	for _, task := range b.Tasks {
-		first = min(first, task.Submit)
+// alignArrivals counts dates from the earliest.
+func (t *trace) alignArrivals() error {
+	first, last := units.Never, units.Seconds(0)
+	for _, task := range t.Tasks {
+		first, last = min(first, task.Submit), max(last, task.Submit)
 	}
-	for i := range b.Tasks {
-		b.Tasks[i].Submit = units.Seconds(math.Round(float64(b.Tasks[i].Submit-first)*1000) / 1000)
+	if t.dated > 0 {
+		for i := range t.Tasks {
+			t.Tasks[i].Submit = units.Seconds(units.ToMilli(t.Tasks[i].Submit - first).Float())
+		}
+	} else if err := input.CheckNotDayNumbers(first, last); err != nil && t.rows.Index("submit") >= 0 {
+		return fmt.Errorf("submit: %w, or title the column submit_s", err)
 	}
+	return nil
 }
 
 // account fills in the power that was not measured, and notes every assumption.
 func (t *trace) account() {
-	if t.nodeless > 0 {
-		t.note("%d jobs of the trace have no nodes, and are left out", t.nodeless)
-	}
 	if t.submit < 0 {
 		t.note("the trace has no submit column, so every job waits from the start")
 	}

@@ -50,3 +50,13 @@ func ParseClock(text string) (time.Time, bool) {
 	}
 	return time.Time{}, false
 }
+
+// CheckNotDayNumbers refuses times in seconds, from first to last, that are far
+// likelier to be a spreadsheet's dates, which count days since 1900.
+func CheckNotDayNumbers[T ~float64](first, last T) error {
+	const year2000, year2050, twoYears = 36526, 54789, 731
+	if first < year2000 || last > year2050 || last == first || last-first > twoYears {
+		return nil
+	}
+	return fmt.Errorf("times such as %v look like a spreadsheet's day numbers; format them as dates like 2026-03-31 22:00", float64(first))
+}

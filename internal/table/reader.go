@@ -96,10 +96,13 @@ func OpenBare(source io.Reader, names ...string) (*Reader, error) {
 func peek(source io.Reader) (*bufio.Reader, string, error) {
 	text := bufio.NewReaderSize(input.Text(source), headBytes)
 	head, err := text.Peek(headBytes)
-	if errors.Is(err, io.EOF) {
-		return text, string(head), nil
-	}
 	lines := string(head)
+	if strings.Contains(strings.TrimSpace(lines), "\r") && !strings.Contains(lines, "\n") && utf8.ValidString(lines) {
+		return nil, "", errors.New(`lines end in a carriage return alone; save the file as "CSV UTF-8"`)
+	}
+	if errors.Is(err, io.EOF) {
+		return text, lines, nil
+	}
 	return text, lines[:strings.LastIndexByte(lines, '\n')+1], err
 }
 

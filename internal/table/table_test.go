@@ -53,6 +53,7 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 
 func TestMistakesHaveALineAndARemedy(t *testing.T) {
 	for text, want := range map[string]string{
+		"name,watts\ra,1\r":         "carriage return",
 		"a,1\n":                     "no header row",
 		"name,watts,Watts\n":        `line 1: column "Watts" is there twice`,
 		"name,watts\na,1,5\n":       "line 2: 3 cells for 2 columns",
