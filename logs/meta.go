@@ -25,7 +25,8 @@ type Meta struct {
 	Start time.Time `json:"start"`
 	// Version is that of the program that began the run.
 	Version string `json:"version"`
-	// Master is the kind of cluster: "local", "mesos" or "sim".
+	// Master is the kind of cluster: "local", "mesos" or "sim". It is "elektron"
+	// for a run read from that program's logs.
 	Master string `json:"master"`
 	// Policy and Capper are those that the run began with.
 	Policy       string `json:"policy"`

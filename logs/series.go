@@ -20,6 +20,7 @@ type Step struct {
 
 // Span returns the first launch and the last end. While an attempt is still
 // going, the end is the last thing logged. ok is false if nothing was launched.
+// Logs from Elektron that tell of no task span all their power rows.
 func (r *Run) Span() (from, to units.Seconds, ok bool) {
 	from, going := units.Never, false
 	for i := range r.Attempts {
@@ -32,6 +33,12 @@ func (r *Run) Span() (from, to units.Seconds, ok bool) {
 			if at != units.Never {
 				to = max(to, at)
 			}
+		}
+	}
+	if len(r.Attempts) == 0 && r.Meta.Master == "elektron" {
+		going = true
+		for _, rows := range r.Power {
+			from = min(from, rows[0].Start)
 		}
 	}
 	if from == units.Never {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
@@ -37,6 +38,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		superviseCommand(),
+		exportcmd.Command(),
 		reportcmd.Report())
 	return root
 }

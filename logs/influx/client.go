@@ -10,8 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	influxdb2 "github.com/influxdata/influxdb-client-go/v2"
@@ -35,7 +33,7 @@ type Client struct {
 	hasToken    bool
 }
 
-// New checks the settings and reads the token. It does not reach the database.
+// New checks settings that [configs.Load] has resolved. It does not reach the database.
 func New(settings configs.Influx) (*Client, error) {
 	address, err := url.Parse(settings.URL)
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
@@ -44,21 +42,13 @@ func New(settings configs.Influx) (*Client, error) {
 	if address.User != nil {
 		return nil, errors.New("influx.url is stored with the run, so it must not hold a password; put USER:PASSWORD in the file that influx.token_file names")
 	}
-	token := settings.Token
-	if token == "" && settings.TokenFile != "" {
-		text, err := os.ReadFile(settings.TokenFile)
-		if err != nil {
-			return nil, fmt.Errorf("influx.token_file: %w", err)
-		}
-		token = strings.TrimSpace(string(text))
-	}
 	options := influxdb2.DefaultOptions().SetApplicationName("rheostat").SetHTTPClient(&http.Client{
 		Timeout: requestTimeout,
 		// The token must not follow a redirect.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
-	api := influxdb2.NewClientWithOptions(settings.URL, token, options)
-	return &Client{api, address, settings.Org, settings.Bucket, token != ""}, nil
+	api := influxdb2.NewClientWithOptions(settings.URL, settings.Token, options)
+	return &Client{api, address, settings.Org, settings.Bucket, settings.Token != ""}, nil
 }
 
 // String names the bucket and its database.

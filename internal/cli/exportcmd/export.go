@@ -1,0 +1,135 @@
+// Package exportcmd is the command "rheostat export".
+package exportcmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/logs/elektron"
+	"github.com/rheostat-sched/rheostat/logs/influx"
+)
+
+// Command returns the command "rheostat export".
+func Command() *cobra.Command {
+	var to, out, prefix string
+	settings := influxFlags()
+	cmd := &cobra.Command{
+		Use:   "export DIR --to influx|elektron",
+		Short: "Send a run to InfluxDB, or write it in Elektron's log formats",
+		Long: `Send a run to InfluxDB, or write it in Elektron's log formats.
+
+--to influx sends the points that streaming would have, so sending twice changes
+nothing. The address, bucket and organisation default to the run's own. A token
+comes only from --influx-token-file or RHEOSTAT_INFLUX_TOKEN.
+
+--to elektron writes the .pcplog, schedule trace, console log and switching logs
+into a directory named as Elektron names them.`,
+		Example: `  rheostat export runs/night --to influx --influx-url http://head:8086
+  rheostat export runs/night --to elektron --out old-style`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch strings.ToLower(to) {
+			case "influx", "influxdb":
+				return toInflux(cmd, args[0], settings)
+			case "elektron":
+				return toElektron(cmd, args[0], cmp.Or(out, args[0]), prefix)
+			}
+			return fault.Inputf("say where the run goes, with --to influx or --to elektron")
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&to, "to", "", "influx or elektron")
+	flags.StringVar(&out, "out", "", "where Elektron's log directory is made (default: in DIR)")
+	flags.StringVar(&prefix, "prefix", "", "prefix of Elektron's log directory and files (default: the policy)")
+	flags.AddFlagSet(settings)
+	flags.SetNormalizeFunc(settings.GetNormalizeFunc())
+	return cmd
+}
+
+// influxFlags returns the flags of a run's influx settings.
+func influxFlags() *pflag.FlagSet {
+	all, flags := new(pflag.FlagSet), new(pflag.FlagSet)
+	configs.AddFlags(all)
+	flags.SetNormalizeFunc(all.GetNormalizeFunc())
+	all.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, "influx") {
+			flags.AddFlag(flag)
+		}
+	})
+	return flags
+}
+
+func toInflux(cmd *cobra.Command, dir string, flags *pflag.FlagSet) error {
+	client, err := clientFor(dir, flags)
+	if err != nil {
+		return fault.Input(err)
+	}
+	run, err := logs.Open(dir)
+	if err != nil {
+		return fault.Input(err)
+	}
+	if warning := client.Warning(); warning != "" {
+		cmd.PrintErrln("warning:", warning)
+	}
+	points, err := client.Export(cmd.Context(), run)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Sent run %s to %v: %d points\n", run.Meta.ID, client, points)
+	return nil
+}
+
+func clientFor(dir string, flags *pflag.FlagSet) (*influx.Client, error) {
+	meta, err := logs.ReadMeta(dir)
+	if err != nil {
+		return nil, err
+	}
+	// Run directories are passed around, so one never names a file to be sent as a token.
+	var stored struct {
+		Influx struct {
+			URL    string `json:"url,omitempty"`
+			Bucket string `json:"bucket,omitempty"`
+			Org    string `json:"org,omitempty"`
+		} `json:"influx"`
+	}
+	if len(meta.Settings) > 0 {
+		if err := json.Unmarshal(meta.Settings, &stored); err != nil {
+			return nil, fmt.Errorf("the settings in %s: %w", dir, err)
+		}
+	}
+	text, err := json.Marshal(stored)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := configs.Reload(dir, text, flags)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Influx.URL == "" {
+		return nil, fmt.Errorf("%s was not streamed to a database; name one, as in --influx-url http://head:8086", dir)
+	}
+	return influx.New(settings.Influx)
+}
+
+func toElektron(cmd *cobra.Command, dir, out, prefix string) error {
+	run, err := logs.Open(dir)
+	if err != nil {
+		return fault.Input(err)
+	}
+	made, err := elektron.Export(run, out, cmp.Or(prefix, elektron.Prefix(run)))
+	if made == "" {
+		return fault.Input(err)
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), made)
+	return nil
+}
