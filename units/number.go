@@ -82,7 +82,7 @@ func decimal(text string) (float64, error) {
 	if errors.Is(err, strconv.ErrRange) {
 		return amount, nil
 	}
-	if err != nil || strings.ContainsAny(text, "nNxX") {
+	if err != nil || math.IsNaN(amount) || math.IsInf(amount, 0) || len(text) > 3 && strings.ContainsAny(text[1:3], "xX") {
 		return 0, errNotNumber
 	}
 	return amount, nil

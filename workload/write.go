@@ -84,18 +84,18 @@ func drawOf(phases []Phase) any {
 
 func (w Workload) writeJSON(out io.Writer) error {
 	text := bufio.NewWriter(out)
-	text.WriteString("[")
+	fmt.Fprint(text, "[") // Flush reports any failure
 	for i := range w.Tasks {
 		line, err := w.marshal(i)
 		if err != nil {
 			return err
 		}
 		if i > 0 {
-			text.WriteString(",")
+			fmt.Fprint(text, ",")
 		}
 		fmt.Fprintf(text, "\n  %s", line)
 	}
-	text.WriteString("\n]\n")
+	fmt.Fprint(text, "\n]\n")
 	return text.Flush()
 }
 

@@ -81,7 +81,7 @@ func FuzzGuardedTextSurvives(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		guarded := Guard(text)
-		if Unguard(guarded) != text || guarded != "" && strings.Contains("=+-@\t\r", guarded[:1]) {
+		if Unguard(guarded) != text || strings.IndexAny(guarded, "=+-@\t\r") == 0 {
 			t.Errorf("%q is guarded as %q and read as %q", text, guarded, Unguard(guarded))
 		}
 	})

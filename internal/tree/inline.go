@@ -20,7 +20,7 @@ func (n Node) As(kind Kind) (Node, error) {
 	}
 	text := strings.TrimSpace(n.Text)
 	read := plain
-	if text != "" && strings.Contains("[]{}", text[:1]+text[len(text)-1:]) {
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		read = bracketed
 	}
 	node, err := read(text, kind)
