@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/fault"
@@ -38,6 +39,8 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		superviseCommand(),
+		agentcmd.Agent(),
+		agentcmd.Measure(),
 		exportcmd.Command(),
 		reportcmd.Report())
 	return root

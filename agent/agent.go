@@ -1,0 +1,220 @@
+// Package agent is the node daemon, which samples a node's power, splits it among
+// tasks, advertises watts to Mesos and holds caps. It has the daemon's HTTP API
+// and that API's client.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/ledger"
+	"github.com/rheostat-sched/rheostat/rapl"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Role says which of its jobs an agent does.
+type Role int
+
+const (
+	// Daemon does them all, for the tasks of a Mesos agent.
+	Daemon Role = iota
+	// Embedded measures and caps, for the tasks given to [Agent.TaskStarted].
+	Embedded
+	// Observer is Embedded, but leaves the limits and the state directory alone.
+	Observer
+	// Remote measures another machine through its pmcd, and does nothing else.
+	Remote
+)
+
+// Options is what a program decides for its agent. The zero value is a silent daemon.
+type Options struct {
+	Role Role
+	Log  *slog.Logger
+	// Sysfs, if set, stands in for the directory in the settings.
+	Sysfs rapl.FS
+}
+
+// Agent is a running agent. It is safe for concurrent use.
+type Agent struct {
+	log     *slog.Logger
+	role    Role
+	epoch   string
+	born    time.Time
+	ledger  *ledger.Ledger
+	leases  *leases
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// sampling guards sampler, and is taken before mu. Reading a source may be slow,
+	// and must not hold up the API.
+	sampling sync.Mutex
+	sampler  sampler
+
+	mu          sync.Mutex
+	settings    Settings
+	certificate *tls.Certificate
+	rating      rating
+	history     history
+	advertiser  *advertiser
+}
+
+// Start undoes whatever an earlier agent left behind, takes a first sample and
+// goes on sampling until [Agent.Close]. ctx bounds only the start.
+func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	if o.Sysfs == nil {
+		o.Sysfs = rapl.Dir(s.Sysfs)
+	}
+	a := &Agent{log: o.Log, role: o.Role, epoch: rand.Text(), born: time.Now(), settings: s}
+	var err error
+	// The limits come first, so that they are restored even if the rest fails.
+	if a.leases, err = openLeases(o, s.stateDir()); err != nil {
+		return nil, err
+	}
+	if err := a.open(ctx, s, o); err != nil {
+		return nil, errors.Join(err, a.leases.close())
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	a.stop = stop
+	// Counters that do not move yet are no reason not to serve.
+	a.sampleSoon(ctx)
+	a.running.Go(func() { a.keepSampling(background) })
+	if o.Role == Daemon {
+		a.running.Go(func() { a.ledger.Run(background) })
+	}
+	if a.advertiser != nil {
+		a.running.Go(func() { a.advertiser.provider.Run(background) })
+	}
+	return a, nil
+}
+
+func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
+	if a.certificate, err = loadCertificate(s); err != nil {
+		return fault.Input(err)
+	}
+	mesos, err := mesosClient(s)
+	if err != nil {
+		return fault.Input(err)
+	}
+	if mesos != nil && o.Role == Daemon {
+		if a.advertiser, err = newAdvertiser(mesos, s.stateDir(), a.log); err != nil {
+			return err
+		}
+	}
+	a.ledger = ledger.New(ledger.Config{
+		LocalOnly: o.Role != Daemon, Mesos: mesos, Warn: func(message string) { a.log.Warn(message) },
+	})
+	if err := a.sampler.open(ctx, s.Metering, o); err != nil {
+		return err
+	}
+	a.rating = rating{source: a.sampler.name, rated: a.leases.rated(), quiet: o.Role == Remote}
+	if a.sampler.name == scheduler.SourceModel {
+		a.leases.forbid("its power is estimated, not measured")
+	}
+	if o.Role != Remote {
+		err = a.rating.loadCalibration(s.stateDir())
+	}
+	a.rating.derive(s)
+	return err
+}
+
+// Close stops the agent, and restores the limits unless a [Hold] cap is in force.
+func (a *Agent) Close() error {
+	err := a.leases.close()
+	a.stop()
+	a.running.Wait()
+	a.sampling.Lock()
+	defer a.sampling.Unlock()
+	return errors.Join(err, a.sampler.source.close())
+}
+
+// Node describes the node as it is now.
+func (a *Agent) Node(context.Context) (Node, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.node(), nil
+}
+
+func (a *Agent) node() Node {
+	node := a.rating.node
+	latest := a.history.latest()
+	node.Epoch, node.Seq, node.Gap, node.Now = a.epoch, latest.Seq, latest.Gap, a.clock(time.Now())
+	node.ReadOnly = a.role == Daemon && a.settings.Token == ""
+	a.leases.describe(&node)
+	if node.CanCap && a.settings.MinWatts > 0 {
+		node.MinCap = a.settings.MinWatts
+	}
+	if a.advertiser != nil {
+		node.Offered = a.advertiser.offered()
+	}
+	return node
+}
+
+func (a *Agent) clock(t time.Time) units.Seconds {
+	return units.Seconds(a.born.UnixMicro()+t.Sub(a.born).Microseconds()) / 1e6
+}
+
+// SetCap sets or renews a cap, and returns once it has been read back.
+func (a *Agent) SetCap(_ context.Context, request CapRequest) (Cap, error) {
+	return a.leases.set(request)
+}
+
+// Release restores the node's original limits. It is safe to repeat.
+func (a *Agent) Release(_ context.Context, claim Claim) error { return a.leases.release(claim) }
+
+// TaskStarted begins to attribute energy to a process and its descendants.
+func (a *Agent) TaskStarted(key string, pid int) { a.ledger.Started(key, pid) }
+
+// TaskExited gives the CPU time of that whole tree. The next sample lists the task
+// as ended.
+func (a *Agent) TaskExited(key string, cpu units.Seconds) { a.ledger.Exited(key, cpu) }
+
+// Reload takes up new settings, or none of them if it fails. Those that name the
+// hardware, an address or the state directory need a restart, and are logged.
+func (a *Agent) Reload(s Settings) error {
+	certificate, err := loadCertificate(s)
+	if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	old := a.settings
+	if (s.Token == "") != (old.Token == "") || (s.CertFile == "") != (old.CertFile == "") {
+		return errors.New("adding or removing the token or TLS needs a restart")
+	}
+	next := old
+	next.Interval, next.IdleWatts, next.MaxWatts, next.Curve = s.Interval, s.IdleWatts, s.MaxWatts, s.Curve
+	next.Watts, next.MinWatts, next.AdvertiseCaps = s.Watts, s.MinWatts, s.AdvertiseCaps
+	next.Token, next.TokenFile, next.PublicMetrics = s.Token, s.TokenFile, s.PublicMetrics
+	next.CertFile, next.KeyFile = s.CertFile, s.KeyFile
+	if !reflect.DeepEqual(next, s) {
+		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen and mesos_* take effect only at a restart")
+	}
+	a.settings, a.certificate = next, certificate
+	a.leases.recheck()
+	a.rerate()
+	return nil
+}
+
+// rerate derives the node's figures again, and passes them on to Mesos.
+func (a *Agent) rerate() {
+	before := a.rating.node
+	a.rating.derive(a.settings)
+	node := a.node()
+	if node.Watts != before.Watts && node.Seq > 1 {
+		a.log.Info("the node's watts have changed", "watts", node.Watts, "from", node.WattsFrom, "idle", node.Idle)
+	}
+	if a.advertiser != nil {
+		a.advertiser.follow(node, a.settings.AdvertiseCaps)
+	}
+}

@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const pageSize = 500
+
+// history is the recent samples, and sums over all that there have been.
+type history struct {
+	samples []Sample
+	sums
+}
+
+type sums struct {
+	idle, tasks, other units.Joules
+	zones              map[string]units.Joules
+	// unmeasured is the length of all gaps, and lastGap the latest one's reason.
+	unmeasured units.Seconds
+	lastGap    string
+}
+
+// add numbers a sample, and forgets those that are older than keep.
+func (h *history) add(s Sample, keep units.Seconds) {
+	latest := h.latest()
+	s.Seq, s.Total = latest.Seq+1, latest.Total+s.Joules
+	h.samples = append(h.samples, s)
+	for h.samples[0].End < s.End-keep {
+		h.samples = h.samples[1:]
+	}
+
+	h.idle += s.Idle
+	h.other += s.Other
+	for _, run := range s.Runs {
+		h.tasks += run.Joules
+	}
+	if h.zones == nil {
+		h.zones = map[string]units.Joules{}
+	}
+	for _, zone := range s.Zones {
+		h.zones[zone.Name] += zone.Joules
+	}
+	if s.Gap != "" {
+		h.unmeasured += s.End - s.Start
+		h.lastGap = s.Gap
+	}
+}
+
+// latest returns the zero Sample before the first.
+func (h *history) latest() Sample {
+	if len(h.samples) == 0 {
+		return Sample{}
+	}
+	return h.samples[len(h.samples)-1]
+}
+
+// after returns a page of the samples that follow seq.
+func (h *history) after(seq uint64) (page []Sample, more bool) {
+	latest := h.latest().Seq
+	if seq >= latest {
+		return []Sample{}, false
+	}
+	rest := h.samples[len(h.samples)-int(min(latest-seq, uint64(len(h.samples)))):]
+	return slices.Clone(rest[:min(len(rest), pageSize)]), len(rest) > pageSize
+}

@@ -1,0 +1,150 @@
+package agentcmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Measure returns the measure command.
+func Measure() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "measure [-- COMMAND]",
+		Short: "Show this machine's watts, or a command's joules",
+		Long: "Measures the whole machine for a time, or while COMMAND runs. The command's own share,\n" +
+			"above idle, is worked out from its CPU time. With --json its output goes to standard error.",
+		Example: "  rheostat measure --for 5s\n  rheostat measure --json -- make -j8",
+		RunE:    measure,
+	}
+	addSettings[agent.Metering](cmd)
+	cmd.Flags().String("for", "2s", "how long to measure, with no command")
+	cmd.Flags().Bool("json", false, "print JSON, and nothing else, on standard output")
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+// result is what measure prints.
+type result struct {
+	agent.Measurement
+	// Command is the command's share of the joules, and Status its exit status.
+	Command *units.Joules `json:"command_joules,omitempty"`
+	Status  *int          `json:"exit_status,omitempty"`
+}
+
+func length(cmd *cobra.Command) (units.Seconds, error) {
+	seconds, err := units.ParseSeconds(cmd.Flag("for").Value.String())
+	if err != nil {
+		return 0, fault.Inputf("--for: %w", err)
+	}
+	if seconds < 0.1 {
+		return 0, fault.Inputf("--for: %v is too short to measure; give 0.1s or more", seconds)
+	}
+	return seconds, nil
+}
+
+func measure(cmd *cobra.Command, args []string) error {
+	s, err := load(cmd)
+	if err != nil {
+		return err
+	}
+	seconds, err := length(cmd)
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 && cmd.Flag("for").Changed {
+		return fault.Inputf("give either --for or a command; a command is measured until it ends")
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	a, err := agent.Start(ctx, s, agent.Options{Role: agent.Observer})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+
+	asJSON := cmd.Flag("json").Value.String() == "true"
+	var r result
+	var failure error
+	work := func() { pause(ctx, seconds.Duration()) }
+	if len(args) > 0 {
+		child := command(ctx, cmd, args, asJSON)
+		work = func() { r.Status, failure = runAsTask(a, child) }
+	}
+	// An interrupted measurement is still shown.
+	if r.Measurement, err = a.Measure(context.WithoutCancel(ctx), work); err != nil || (failure != nil && r.Status == nil) {
+		return errors.Join(failure, err)
+	}
+	if r.Status != nil {
+		r.Command = &r.Tasks
+	}
+	if ctx.Err() != nil {
+		failure = fault.ErrInterrupted
+	}
+	if asJSON {
+		return errors.Join(json.NewEncoder(cmd.OutOrStdout()).Encode(r), failure)
+	}
+	return errors.Join(r.print(cmd.OutOrStdout()), failure)
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	<-ctx.Done()
+}
+
+func command(ctx context.Context, cmd *cobra.Command, args []string, asJSON bool) *exec.Cmd {
+	child := exec.CommandContext(ctx, args[0], args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if asJSON {
+		child.Stdout = child.Stderr
+	}
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	child.WaitDelay = 5 * time.Second
+	return child
+}
+
+// runAsTask returns no status for a command that could not be started.
+func runAsTask(a *agent.Agent, child *exec.Cmd) (status *int, err error) {
+	if err := child.Start(); err != nil {
+		return nil, fault.Input(err)
+	}
+	const key = "command"
+	a.TaskStarted(key, child.Process.Pid)
+	if err = child.Wait(); err != nil {
+		err = fmt.Errorf("%s: %w", child.Args[0], err)
+	}
+	a.TaskExited(key, units.SecondsOf(child.ProcessState.UserTime()+child.ProcessState.SystemTime()))
+	return new(child.ProcessState.ExitCode()), err
+}
+
+func (r result) print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	source := string(r.Source) + " (packages and DRAM, not the wall socket)"
+	if r.Source == scheduler.SourceModel {
+		source = "model (an estimate from CPU use, not a measurement)"
+	}
+	fmt.Fprintf(w, "power\t%v\nenergy\t%v in %v\n", r.Watts, r.Joules, r.Seconds)
+	if r.Command != nil {
+		fmt.Fprintf(w, "command\t%v of that, above idle\n", *r.Command)
+	}
+	fmt.Fprintf(w, "source\t%s\n", source)
+	for _, zone := range slices.Sorted(maps.Keys(r.Zones)) {
+		fmt.Fprintf(w, "  %s\t%v\n", zone, r.Zones[zone])
+	}
+	return w.Flush()
+}

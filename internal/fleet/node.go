@@ -1,0 +1,172 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	callTimeout = 4 * time.Second
+	// patience is how long a node is retried, at the start and end of a run, before
+	// the run goes on without it.
+	patience = 3 * time.Second
+	// retryPause is the time between those tries.
+	retryPause = 100 * time.Millisecond
+)
+
+// node is one of the run's nodes. It outlives its removal, so that its rows and its
+// lease carry on if it returns.
+type node struct {
+	fleet *Fleet
+	name  string
+	bills *bills
+	lease *lease
+	// timeline is used by one shift at a time.
+	timeline timeline
+
+	mu    sync.Mutex
+	shift *shift
+	// link is nil until the agent has first been reached.
+	link link
+}
+
+// shift is the work on a node from its addition to its removal.
+type shift struct {
+	info scheduler.NodeInfo
+	ctx  context.Context
+	stop context.CancelFunc
+	done chan struct{}
+
+	flushes chan flush
+	// judged is closed once the node has given a sample, or problem says why not.
+	judged  chan struct{}
+	judge   sync.Once
+	problem string
+}
+
+type flush struct {
+	until units.Seconds
+	done  chan struct{}
+}
+
+func newNode(f *Fleet, name string) *node {
+	n := &node{fleet: f, name: name, bills: newBills(f, name)}
+	n.lease = newLease(n)
+	n.timeline.end = f.logged[name]
+	return n
+}
+
+func (n *node) start(info scheduler.NodeInfo) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	former := n.shift
+	if former != nil && former.ctx.Err() == nil && n.fleet.dialer.address(former.info) == n.fleet.dialer.address(info) {
+		return
+	}
+	s := &shift{info: info, done: make(chan struct{}), flushes: make(chan flush), judged: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	n.shift = s
+	go func() {
+		defer close(s.done)
+		if former != nil {
+			former.stop()
+			<-former.done
+		}
+		var working sync.WaitGroup
+		p := &poller{node: n, shift: s}
+		working.Go(func() { n.lease.keep(s.ctx) })
+		if options, address := n.fleet.dialer.pmcd(info); len(options.Metrics) > 0 {
+			working.Go(func() { p.extras.read(s.ctx, n, address, options.Metrics) })
+		}
+		p.run()
+		working.Wait()
+	}()
+}
+
+func (n *node) current() (*shift, link) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.shift, n.link
+}
+
+func (n *node) use(next link) {
+	n.mu.Lock()
+	former := n.link
+	n.link = next
+	n.mu.Unlock()
+	if former != nil && n.fleet.local == nil {
+		former.Close()
+	}
+}
+
+func (n *node) halt() {
+	s, _ := n.current()
+	s.stop()
+}
+
+func (s *shift) decide(problem string) {
+	s.judge.Do(func() {
+		s.problem = problem
+		close(s.judged)
+	})
+}
+
+func (n *node) verdict(ctx context.Context) string {
+	s, _ := n.current()
+	select {
+	case <-s.judged:
+		return s.problem
+	case <-s.done:
+	case <-ctx.Done():
+	}
+	return ""
+}
+
+func (n *node) order(order scheduler.CapOrder) (taken bool) {
+	if s, _ := n.current(); s.ctx.Err() != nil {
+		return false
+	}
+	n.lease.enqueue(order)
+	return true
+}
+
+func (n *node) flush(ctx context.Context, until units.Seconds) {
+	s, _ := n.current()
+	request := flush{until: until, done: make(chan struct{})}
+	select {
+	case s.flushes <- request:
+		select {
+		case <-request.done:
+		case <-ctx.Done():
+			return
+		}
+	case <-s.done:
+	case <-ctx.Done():
+		return
+	}
+	n.bills.settle()
+}
+
+func (n *node) close(ctx context.Context, release bool) (err error) {
+	s, _ := n.current()
+	s.stop()
+	<-s.done
+	if release {
+		err = n.lease.release(ctx)
+	}
+	n.use(nil)
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
