@@ -222,7 +222,7 @@ func testHeatMap(ctx context.Context, t *testing.T) {
 	shape := runtest.Small()
 	shape.Nodes, shape.Tasks = 400, 9000
 	path, _ := pageOf(t, shape.Log().Run(t))
-	mustContain(t, openTab(ctx, t, path).pointAt(dataOf("Tasks by node"), 0.3, 0.015), "node-5 +3", "4 tasks")
+	mustContain(t, openTab(ctx, t, path).pointAt(dataOf("Tasks by node"), 0.3, 0.015), "node-5 +3", "4.0 a node")
 }
 
 func testHostileNames(ctx context.Context, t *testing.T) {

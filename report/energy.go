@@ -51,7 +51,11 @@ func (v *runView) energy() page.Section {
 		section.Notes = append(section.Notes, fmt.Sprintf("The energy of %s is unknown.", counted(unmatched, "attempt")))
 	}
 	h := v.heading("Energy by use", v.Summary.Energy.String()+" in all, from the first launch to the last end.")
-	section.Charts = []chart.Chart{shareChart(h, "energy", "J", joules, v.energyShares())}
+	shares := v.energyShares()
+	if shares[len(shares)-1].amount < 0 {
+		section.Notes = append(section.Notes, "Other is negative: tasks were charged energy that the power log lacks, as during a gap.")
+	}
+	section.Charts = []chart.Chart{shareChart(h, "energy", "J", joules, shares)}
 	return section
 }
 
@@ -98,7 +102,7 @@ func (v *runView) idleEnergy() units.Joules {
 var (
 	measuredKey  = chart.Key{Name: "drawn: mean, lowest and highest", Color: chart.Blue.Faded(0.55)}
 	declaredKey  = chart.Key{Name: "declared", Color: chart.Ink, Shape: chart.Diamond}
-	predictedKey = chart.Key{Name: "predicted at launch", Color: chart.Amber, Shape: chart.Dot}
+	predictedKey = chart.Key{Name: "predicted at launch", Color: chart.Amber, Shape: chart.Ring}
 )
 
 func (v *runView) declared() page.Section {

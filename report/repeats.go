@@ -13,13 +13,13 @@ import (
 // The workload and the cluster count by their content instead of their paths.
 var incidental = []string{"seed", "out", "resume", "json", "profiles", "influx", "workload", "cluster"}
 
-// flatten returns the settings of a run that matter, by their dotted keys.
-func flatten(settings json.RawMessage) map[string]string {
+// flatten returns a run's settings by their dotted keys.
+func flatten(settings json.RawMessage, except ...string) map[string]string {
 	flat := map[string]string{}
 	var walk func(key string, value json.RawMessage)
 	walk = func(key string, value json.RawMessage) {
 		var section map[string]json.RawMessage
-		if slices.Contains(incidental, key) || len(value) == 0 {
+		if slices.Contains(except, key) || len(value) == 0 {
 			return
 		} else if json.Unmarshal(value, &section) != nil {
 			flat[key] = strings.Trim(strings.Join(strings.Fields(string(value)), " "), `"`)

@@ -36,7 +36,7 @@ func ResultOf(run *logs.Run) *Result {
 	from, to, _ := run.Span()
 	r := &Result{
 		Dir: run.Dir, Seed: run.Meta.Seed, Summary: run.Summary,
-		strategy: strategy(&run.Meta), settings: flatten(run.Meta.Settings), conditions: conditionsOf(run),
+		strategy: strategy(&run.Meta), settings: flatten(run.Meta.Settings, incidental...), conditions: conditionsOf(run),
 		power: powerCurve(run.ClusterPower(), from, overlaySteps),
 	}
 	for _, budget := range run.Budgets() {

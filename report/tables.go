@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/report/internal/page"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -121,30 +119,4 @@ func (v *runView) failures(section *page.Section) page.Table {
 		}})
 	}
 	return table
-}
-
-// maxSettings is the most bytes of settings that a page shows.
-const maxSettings = 100_000
-
-func (v *runView) settings() page.Section {
-	section := page.Section{Title: "Settings"}
-	var document yaml.Node
-	if len(v.Meta.Settings) == 0 || len(v.Meta.Settings) > maxSettings || yaml.Unmarshal(v.Meta.Settings, &document) != nil {
-		section.Notes = []string{"The run's settings were not recorded, or are too long to show."}
-		return section
-	}
-	unquote(&document)
-	text, _ := yaml.Marshal(&document) // What was just parsed can be written.
-	section.Code = string(text)
-	section.Notes = []string{fmt.Sprintf("To repeat the run, save these as run.yaml and type: rheostat run run.yaml --out NEW-DIRECTORY. "+
-		"Secrets are left out. The run was made by Rheostat %s, and its workload's hash is %s.", v.Meta.Version, v.Meta.WorkloadHash)}
-	return section
-}
-
-// unquote drops the braces and quotes of JSON from a document.
-func unquote(node *yaml.Node) {
-	node.Style = 0
-	for _, child := range node.Content {
-		unquote(child)
-	}
 }

@@ -125,6 +125,6 @@ func (v *runView) occupancy() chart.Chart {
 	h.Heading = v.heading("Tasks by node", "Mean number of tasks on a node; "+
 		counted(len(v.Attempts), "attempt")+" on "+counted(len(v.nodes), "node")+" are too many to draw one by one."+g.banding())
 	h.Blank, h.Pale, h.Deep = "no task", 0xcfe2f5ff, 0x123f73ff
-	h.Format = func(tasks float64) string { return decimal(tasks, 1) + " tasks" }
+	h.Format = func(tasks float64) string { return fixed(tasks, 1) + " a node" }
 	return h.Draw()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/experiment"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/logs/elektron"
 	"github.com/rheostat-sched/rheostat/report"
 )
 
@@ -76,7 +77,7 @@ func (c *reportCommand) one(w io.Writer, dir string) error {
 
 func (c *reportCommand) several(w io.Writer, dirs []string) error {
 	// A baseline's directory need not be listed a second time.
-	if _, err := logs.ReadMeta(c.baseline); c.baseline != "" && err == nil && !slices.ContainsFunc(dirs, sameAs(c.baseline)) {
+	if _, err := logs.ReadMeta(c.baseline); c.baseline != "" && (err == nil || elektron.Is(c.baseline)) && !slices.ContainsFunc(dirs, sameAs(c.baseline)) {
 		dirs = append([]string{c.baseline}, dirs...)
 	}
 	var results []*report.Result
@@ -135,6 +136,10 @@ func sameAs(dir string) func(string) bool {
 func open(dir string) (*logs.Run, error) {
 	if experiment.In(dir) {
 		return nil, fault.Inputf("%s is an experiment; 'rheostat experiment --resume %[1]s' completes and compares it", dir)
+	}
+	if elektron.Is(dir) {
+		run, err := elektron.Open(dir)
+		return run, fault.Input(err)
 	}
 	if !logs.Finished(dir) {
 		// A run that is still going on, or cannot be written to, is read as it is.

@@ -126,6 +126,9 @@ func newPlot(x, y scale) *plot.Plot {
 	p.BackgroundColor = nil
 	x.apply(&p.X)
 	y.apply(&p.Y)
+	if y.ticks != nil {
+		p.Y.Padding = 4
+	}
 	if x.ticks != nil {
 		p.X.LineStyle, p.X.Tick.LineStyle, p.X.Tick.Length = stroke(Grey, 1, false), stroke(Grey, 1, false), 4
 	}

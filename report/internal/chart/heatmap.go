@@ -51,7 +51,7 @@ func (h Heatmap) Draw() Chart {
 	for level := 0; level < levels && low <= high; level++ {
 		share := float64(level) / (levels - 1)
 		text, shade := h.Format(low+share*(high-low)), blend(h.Pale, h.Deep, share)
-		grid.Levels, palette = append(grid.Levels, text), append(palette, shade)
+		grid.Levels, palette = append(grid.Levels, "about "+text), append(palette, shade)
 		if (level%64 == 0 || level == levels-1) && text != keys[len(keys)-1].Name {
 			keys = append(keys, Key{Name: text, Color: shade})
 		}
