@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	// callTimeout is how long the scheduler takes to give up on an agent.
+	callTimeout = 2
+	// slowestCap is the longest that a slow cap takes.
+	slowestCap = 8
+)
+
+// capState is a node's power agent as far as capping goes.
+type capState struct {
+	// seq is that of the newest order carried out.
+	seq uint64
+	// These count the faults that put the agent out of reach, fail its writes and
+	// slow them. outage changes whenever it is out of reach anew.
+	unreachable, failing, slow int
+	outage                     int
+}
+
+// Cap carries out cap orders, each after the cluster's cap delay.
+func (s *Sim) Cap(orders []scheduler.CapOrder) {
+	for _, order := range orders {
+		n := s.byName[order.Node]
+		delay := s.config.CapDelay
+		if n.caps.slow > 0 {
+			delay += units.Seconds(s.random.Float64()) * slowestCap
+		}
+		s.at(s.now+delay, func() { s.writeCap(n, order) })
+	}
+}
+
+func (s *Sim) writeCap(n *node, order scheduler.CapOrder) {
+	result := scheduler.CapResult{Node: order.Node, Seq: order.Seq}
+	switch {
+	case n.caps.unreachable > 0:
+		result.Err = "the power agent does not answer"
+		s.at(s.now+callTimeout, func() { s.post(result) })
+		return
+	case !n.group.CanCap:
+		result.Err = "the node cannot be capped"
+	case order.Seq < n.caps.seq:
+		result.Err = "a newer order has been carried out"
+	case n.caps.failing > 0:
+		// A write that fails may have taken effect all the same.
+		if result.Err = "the write failed"; s.random.IntN(2) == 0 {
+			s.obey(n, order)
+		}
+	default:
+		s.obey(n, order)
+		result.Watts = n.cap
+	}
+	s.post(result)
+}
+
+func (s *Sim) obey(n *node, order scheduler.CapOrder) {
+	n.caps.seq = order.Seq
+	watts := order.Watts
+	if order.Percent > 0 {
+		watts = n.group.MaxWatts * units.Watts(order.Percent/100)
+	}
+	if watts > 0 {
+		watts = max(watts, n.group.MinWatts)
+	}
+	s.setCap(n, watts)
+}
+
+func (s *Sim) setCap(n *node, watts units.Watts) {
+	s.catchUp(n)
+	n.cap = watts
+	s.settle(n)
+}
+
+// loseAgent puts a power agent out of reach. Unless caps hold, its cap is lifted
+// if that lasts so long.
+func (s *Sim) loseAgent(n *node, lapse units.Seconds) (undo func()) {
+	if n.caps.unreachable++; n.caps.unreachable == 1 {
+		n.caps.outage++
+	}
+	outage := n.caps.outage
+	s.at(s.now+lapse, func() {
+		if !s.options.Hold && n.cap > 0 && n.caps.outage == outage && (n.caps.unreachable > 0 || lapse == 0) {
+			s.setCap(n, 0)
+		}
+	})
+	unmute := s.mute(n)
+	return func() {
+		n.caps.unreachable--
+		unmute()
+	}
+}
+
+// mute stops a node's samples. The scheduler notices after missing a few.
+func (s *Sim) mute(n *node) (undo func()) {
+	const missed = 2
+	n.meter.mute++
+	s.at(s.now+missed*s.config.SampleInterval, func() {
+		if n.meter.mute > 0 && n.ours {
+			s.post(scheduler.Silent{Node: n.info.Name, Reason: "the power agent does not answer"})
+		}
+	})
+	return func() {
+		if n.meter.mute--; n.meter.mute == 0 && n.ours {
+			s.post(n.metered())
+			s.catchUp(n)
+			s.watch(n)
+		}
+	}
+}

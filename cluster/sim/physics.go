@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/cluster/allocator"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+// Slowdown returns how many times as long a task takes when it gets only a share
+// of the watts that it wants. Power goes roughly with the cube of frequency, and
+// sensitivity is the part of the task's time that depends on frequency.
+func Slowdown(share, sensitivity float64) float64 {
+	return 1 + sensitivity*stretch(share)
+}
+
+func stretch(share float64) float64 { return 1/math.Cbrt(max(share, 1e-9)) - 1 }
+
+// task is anything that draws power on a node.
+type task struct {
+	// attempt is zero for a task that is not the run's.
+	attempt scheduler.AttemptID
+	// owner took amount from the allocator for it, unless it is nil.
+	owner  *framework
+	amount allocator.Amount
+
+	// draw is what it wants now, and left the uncapped seconds, on this node, until
+	// the next of phases begins.
+	draw        units.Watts
+	left        units.Seconds
+	phases      []workload.Phase
+	sensitivity float64
+
+	startedAt units.Seconds
+	joules    units.Joules
+}
+
+func (t *task) ours() bool { return t.attempt.Task != 0 }
+
+// machine is the physical state of a node, as of caughtUp.
+type machine struct {
+	tasks    []task
+	caughtUp units.Seconds
+	// cap is 0 for none. off counts the faults that keep the machine off.
+	cap units.Watts
+	off int
+	// watts is its draw, and other the part above idle that is not the run's.
+	watts, other units.Watts
+	// share is the part of what they want that its tasks get, and stretch what
+	// that adds to the time of a fully sensitive one.
+	share, stretch float64
+	// due is when a phase next ends.
+	due units.Seconds
+	// row is the stretch of true power that is not yet reported. It is empty if its
+	// Source is.
+	row scheduler.Sample
+}
+
+func (m *machine) slowdown(t *task) units.Seconds { return units.Seconds(1 + t.sensitivity*m.stretch) }
+
+// catchUp lets the time since the node last changed pass. Call it before changing
+// the node, and settle after.
+func (s *Sim) catchUp(n *node) {
+	elapsed := s.now - n.caughtUp
+	if elapsed <= 0 || !n.joined {
+		return
+	}
+	watts := units.Watts(math.Round(float64(n.watts)*1000) / 1000)
+	if n.row.Source == "" || n.row.Watts != watts || n.row.Cap != n.cap || n.off > 0 {
+		s.endRow(n)
+		if n.off == 0 {
+			n.row = scheduler.Sample{Node: n.info.Name, Start: n.caughtUp, Watts: watts, Cap: n.cap, Source: scheduler.SourceSim}
+		}
+	}
+	n.row.End = s.now
+	n.meter.accrue(n, s.now)
+	for i := range n.tasks {
+		t := &n.tasks[i]
+		t.left -= elapsed / n.slowdown(t)
+		t.joules += (t.draw * units.Watts(n.share)).Over(elapsed)
+	}
+	n.caughtUp = s.now
+}
+
+// endRow reports the stretch of power so far. A machine that is off has none: it
+// is a gap, as it would be in a real run.
+func (s *Sim) endRow(n *node) {
+	if n.row.Source != "" && n.ours && s.options.OnPower != nil {
+		s.options.OnPower(n.row)
+	}
+	n.row.Source = ""
+}
+
+// settle works out a node's power, and when that next changes.
+func (s *Sim) settle(n *node) {
+	var wanted, foreign units.Watts
+	for i := range n.tasks {
+		t := &n.tasks[i]
+		if wanted += t.draw; !t.ours() {
+			foreign += t.draw
+		}
+	}
+	limit := n.group.MaxWatts
+	if n.cap > 0 {
+		limit = min(limit, n.cap)
+	}
+	n.share, n.stretch = 1, 0
+	if room := limit - n.group.IdleWatts; wanted > room+1e-9 {
+		n.share = float64(max(room, 0) / wanted)
+		n.stretch = stretch(n.share)
+	}
+	n.watts, n.other = n.group.IdleWatts+wanted*units.Watts(n.share), foreign*units.Watts(n.share)
+
+	soonest := units.Never
+	for i := range n.tasks {
+		if t := &n.tasks[i]; t.left != units.Never {
+			soonest = min(soonest, t.left*n.slowdown(t))
+		}
+	}
+	if n.due = units.Never; soonest != units.Never {
+		n.due = max(onTick(s.now+soonest), s.now)
+	}
+	heap.Fix(&s.busy, n.place)
+	s.watch(n)
+}
+
+// start puts a task on a node that has caught up.
+func (s *Sim) start(n *node, t task, truth *workload.Truth) {
+	t.startedAt, t.sensitivity, t.phases = s.now, truth.Sensitivity, truth.Phases
+	if t.left = truth.Duration / units.Seconds(n.group.Speed); len(t.phases) > 0 {
+		t.left = 0
+		n.nextPhase(&t)
+	}
+	n.tasks = append(n.tasks, t)
+}
+
+func (n *node) nextPhase(t *task) {
+	phase := t.phases[0]
+	t.draw, t.phases = phase.Draw, t.phases[1:]
+	t.left += phase.Duration / units.Seconds(n.group.Speed)
+}
+
+// endPhases moves on every task of a node whose phase is over.
+func (s *Sim) endPhases(n *node) {
+	s.catchUp(n)
+	over := func(t *task) bool { return t.left != units.Never && onTick(s.now+t.left*n.slowdown(t)) <= s.now }
+	for i := range n.tasks {
+		for t := &n.tasks[i]; over(t) && len(t.phases) > 0; {
+			n.nextPhase(t)
+		}
+	}
+	s.remove(n, over, scheduler.Finished, "")
+}
+
+// remove ends the tasks of a node that match.
+func (s *Sim) remove(n *node, match func(*task) bool, state scheduler.State, message string) {
+	s.catchUp(n)
+	for i := 0; i < len(n.tasks); {
+		if t := &n.tasks[i]; match(t) {
+			s.ended(n, t, state, message)
+			n.tasks = slices.Delete(n.tasks, i, i+1)
+		} else {
+			i++
+		}
+	}
+	s.settle(n)
+}

@@ -1,0 +1,123 @@
+package schedulers
+
+import (
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// efficient starts the longest tasks first, each on the kind of node where it
+// costs the fewest joules without lengthening the run. Smaller tasks fill the
+// gaps, as far as a [claim] lets them.
+type efficient struct {
+	claim claim
+	// horizon is when the last of the tasks launched so far is expected to end.
+	horizon units.Seconds
+	// cores is the size of the cluster, which had so many nodes.
+	cores float64
+	nodes int
+	// options is scratch space for cheapest.
+	options []*scheduler.Node
+}
+
+func newEfficient() scheduler.Policy { return &efficient{} }
+
+func (e *efficient) Place(v scheduler.View) {
+	if nodes := v.Nodes(); len(nodes) != e.nodes {
+		e.nodes, e.cores = len(nodes), 0
+		for _, n := range nodes {
+			e.cores += n.Total().CPU.Float()
+		}
+	}
+	e.claim.beginRound()
+	for n := range v.Offers() {
+		for e.placeOne(v, n) {
+			continue
+		}
+	}
+}
+
+// placeOne launches the task that a node would take next. The task may prefer
+// another node, and gets it unless that node prefers another task, which is then
+// placed instead. Each such step moves up the queue, so it ends.
+func (e *efficient) placeOne(v scheduler.View, n *scheduler.Node) bool {
+	t := e.choose(v, n)
+	if t == nil {
+		return false
+	}
+	for {
+		better := e.cheapest(v, t, n)
+		if better == n {
+			break
+		}
+		rival := e.choose(v, better)
+		if rival == nil {
+			break
+		}
+		n = better
+		if !rival.Before(t, scheduler.Longest) {
+			if rival != t && e.claim.node == better {
+				t = rival
+			}
+			break
+		}
+		t = rival
+	}
+	e.horizon = max(e.horizon, v.Now()+t.RunTime(n.Kind()))
+	return v.Launch(t, n)
+}
+
+// choose returns the task that a node should take next, or nil.
+func (e *efficient) choose(v scheduler.View, n *scheduler.Node) *scheduler.Task {
+	t := v.Find(n, scheduler.Query{Order: scheduler.Longest})
+	if t == nil {
+		return nil
+	}
+	return e.claim.vet(v, n, t, e.timeToDrain(v))
+}
+
+// timeToDrain is how long the whole cluster needs for the tasks that wait.
+func (e *efficient) timeToDrain(v scheduler.View) units.Seconds {
+	return units.Seconds(v.Backlog() / e.cores)
+}
+
+// cheapest returns the offered node on which a task costs the fewest joules,
+// among those on which it ends no later than the run would anyway. n is one that
+// it fits.
+func (e *efficient) cheapest(v scheduler.View, t *scheduler.Task, n *scheduler.Node) *scheduler.Node {
+	e.options = append(e.options[:0], n)
+	here := n.Kind()
+	quickest := length(t, here)
+	for _, k := range v.Kinds() {
+		if k == here || joules(t, k) >= joules(t, here) && length(t, k) >= length(t, here) {
+			continue
+		}
+		if other := v.Offered(k, t); other != nil {
+			e.options, quickest = append(e.options, other), min(quickest, length(t, k))
+		}
+	}
+	// Learned run times differ a little between classes that are equally fast.
+	allowed := quickest * 1.01
+	if t.RunTime(here) > 0 {
+		allowed = max(allowed, e.horizon-v.Now(), e.timeToDrain(v))
+	}
+	var best *scheduler.Node
+	for _, option := range e.options {
+		if k := option.Kind(); length(t, k) <= allowed && (best == nil || joules(t, k) < joules(t, best.Kind())) {
+			best = option
+		}
+	}
+	return best
+}
+
+// length is a task's run time on a kind of node or, where that is unknown, a
+// figure in proportion to it.
+func length(t *scheduler.Task, k *scheduler.NodeKind) units.Seconds {
+	if runTime := t.RunTime(k); runTime > 0 {
+		return runTime
+	}
+	return units.Seconds(1 / k.Speed())
+}
+
+func joules(t *scheduler.Task, k *scheduler.NodeKind) units.Joules {
+	return t.Watts(k).Over(length(t, k))
+}

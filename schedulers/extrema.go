@@ -1,0 +1,23 @@
+package schedulers
+
+import "github.com/rheostat-sched/rheostat/scheduler"
+
+// newExtrema caps the hottest uncapped node to 50 % while the cluster's mean is
+// above hi, and frees the most recently capped while it is below lo.
+func newExtrema(options CapperOptions) scheduler.Capper {
+	cappedAt := map[*scheduler.Node]float64{}
+	return &reactive{decide: func(v scheduler.PowerView, r *reading) bool {
+		switch {
+		case r.mean > options.Hi:
+			victim := r.hottest(50)
+			if victim != nil {
+				cappedAt[victim.node] = float64(v.Now())
+			}
+			return r.set(v, victim, half)
+		case r.mean < options.Lo && !r.blind:
+			latest := r.best(capped, func(g *gauge) float64 { return cappedAt[g.node] })
+			return r.set(v, latest, func(float64) float64 { return 100 })
+		}
+		return false
+	}}
+}

@@ -1,0 +1,25 @@
+package schedulers
+
+import (
+	"cmp"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// lowestPercent is the floor of prog-extrema's caps.
+const lowestPercent = 12.5
+
+// newProgExtrema is extrema in steps. Once every node is capped it halves the cap
+// of the hottest again, and it lifts caps by doubling the tightest.
+func newProgExtrema(options CapperOptions) scheduler.Capper {
+	return &reactive{decide: func(v scheduler.PowerView, r *reading) bool {
+		switch {
+		case r.mean >= options.Hi:
+			return r.set(v, cmp.Or(r.hottest(50), r.hottest(lowestPercent)), half)
+		case r.mean < options.Lo && !r.blind:
+			tightest := r.best(capped, func(g *gauge) float64 { return -g.percent })
+			return r.set(v, tightest, func(percent float64) float64 { return 2 * percent })
+		}
+		return false
+	}}
+}

@@ -1,0 +1,114 @@
+package schedulers
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// window is the number of one-second rows that a mean is taken over.
+const window = 5
+
+// reactive is what extrema and prog-extrema share: once a second they look at the
+// mean of the last few rows of power, and change at most one node's cap.
+type reactive struct {
+	// decide makes one decision, and reports whether it changed a cap.
+	decide func(v scheduler.PowerView, r *reading) bool
+
+	gauges []gauge
+	rows   int
+	nextAt units.Seconds
+	// steady counts the rows since any node's power changed.
+	steady  int
+	reading reading
+}
+
+// gauge is one node's last rows.
+type gauge struct {
+	node *scheduler.Node
+	rows [window]units.Watts
+	mean units.Watts
+	// percent is its cap, 100 for none. usable is set if that can be changed now.
+	percent float64
+	usable  bool
+}
+
+// reading is what one decision goes by.
+type reading struct {
+	mean units.Watts
+	// blind is set while some node is silent. Its last power still counts, but the
+	// mean may be too low, so no cap is lifted.
+	blind  bool
+	gauges []gauge
+}
+
+func (*reactive) Reactive() bool { return true }
+
+func (r *reactive) Cap(v scheduler.PowerView) {
+	if now := v.Now(); now < r.nextAt {
+		v.Later(r.nextAt - now)
+		return
+	}
+	r.nextAt = units.Seconds(math.Floor(float64(v.Now()))) + 1
+	r.read(v)
+	// With steady rows and nothing to do, the next second would decide the same.
+	if r.decide(v, &r.reading) || r.steady < window {
+		v.Later(r.nextAt - v.Now())
+	}
+}
+
+// read takes a row.
+func (r *reactive) read(v scheduler.PowerView) {
+	for _, n := range v.Nodes()[len(r.gauges):] {
+		r.gauges = append(r.gauges, gauge{node: n})
+	}
+	r.reading = reading{gauges: r.gauges}
+	r.steady++
+	for i := range r.gauges {
+		g := &r.gauges[i]
+		p := v.Power(g.node)
+		if p.Watts != g.rows[(r.rows+window-1)%window] {
+			r.steady = 1
+		}
+		g.rows[r.rows%window], g.mean = p.Watts, 0
+		for _, watts := range g.rows {
+			g.mean += watts
+		}
+		g.mean /= units.Watts(min(r.rows+1, window))
+		g.percent, g.usable = cmp.Or(p.Percent, 100), p.Meter.CanCap && !p.Silent && !p.Pending && !p.Failed
+		r.reading.mean += g.mean
+		r.reading.blind = r.reading.blind || p.Silent && p.Meter.Source != ""
+	}
+	r.rows++
+}
+
+// best returns the usable node that passes a test and is highest by a measure.
+func (r *reading) best(test func(*gauge) bool, measure func(*gauge) float64) *gauge {
+	var best *gauge
+	for i := range r.gauges {
+		if g := &r.gauges[i]; g.usable && test(g) && (best == nil || measure(g) > measure(best)) {
+			best = g
+		}
+	}
+	return best
+}
+
+// hottest returns the node with the highest mean among those capped above a percentage.
+func (r *reading) hottest(above float64) *gauge {
+	return r.best(func(g *gauge) bool { return g.percent > above }, func(g *gauge) float64 { return float64(g.mean) })
+}
+
+func capped(g *gauge) bool { return g.percent < 100 }
+
+// set changes a node's cap, and reports whether there was a node.
+func (r *reading) set(v scheduler.PowerView, g *gauge, percent func(float64) float64) bool {
+	if g != nil {
+		v.CapPercent(g.node, percent(g.percent), fmt.Sprintf("the cluster's mean is %s", r.mean))
+	}
+	return g != nil
+}
+
+func half(percent float64) float64 { return percent / 2 }
