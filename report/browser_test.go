@@ -20,7 +20,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/madeup"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
@@ -219,7 +219,7 @@ func testHover(ctx context.Context, t *testing.T) {
 }
 
 func testHeatMap(ctx context.Context, t *testing.T) {
-	shape := runtest.Small()
+	shape := madeup.Small()
 	shape.Nodes, shape.Tasks = 400, 9000
 	path, _ := pageOf(t, shape.Log().Run(t))
 	mustContain(t, openTab(ctx, t, path).pointAt(dataOf("Tasks by node"), 0.3, 0.015), "node-5 +3", "4.0 a node")

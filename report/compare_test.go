@@ -8,15 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
 // resultOf returns the result of a small run with some changes.
-func resultOf(t *testing.T, policy string, seed int64, changes ...func(*runtest.Log)) *Result {
-	shape := runtest.Small()
+func resultOf(t *testing.T, policy string, seed int64, changes ...func(*madeup.Log)) *Result {
+	shape := madeup.Small()
 	shape.Settings.Policy, shape.Settings.Seed, shape.Budget = policy, seed, 10_000
 	l := shape.Log()
 	for _, change := range changes {
@@ -106,8 +106,8 @@ func TestAReplayedSeedDoesNotNarrowTheInterval(t *testing.T) {
 }
 
 func TestWarnsOfRunsThatAreNotComparable(t *testing.T) {
-	each := func(kind scheduler.Kind, change func(*scheduler.Record)) func(*runtest.Log) {
-		return func(l *runtest.Log) {
+	each := func(kind scheduler.Kind, change func(*scheduler.Record)) func(*madeup.Log) {
+		return func(l *madeup.Log) {
 			for i := range l.Journal {
 				if l.Journal[i].Kind == kind {
 					change(&l.Journal[i])
@@ -115,15 +115,15 @@ func TestWarnsOfRunsThatAreNotComparable(t *testing.T) {
 			}
 		}
 	}
-	for want, change := range map[string]func(*runtest.Log){
-		"the workload is not":  func(l *runtest.Log) { l.Meta.WorkloadHash = "other" },
-		"was not recorded":     func(l *runtest.Log) { l.Meta.WorkloadHash = "" },
-		"kind of cluster":      func(l *runtest.Log) { l.Meta.Master = "mesos" },
+	for want, change := range map[string]func(*madeup.Log){
+		"the workload is not":  func(l *madeup.Log) { l.Meta.WorkloadHash = "other" },
+		"was not recorded":     func(l *madeup.Log) { l.Meta.WorkloadHash = "" },
+		"kind of cluster":      func(l *madeup.Log) { l.Meta.Master = "mesos" },
 		"the nodes are not":    each(scheduler.KindNode, func(r *scheduler.Record) { r.Info.Total.CPU = 64_000 }),
 		"measured domains":     each(scheduler.KindMeter, func(r *scheduler.Record) { r.Meter.Domains = []string{"package"} }),
-		"source of power":      func(l *runtest.Log) { l.Power["node-1"][2].Source = scheduler.SourceModel },
-		"coverage is under":    func(l *runtest.Log) { l.Power["node-1"] = []logs.Row{} },
-		"tasks did not finish": func(l *runtest.Log) { l.End(3, scheduler.Lost, "") },
+		"source of power":      func(l *madeup.Log) { l.Power["node-1"][2].Source = scheduler.SourceModel },
+		"coverage is under":    func(l *madeup.Log) { l.Power["node-1"] = []logs.Row{} },
+		"tasks did not finish": func(l *madeup.Log) { l.End(3, scheduler.Lost, "") },
 	} {
 		c := Compare(Repeats([]*Result{resultOf(t, "a", 1), resultOf(t, "b", 1, change)}))
 		if !slices.ContainsFunc(c.Warnings, func(w string) bool { return strings.Contains(w, want) && strings.HasSuffix(w, "(b-1 (b)).") }) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -22,8 +22,8 @@ import (
 var hostile = []string{`<script>window.hacked=1</script>`, `=1+1`, `"><img src=x onerror="window.hacked=1">`, "</script><!--\x00\x1b[2J]]>&amp;"}
 
 // eventful returns a run that has something for every part of the page.
-func eventful(names ...string) *runtest.Log {
-	shape := runtest.Small()
+func eventful(names ...string) *madeup.Log {
+	shape := madeup.Small()
 	shape.Nodes, shape.Tasks, shape.Budget, shape.Names = 6, 120, 900, names
 	l := shape.Log()
 	l.End(7, scheduler.Failed, "exit status 3: "+names[0])
@@ -79,7 +79,7 @@ func TestPageHasEveryPart(t *testing.T) {
 }
 
 func TestSettingsOnThePageLoadAsARunFile(t *testing.T) {
-	shape := runtest.Small()
+	shape := madeup.Small()
 	shape.Settings.Master, shape.Settings.Policy, shape.Settings.Local.Class = "local", "max-min", "007"
 	shape.Settings.Agents.Token = "hunter2"
 	_, text := pageOf(t, shape.Log().Run(t))
@@ -107,7 +107,7 @@ func TestEveryChartSaysWhenPowerIsNotMeasured(t *testing.T) {
 		{"local", scheduler.SourceModel, "Modelled power", "modelled"},
 		{"local", scheduler.SourceRAPL, "", ""},
 	} {
-		shape := runtest.Small()
+		shape := madeup.Small()
 		shape.Settings.Master, shape.Source = c.master, c.source
 		run := shape.Log().Run(t)
 		_, text := pageOf(t, run)
@@ -129,11 +129,11 @@ func TestEveryChartSaysWhenPowerIsNotMeasured(t *testing.T) {
 }
 
 func TestRunsWithLittleInThem(t *testing.T) {
-	unmeasured, unlaunched, crashed := runtest.Small().Log(), runtest.Small().Log(), runtest.Small().Log()
+	unmeasured, unlaunched, crashed := madeup.Small().Log(), madeup.Small().Log(), madeup.Small().Log()
 	clear(unmeasured.Power)
 	unlaunched.Journal = slices.DeleteFunc(unlaunched.Journal, func(r scheduler.Record) bool { return r.Try > 0 })
 	crashed.Journal = slices.DeleteFunc(crashed.Journal, func(r scheduler.Record) bool { return r.At > 20 })
-	for want, l := range map[string]*runtest.Log{
+	for want, l := range map[string]*madeup.Log{
 		"No power was recorded": unmeasured, "No task ran": unlaunched, "unfinished": crashed, "No task was submitted": {},
 	} {
 		run := l.Run(t)
@@ -151,7 +151,7 @@ func TestRunsWithLittleInThem(t *testing.T) {
 }
 
 func TestEnergySharesAddUp(t *testing.T) {
-	shape := runtest.Small()
+	shape := madeup.Small()
 	shape.Names, shape.Tasks = numbered("kind", 30), 90
 	l := shape.Log()
 	for i := range l.Power["node-1"] {
@@ -163,7 +163,7 @@ func TestEnergySharesAddUp(t *testing.T) {
 		total += s.amount
 	}
 	near(t, "the total", total, float64(*run.Summary.Energy))
-	near(t, "idle", shares[0].amount, 3*float64(runtest.Idle)*span)
+	near(t, "idle", shares[0].amount, 3*float64(madeup.Idle)*span)
 	near(t, "other", shares[len(shares)-1].amount, 7*span)
 	if got := shares[len(shares)-2].name; got != "10 more names" {
 		t.Errorf("the last names are %q", got)
@@ -186,7 +186,7 @@ func TestCausesAccountForAllWaiting(t *testing.T) {
 }
 
 func TestGapsAreFoundFromTheRows(t *testing.T) {
-	whole, run := runtest.Small().Log().Run(t), eventful("a", "b").Run(t)
+	whole, run := madeup.Small().Log().Run(t), eventful("a", "b").Run(t)
 	if got := survey(whole).absences(); len(got) > 0 {
 		t.Errorf("a whole run has gaps: %v", got)
 	}
@@ -198,7 +198,7 @@ func TestGapsAreFoundFromTheRows(t *testing.T) {
 }
 
 func TestHeatMapKeepsTheEnergy(t *testing.T) {
-	shape := runtest.Small()
+	shape := madeup.Small()
 	shape.Nodes, shape.Tasks = 300, 3000
 	v := survey(shape.Log().Run(t))
 	h, _ := v.rowMap("", "", func(row logs.Row) (units.Watts, bool) { return row.Watts, true })
@@ -220,7 +220,7 @@ func TestLargePagesStaySmallAndKeepTheirPeak(t *testing.T) {
 		long = append(long, name+strings.Repeat("<", 500))
 	}
 	for _, size := range []struct{ nodes, tasks int }{{maxDrawnNodes, maxDrawnAttempts}, {1000, 40_000}} {
-		shape := runtest.Small()
+		shape := madeup.Small()
 		shape.Nodes, shape.Tasks, shape.Names = size.nodes, size.tasks, long
 		l := shape.Log()
 		rows := l.Power["node-1"]
@@ -255,7 +255,7 @@ func near(t *testing.T, what string, got, want float64) {
 func BenchmarkSave(b *testing.B) {
 	for _, size := range []struct{ nodes, tasks int }{{3, 60}, {10_000, 1_000_000}} {
 		b.Run(fmt.Sprint(size.tasks, "-tasks"), func(b *testing.B) {
-			shape := runtest.Small()
+			shape := madeup.Small()
 			shape.Nodes, shape.Tasks, shape.Names = size.nodes, size.tasks, numbered("kind", 20)
 			run := shape.Log().Run(b)
 			b.Run("baseline", func(b *testing.B) {

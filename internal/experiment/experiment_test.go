@@ -14,7 +14,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -32,7 +32,7 @@ type rig struct {
 	*testing.T
 	home string
 	// during is called in each run, with its number, and may change its log or fail it.
-	during   func(call int, settings configs.Run, l *runtest.Log) error
+	during   func(call int, settings configs.Run, l *madeup.Log) error
 	stop     context.CancelFunc
 	mu       sync.Mutex
 	calls    []configs.Run
@@ -41,7 +41,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, home: t.TempDir(), during: func(int, configs.Run, *runtest.Log) error { return nil }}
+	r := &rig{T: t, home: t.TempDir(), during: func(int, configs.Run, *madeup.Log) error { return nil }}
 	for _, name := range []string{"tasks.json", "more.json", "cluster.yaml"} {
 		r.write(name, name)
 	}
@@ -70,7 +70,7 @@ func (r *rig) runOne(_ context.Context, settings configs.Run, settle units.Secon
 		}
 		return w.Finish()
 	}
-	shape := runtest.Small()
+	shape := madeup.Small()
 	shape.Settings = settings
 	l := shape.Log()
 	l.Meta.WorkloadHash = settings.Workload
@@ -135,7 +135,7 @@ func TestSimulationsRunAtOnce(t *testing.T) {
 	r := newRig(t)
 	var together sync.WaitGroup
 	together.Add(3)
-	r.during = func(call int, _ configs.Run, _ *runtest.Log) error {
+	r.during = func(call int, _ configs.Run, _ *madeup.Log) error {
 		if call <= 3 {
 			together.Done()
 			together.Wait()
@@ -151,7 +151,7 @@ func TestSimulationsRunAtOnce(t *testing.T) {
 func TestRealRunsAreWarmedUpSettledAndShuffled(t *testing.T) {
 	r := newRig(t)
 	var alone sync.Mutex
-	r.during = func(int, configs.Run, *runtest.Log) error {
+	r.during = func(int, configs.Run, *madeup.Log) error {
 		if !alone.TryLock() {
 			return errors.New("two runs at once")
 		}
@@ -188,7 +188,7 @@ func TestOnlyWhatChangedRunsAgain(t *testing.T) {
 
 func TestCarriesOnAfterAnInterruption(t *testing.T) {
 	r := newRig(t)
-	r.during = func(call int, _ configs.Run, _ *runtest.Log) error {
+	r.during = func(call int, _ configs.Run, _ *madeup.Log) error {
 		if call == 4 {
 			r.stop()
 		}
@@ -216,7 +216,7 @@ func TestCarriesOnAfterAnInterruption(t *testing.T) {
 
 func TestSurvivesFailedCells(t *testing.T) {
 	r := newRig(t)
-	r.during = func(_ int, settings configs.Run, _ *runtest.Log) error {
+	r.during = func(_ int, settings configs.Run, _ *madeup.Log) error {
 		if settings.Policy == "spread" {
 			panic("a bug in the policy")
 		} else if settings.Policy == "max-min" && settings.Seed == 1 {
@@ -235,7 +235,7 @@ func TestSurvivesFailedCells(t *testing.T) {
 
 func TestBadInputInEveryCellIsBadInput(t *testing.T) {
 	r := newRig(t)
-	r.during = func(int, configs.Run, *runtest.Log) error { return fault.Inputf("a broken workload") }
+	r.during = func(int, configs.Run, *madeup.Log) error { return fault.Inputf("a broken workload") }
 	if c, err := r.run(inSimulator + threeByTwo); c != nil || fault.Status(err) != 2 {
 		t.Errorf("ended with %v", err)
 	}
@@ -243,7 +243,7 @@ func TestBadInputInEveryCellIsBadInput(t *testing.T) {
 
 func TestSpoiltRepeatsAreSetAside(t *testing.T) {
 	r := newRig(t)
-	r.during = func(call int, _ configs.Run, l *runtest.Log) error {
+	r.during = func(call int, _ configs.Run, l *madeup.Log) error {
 		switch call {
 		case 1:
 			l.End(5, scheduler.Lost, "the node died")
@@ -263,7 +263,7 @@ func TestSpoiltRepeatsAreSetAside(t *testing.T) {
 func TestEveryRunStartsFromTheSameProfiles(t *testing.T) {
 	r := newRig(t)
 	path := r.write("profiles.json", "at the start")
-	r.during = func(_ int, settings configs.Run, _ *runtest.Log) error {
+	r.during = func(_ int, settings configs.Run, _ *madeup.Log) error {
 		if text, _ := os.ReadFile(settings.Profiles); string(text) != "at the start" || settings.Profiles == path {
 			return fmt.Errorf("%s has %q", settings.Profiles, text)
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/logs/elektron"
 	"github.com/rheostat-sched/rheostat/report"
@@ -28,17 +28,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func madeUp(_ context.Context, settings configs.Run, _ units.Seconds) (*logs.Run, error) {
-	shape := runtest.Small()
+func invent(_ context.Context, settings configs.Run, _ units.Seconds) (*logs.Run, error) {
+	shape := madeup.Small()
 	shape.Settings = settings
 	return shape.Log().Write(settings.Out)
 }
 
 // makeRun makes a run in a directory named like "max-min-2".
 func makeRun(t *testing.T, policy string, seed int64) *logs.Run {
-	settings := runtest.Small().Settings
+	settings := madeup.Small().Settings
 	settings.Policy, settings.Seed, settings.Out = policy, seed, fmt.Sprint(policy, "-", seed)
-	run, err := madeUp(t.Context(), settings, 0)
+	run, err := invent(t.Context(), settings, 0)
 	must(t, err)
 	return run
 }
@@ -141,7 +141,7 @@ func TestExperimentCommand(t *testing.T) {
 	command := func() *cobra.Command {
 		return Experiment(func(ctx context.Context, settings configs.Run, settle units.Seconds) (*logs.Run, error) {
 			runs++
-			return madeUp(ctx, settings, settle)
+			return invent(ctx, settings, settle)
 		})
 	}
 	expect(t, command(), "trial.yaml --dry-run --repeats 3", 0, "policy=max-min 2 cells × 3 repeats")
