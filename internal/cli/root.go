@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 		agentcmd.Agent(),
 		agentcmd.Measure(),
 		exportcmd.Command(),
-		reportcmd.Report())
+		reportcmd.Report(),
+	)
 	return root
 }

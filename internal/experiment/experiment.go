@@ -50,11 +50,11 @@ type session struct {
 // Cells that fail do not stop it: it then returns a comparison and an error.
 // The comparison is nil if no run succeeded or ctx ended.
 func Run(ctx context.Context, plan configs.Experiment, options Options) (*report.Comparison, error) {
-	profiles, unlock, err := prepare(options.Dir, plan)
+	profiles, held, err := prepare(options.Dir, plan)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer held.Close()
 	s := &session{Options: options, plan: plan, cells: cellsOf(plan, options.Dir, profiles)}
 	kept, simulated, physical := s.trials()
 	s.progress = &progress{out: options.Progress, total: len(kept) + len(simulated) + len(physical)}

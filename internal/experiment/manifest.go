@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -94,24 +95,25 @@ func (m *manifest) sound() bool {
 const maxRuns = 100_000
 
 // prepare takes a directory for an experiment, and records the plan in it. It
-// returns the profiles that runs start from, by the path in their settings.
-func prepare(dir string, plan configs.Experiment) (profiles map[string][]byte, unlock func() error, err error) {
+// returns the profiles that runs start from, by the path in their settings, and
+// the hold on the directory.
+func prepare(dir string, plan configs.Experiment) (profiles map[string][]byte, held io.Closer, err error) {
 	if runs := len(plan.Cells) * plan.Repeats; runs > maxRuns {
 		return nil, nil, fault.Inputf("the experiment has %d runs, and the limit is %d; vary or repeat less", runs, maxRuns)
 	}
-	held, err := lock(dir)
+	locked, err := lock(dir)
 	if err != nil {
 		return nil, nil, fault.Input(err)
 	}
-	m, err := earlier(held)
+	m, err := earlier(locked)
 	if err == nil {
 		err = m.record(dir, plan)
 	}
 	if err != nil {
-		held.Close()
+		locked.Close()
 		return nil, nil, fault.Input(err)
 	}
-	return m.Profiles, held.Close, nil
+	return m.Profiles, locked, nil
 }
 
 // lock holds a directory until it is closed or the process ends.
