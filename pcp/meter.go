@@ -5,7 +5,11 @@ package pcp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
+
+	"github.com/rheostat-sched/rheostat/pcp/internal/pmcd"
 )
 
 // DefaultPort is where pmcd listens unless told otherwise.
@@ -22,7 +26,7 @@ type Options struct {
 // Reading is what a node did between two fetches.
 type Reading struct {
 	// Start and End are on this machine's clock. The time between them is the
-	// node's own measure of the interval.
+	// node's own measure of the interval, as far as that agrees with this clock.
 	Start, End time.Time
 	// Microjoules is the energy of the packages and their DRAM.
 	Microjoules int64
@@ -48,24 +52,182 @@ type Value struct {
 	Value            float64
 }
 
+// daemon is a connection to pmcd.
+type daemon interface {
+	Leaves(ctx context.Context, name string) ([]string, error)
+	Describe(ctx context.Context, name string) (pmcd.Desc, error)
+	Instances(ctx context.Context, domain uint32) (map[uint32]string, error)
+	Fetch(ctx context.Context, ids ...uint32) (pmcd.Result, error)
+	Close() error
+}
+
 // Meter reads one node. It is not safe for concurrent use.
-type Meter struct{}
+type Meter struct {
+	address string
+	options Options
+	dial    func(context.Context) (daemon, error)
+	now     func() time.Time
+
+	// daemon is nil while disconnected.
+	daemon   daemon
+	series   []*series
+	warnings []string
+	// rapl is nil, and problem says why, when power is wanted but cannot be read.
+	rapl    *raplMeter
+	problem error
+	domains []string
+
+	// end is when the last reading ended, and stamp that time on the node's clock.
+	end, stamp time.Time
+}
 
 // Dial connects to the pmcd at HOST:PORT and takes a first reading. If power is
 // asked for and cannot be measured in full, the error gives the remedy.
 func Dial(ctx context.Context, address string, options Options) (*Meter, error) {
-	return nil, errors.ErrUnsupported
+	m := &Meter{address: address, options: options, now: time.Now}
+	m.dial = func(ctx context.Context) (daemon, error) { return pmcd.Dial(ctx, address) }
+	if err := m.start(ctx); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Meter) start(ctx context.Context) error {
+	if _, err := m.Read(ctx); err != nil || m.problem == nil {
+		return err
+	}
+	m.Close()
+	return fmt.Errorf("PCP at %s cannot measure power: %w", m.address, m.problem)
 }
 
 // Read returns what happened since the last reading. An error means that pmcd
-// did not answer; the next call connects again.
-func (m *Meter) Read(ctx context.Context) (Reading, error) { return Reading{}, errors.ErrUnsupported }
+// did not answer; the next call connects again, and returns a gap.
+func (m *Meter) Read(ctx context.Context) (Reading, error) {
+	reading, err := m.read(ctx)
+	if err != nil {
+		m.Close()
+		return Reading{}, fmt.Errorf("no answer from pmcd at %s (it must be running, and without PMCD_LOCAL=1 "+
+			"to serve other machines): %w", m.address, err)
+	}
+	return reading, nil
+}
+
+func (m *Meter) read(ctx context.Context) (Reading, error) {
+	if err := m.prepare(ctx); err != nil {
+		return Reading{}, err
+	}
+	sent := m.now()
+	result, err := m.fetch(ctx)
+	if err != nil {
+		return Reading{}, err
+	}
+	reading := m.interval(result.Time, sent, m.now())
+	if result.AgentsChanged {
+		reading.Gap = "a PCP agent was started or stopped"
+		return reading, m.Close()
+	}
+	elapsed := reading.End.Sub(reading.Start).Seconds()
+	for _, s := range m.series {
+		if reading.Values, err = s.appendValues(ctx, m.daemon, reading.Values, result, elapsed); err != nil {
+			return Reading{}, err
+		}
+	}
+	m.addEnergy(&reading, result, elapsed)
+	return reading, nil
+}
+
+// prepare connects, and looks up whatever has not been found yet.
+func (m *Meter) prepare(ctx context.Context) error {
+	if m.daemon == nil {
+		daemon, err := m.dial(ctx)
+		if err != nil {
+			return err
+		}
+		m.daemon, m.rapl = daemon, nil
+		if m.series, m.warnings, err = findSeries(ctx, daemon, m.options.Metrics); err != nil {
+			return err
+		}
+	}
+	if !m.options.Power || m.rapl != nil {
+		return nil
+	}
+	if m.rapl, m.problem = findRAPL(ctx, m.daemon); m.problem != nil {
+		if errors.As(m.problem, new(unfit)) {
+			return nil
+		}
+		return m.problem
+	}
+	if m.domains == nil {
+		m.domains = m.rapl.domains()
+	} else if now := m.rapl.domains(); !slices.Equal(now, m.domains) {
+		m.rapl, m.problem = nil, fmt.Errorf("PCP measured the domains %v, and now measures %v", m.domains, now)
+	}
+	return nil
+}
+
+func (m *Meter) fetch(ctx context.Context) (pmcd.Result, error) {
+	var ids []uint32
+	for _, s := range m.series {
+		ids = append(ids, s.ID)
+	}
+	if m.rapl != nil {
+		for _, c := range m.rapl.counters {
+			ids = append(ids, c.metric)
+		}
+	}
+	if len(ids) == 0 {
+		return pmcd.Result{}, nil
+	}
+	slices.Sort(ids)
+	return m.daemon.Fetch(ctx, slices.Compact(ids)...)
+}
+
+// interval places a fetch in time. The node's clock gives the interval free of
+// the network's delays, but it drifts and can be set, so the end is kept between
+// the request and its answer.
+func (m *Meter) interval(stamp, sent, received time.Time) Reading {
+	end := m.end.Add(stamp.Sub(m.stamp))
+	switch {
+	case m.end.IsZero():
+		m.end, end = sent, sent.Add(received.Sub(sent)/2)
+	case end.Before(sent):
+		end = sent
+	case end.After(received):
+		end = received
+	}
+	reading := Reading{Start: m.end, End: end}
+	m.end, m.stamp = end, stamp
+	return reading
+}
+
+func (m *Meter) addEnergy(reading *Reading, result pmcd.Result, elapsed float64) {
+	switch {
+	case !m.options.Power:
+		reading.Gap = "power is not read from PCP"
+	case m.rapl == nil:
+		reading.Gap = m.problem.Error()
+	case !m.rapl.repeatsAgree(result):
+		m.rapl, reading.Gap = nil, "CPUs that seemed to share a package's counter do not"
+	default:
+		reading.Zones, reading.Gap = m.rapl.advance(result, elapsed)
+	}
+	for _, zone := range reading.Zones {
+		reading.Microjoules += zone.Microjoules
+	}
+}
 
 // Domains returns what the energy covers: "package", and perhaps "dram".
-func (m *Meter) Domains() []string { return nil }
+func (m *Meter) Domains() []string { return slices.Clone(m.domains) }
 
 // Warnings names the further metrics and instances that the node does not have.
-func (m *Meter) Warnings() []string { return nil }
+func (m *Meter) Warnings() []string { return slices.Clone(m.warnings) }
 
 // Close ends the connection.
-func (m *Meter) Close() error { return nil }
+func (m *Meter) Close() error {
+	if m.daemon == nil {
+		return nil
+	}
+	daemon := m.daemon
+	m.daemon = nil
+	return daemon.Close()
+}
