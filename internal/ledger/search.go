@@ -99,6 +99,8 @@ func (l *Ledger) recognise(p process) bool {
 	switch {
 	case a != nil && (from.agentID == "" || from.container == a.container):
 		l.joinStray(a, p)
+		// Only a Docker container is told its Mesos container and not its agent.
+		a.matched = a.matched || from.agentID == "" && from.container != ""
 	case a != nil && from.agentID == a.agentID:
 		// Executor ids are unique only within a framework; namesakes share an account.
 		l.anchor(a, p, from.container)
