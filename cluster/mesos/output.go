@@ -3,6 +3,7 @@ package mesos
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -37,6 +38,8 @@ type sandbox struct {
 	attempt         scheduler.AttemptID
 	label, endpoint string
 	failed          bool
+	// mayBeEmpty is set if the agent ended the attempt, perhaps before it began.
+	mayBeEmpty bool
 }
 
 // fetcher copies tasks' output from their Mesos agents into the run directory.
@@ -78,7 +81,7 @@ func (d *Driver) fetchOutput(id scheduler.AttemptID, a *attempt, status *api.Tas
 		return
 	}
 	select {
-	case d.outputs.waiting <- sandbox{id, id.Task.Label(a.task.Name), n.endpoint, failed}:
+	case d.outputs.waiting <- sandbox{id, id.Task.Label(a.task.Name), n.endpoint, failed, status.GetSource() == api.SOURCE_AGENT}:
 	default:
 		d.warnOnce("output", "tasks end faster than their output can be fetched; some stays in the agents' sandboxes")
 	}
@@ -98,7 +101,9 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 	dir := f.run.OutputDir(box.attempt)
 	for _, name := range []string{"stderr", "stdout"} {
 		text, err := f.read(ctx, box, name)
-		if err != nil {
+		if box.mayBeEmpty && wire.Status(err) == http.StatusNotFound {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := os.MkdirAll(dir, 0o755); err != nil {

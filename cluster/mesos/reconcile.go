@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -72,6 +73,10 @@ func (d *Driver) believe(id scheduler.AttemptID, a *attempt, status *api.TaskSta
 	hearsay := status.GetReason() == api.REASON_RECONCILIATION && len(status.UUID) == 0
 	if hearsay && state.Final() {
 		if a.askedAgain && d.receipts.current[id] == 0 {
+			if a.link == d.link && a.state == "" && status.GetState() == api.TASK_GONE {
+				// The launch's offers may count as ours still, until the link ends.
+				d.link.End(errors.New("it took a launch and has no trace of it"))
+			}
 			return true
 		}
 		if !a.reported {

@@ -69,7 +69,7 @@ func (d *Driver) Unreserve(ctx context.Context, run string, kill bool) ([]Reserv
 			if _, err := d.client.Operate(ctx, leader.Host, calls.Teardown(*f.FrameworkInfo.ID)); err != nil {
 				return nil, fmt.Errorf("ending the tasks of run %s: %w", run, err)
 			}
-		case len(f.AllocatedResources) > 0:
+		case inUse(list, run):
 			return nil, fmt.Errorf("run %s still has tasks; resume it, or end them with --kill", run)
 		}
 	}
@@ -77,6 +77,13 @@ func (d *Driver) Unreserve(ctx context.Context, run string, kill bool) ([]Reserv
 		return nil, err
 	}
 	return slices.DeleteFunc(reservationsIn(list), func(r Reservation) bool { return r.Run != run }), nil
+}
+
+// inUse reports whether tasks run on any of a run's reservations.
+func inUse(list listing, run string) bool {
+	return slices.ContainsFunc(list.Agents, func(agent master.Response_GetAgents_Agent) bool {
+		return slices.ContainsFunc(agent.AllocatedResources, func(r api.Resource) bool { return reservedBy(&r) == run })
+	})
 }
 
 // giveBack unreserves all that the run holds, once its framework is gone.

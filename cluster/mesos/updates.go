@@ -123,7 +123,7 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 
 // hint adds what Mesos leaves out when an agent cannot start a container.
 func (d *Driver) hint(a *attempt, status *api.TaskStatus) string {
-	if status.GetState() != api.TASK_FAILED || status.GetSource() != api.SOURCE_AGENT || a.task.Image == "" || a.state != "" {
+	if status.GetState() != api.TASK_FAILED || status.GetSource() != api.SOURCE_AGENT || a.task.Image == "" || a.state == scheduler.Running {
 		return ""
 	}
 	if d.settings.Containerizer == "mesos" {

@@ -1,0 +1,89 @@
+package mesos
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startZooKeeper starts a real server, and returns its address and a connection.
+func startZooKeeper(t *testing.T) (string, *zk.Conn) {
+	program, dir := testenv.Tool(t, "zookeeper/zookeeper"), t.TempDir()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	addr := listener.Addr().(*net.TCPAddr)
+	listener.Close()
+	config := filepath.Join(dir, "zoo.cfg")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\ntickTime=1000\nforceSync=no\n", dir, addr.Port), 0o644))
+	server := exec.CommandContext(t.Context(), program, config)
+	server.Stderr = t.Output()
+	must(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+
+	conn, _, err := zk.Connect([]string{addr.String()}, 20*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	must(t, err)
+	t.Cleanup(conn.Close)
+	mesostest.Eventually(t, "ZooKeeper", func() bool { return conn.State() == zk.StateHasSession })
+	return addr.String(), conn
+}
+
+func TestZooKeeper(t *testing.T) {
+	addr, conn := startZooKeeper(t)
+	survive := func(t *testing.T, c mesostest.Cluster, url string, depose func()) {
+		r := join(t, url)
+		long := r.running(c.Node(0).Host())
+		c.KillMaster()
+		depose()
+		awaitNth[scheduler.Connected](r, 2)
+		r.stopAndCheck(long)
+		r.leaveCluster(false)
+	}
+	options := nodes(1)
+	options.Masters = 3
+
+	t.Run("wrong path", func(t *testing.T) {
+		_, err := newRig(t, "zk://"+addr+"/elsewhere", testSettings(), Options{}).Probe(t.Context())
+		wantError(t, err, "there is no /elsewhere")
+	})
+	t.Run("test master", func(t *testing.T) {
+		m := mesostest.Start(t, options)
+		must(t, conn.AddAuth("digest", []byte("me:hunter2")))
+		create := func(path, data string, flags int32) string {
+			created, err := conn.Create(path, []byte(data), flags, zk.DigestACL(zk.PermAll, "me", "hunter2"))
+			must(t, err)
+			return created
+		}
+		create("/test", "", 0)
+		create("/test/log_replicas", "", 0)
+		var entries []string
+		for _, master := range m.Addrs() {
+			ip, port, _ := net.SplitHostPort(master)
+			info := fmt.Sprintf(`{"address":{"hostname":"localhost","ip":%q,"port":%s},"capabilities":[{"type":"QUOTA_V2"}]}`, ip, port)
+			entries = append(entries, create("/test/json.info_", info, zk.FlagEphemeral|zk.FlagSequence))
+		}
+		survive(t, m, "zk://me:hunter2@"+addr+"/test", func() { must(t, conn.Delete(entries[0], -1)) })
+	})
+	t.Run("real Mesos", func(t *testing.T) {
+		options.ZooKeeper = "zk://" + addr + "/mesos"
+		survive(t, mesostest.StartReal(t, options), options.ZooKeeper, func() {})
+	})
+}
