@@ -90,7 +90,8 @@ func New(config Config) *Allocator {
 // offer or rescind anything, or [units.Never]. Any other call may change it.
 //
 // Rounds fall on multiples of the interval, and at once after a framework has
-// joined or revived or an agent has joined.
+// joined or revived or an agent has joined. A caller on a real clock wakes late,
+// and should run the round that it was told of: asked then, Next names the one after.
 func (a *Allocator) Next(now units.Seconds) units.Seconds {
 	next := max(now, a.offers.firstDeadline())
 	first := a.calendar.first()

@@ -65,6 +65,7 @@ type Cluster struct {
 	framework allocator.FrameworkID
 	agent     allocator.AgentID
 	round     *time.Timer
+	roundAt   units.Seconds
 	attempts  map[scheduler.AttemptID]*attempt
 	// closing is set once nothing more is to start.
 	closing bool
@@ -172,7 +173,7 @@ func (c *Cluster) change(change func()) {
 		return
 	}
 	now := c.run.Now()
-	if c.allocator.Next(now) <= now {
+	if min(c.roundAt, c.allocator.Next(now)) <= now {
 		var offers scheduler.Offers
 		for _, o := range c.allocator.Allocate(now).Offers {
 			offers = append(offers, scheduler.Offer{ID: o.ID, Node: c.node.Name, Resources: o.Sum()})
@@ -181,7 +182,8 @@ func (c *Cluster) change(change func()) {
 			c.post(offers)
 		}
 	}
-	c.round.Reset((c.allocator.Next(now) - now).Duration())
+	c.roundAt = c.allocator.Next(now)
+	c.round.Reset((c.roundAt - now).Duration())
 }
 
 func (c *Cluster) post(events ...scheduler.Event) {
