@@ -2,16 +2,7 @@
 // nothing. Every text that it is given stays text.
 package page
 
-import (
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"html/template"
-	"io"
-	"sync"
-
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-)
+import "github.com/rheostat-sched/rheostat/report/internal/chart"
 
 // Page is a report.
 type Page struct {
@@ -69,26 +60,3 @@ const (
 	Better Tone = "better"
 	Worse  Tone = "worse"
 )
-
-var (
-	//go:embed page.html
-	layout string
-	//go:embed page.css
-	style string
-	//go:embed page.js
-	script string
-)
-
-// parsed is put off until a page is written, since most commands write none.
-var parsed = sync.OnceValue(func() *template.Template {
-	digest := sha256.Sum256([]byte(script))
-	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"style":      func() template.CSS { return template.CSS(style) },
-		"script":     func() template.JS { return template.JS(script) },
-		"scriptHash": func() string { return base64.StdEncoding.EncodeToString(digest[:]) },
-		"svg":        func(c chart.Chart) template.HTML { return template.HTML(c.SVG()) },
-	}).Parse(layout))
-})
-
-// Write writes the page.
-func (p *Page) Write(w io.Writer) error { return parsed().Execute(w, p) }
