@@ -3,6 +3,9 @@
 //
 // A chart is a stack of layers, each a group of its own, so that the page's
 // script can stretch the data and replace the time axis without redrawing.
+//
+// It uses gonum's canvas, text and SVG packages but not the top one, which reads
+// twelve fonts at start-up. That would cost every node agent 4 MiB.
 package chart
 
 import (
@@ -10,7 +13,6 @@ import (
 	"html"
 	"strings"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
@@ -83,28 +85,12 @@ func (s *sheet) layer(attributes string, paint func(draw.Canvas)) {
 	fmt.Fprintf(&s.svg, "<g %s>%s</g>\n", attributes, text[strings.Index(text, "<g"):strings.LastIndex(text, "</svg>")])
 }
 
-// axes adds p's axes, around the given data area.
-func (s *sheet) axes(class string, p *plot.Plot, area vg.Rectangle) {
-	s.layer(`class="`+class+`"`, func(c draw.Canvas) {
-		// gonum derives the data area from the canvas, so work backwards. The room
-		// that it leaves for the outermost labels depends on the size, hence the rounds.
-		c.Rectangle = area
-		for range 3 {
-			got := p.DataCanvas(c)
-			c.Min, c.Max = c.Min.Add(area.Min.Sub(got.Min)), c.Max.Add(area.Max.Sub(got.Max))
-		}
-		p.Draw(c)
-	})
-}
+// painter draws in a data area, given where values lie along its axes.
+type painter func(c draw.Canvas, x, y func(float64) vg.Length)
 
-// data adds plotters on the scales of p. The page highlights the layers that have a series name together.
-func (s *sheet) data(series string, p *plot.Plot, area vg.Rectangle, plotters ...plot.Plotter) {
-	s.layer(seriesAttribute(series), func(c draw.Canvas) {
-		c.Rectangle = area
-		for _, plotter := range plotters {
-			plotter.Plot(c, p)
-		}
-	})
+// data adds what painters draw in a frame. The page highlights the layers of one series together.
+func (s *sheet) data(series string, f frame, painters ...painter) {
+	s.layer(seriesAttribute(series), f.with(painters...))
 }
 
 func seriesAttribute(name string) string {
@@ -124,14 +110,6 @@ func (s *sheet) place(box vg.Rectangle) string {
 
 func (s *sheet) chart() Chart {
 	return Chart{Title: s.Title, height: s.height, body: s.svg.String()}
-}
-
-// painter makes a function a [plot.Plotter].
-type painter func(c draw.Canvas, x, y func(float64) vg.Length)
-
-func (paint painter) Plot(c draw.Canvas, p *plot.Plot) {
-	x, y := p.Transforms(&c)
-	paint(c, x, y)
 }
 
 func box(left, bottom, right, top vg.Length) vg.Rectangle {

@@ -9,7 +9,6 @@ import (
 	"image/png"
 	"math"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 )
 
@@ -63,7 +62,7 @@ func (h Heatmap) Draw() Chart {
 	}
 	tall := vg.Length(h.Height)
 	hover := &Hover{Period: h.Period, Rows: h.Rows, Grid: grid}
-	return overTime(h.Heading, keys, hover, rowScale(h.Rows, tall, timeGutter-12), tall, func(s *sheet, _ *plot.Plot) {
+	return overTime(h.Heading, keys, hover, rowScale(h.Rows, tall, timeGutter-12), tall, func(s *sheet, _ frame) {
 		columns := len(h.Values) / len(h.Rows)
 		s.picture(&image.Paletted{Pix: grid.Cells, Stride: columns, Rect: image.Rect(0, 0, columns, len(h.Rows)), Palette: palette})
 	})

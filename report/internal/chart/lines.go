@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -54,13 +53,13 @@ func (l *Lines) Draw() Chart {
 		hover.Readings = append(hover.Readings, line.reading(l.Format))
 		high = max(high, line.Curve.Peak().High)
 	}
-	y := fromZero(high, l.Unit.ticks(max(l.Height/40, 4)))
-	return overTime(l.Heading, l.Keys, hover, y, vg.Length(l.Height), func(s *sheet, p *plot.Plot) {
+	y := l.Unit.upTo(high, max(l.Height/30, 4))
+	return overTime(l.Heading, l.Keys, hover, y, vg.Length(l.Height), func(s *sheet, f frame) {
 		for _, shade := range l.Shades {
-			s.data(shade.Name, p, s.area, painter(shade.paint))
+			s.data(shade.Name, f, shade.paint)
 		}
 		for _, line := range l.Lines {
-			s.data(line.series(), p, s.area, painter(line.paint))
+			s.data(line.series(), f, line.paint)
 		}
 	})
 }

@@ -44,9 +44,8 @@ func (r Rows) Draw() Chart {
 	left := min(widest(r.Names), 300) + edge + 8
 	s := newSheet(r.Heading, r.Keys, max(left, timeGutter), axisHeight+24, tall)
 	y := rowScale(r.Names, tall, 300)
-	names := newPlot(scale{high: 1}, y)
-	s.axes("names", names, s.area)
-	s.data("", names, s.area, stripes(len(r.Names)))
+	names := frame{area: s.area, y: y}
+	s.data("", names, stripes(len(r.Names)), names.yAxis)
 	y.ticks = nil
 	share := s.area.Size().X / vg.Length(len(r.Panels))
 	for i, panel := range r.Panels {
@@ -77,15 +76,13 @@ func (p Panel) draw(s *sheet, area vg.Rectangle, y scale) {
 			low, high = min(low, mark.Low), max(high, mark.High)
 		}
 	}
-	ticks := p.Unit.ticks(max(float64(area.Size().X)/80, 3))
-	x := fromZero(high, ticks)
+	ticks := max(float64(area.Size().X)/70, 4)
+	f := frame{area, p.Unit.upTo(high, ticks), y}
 	if low < 0 {
-		x = spanning(low, high, ticks)
+		f.x = p.Unit.around(low, high, ticks)
 	}
-	x.label = p.Label
-	plot := newPlot(x, y)
-	s.axes("values", plot, area)
-	s.data("", plot, area, gridLines(), painter(p.paint))
+	f.x.label = p.Label
+	s.data("", f, f.grid, f.xAxis, p.paint)
 }
 
 func (p Panel) paint(c draw.Canvas, x, y func(float64) vg.Length) {

@@ -38,18 +38,15 @@ func (sc Scatter) Draw() Chart {
 		left, right = min(left, point.X.Low), max(right, point.X.High)
 		bottom, top = min(bottom, point.Y.Low), max(top, point.Y.High)
 	}
-	x, y := spanning(left, right, sc.XUnit.ticks(10)), spanning(bottom, top, sc.YUnit.ticks(8))
-	x.label, y.label = sc.XLabel, sc.YLabel
 	s := newSheet(sc.Heading, sc.Keys, timeGutter, axisHeight+24, vg.Length(sc.Height))
-	p := newPlot(x, y)
-	s.axes("values", p, s.area)
-	s.data("", p, s.area, gridLines(), painter(sc.paintFront))
-	toX, toY := p.Transforms(&draw.Canvas{Rectangle: s.area})
+	f := frame{s.area, sc.XUnit.around(left, right, 10), sc.YUnit.around(bottom, top, 8)}
+	f.x.label, f.y.label = sc.XLabel, sc.YLabel
+	s.data("", f, f.grid, f.xAxis, f.yAxis, sc.paintFront)
 	for _, point := range slices.Backward(sc.Points) {
-		s.data(point.series(), p, s.area, painter(point.paint))
-		s.tip(point.Name, point.box(toX, toY), point.Tip)
+		s.data(point.series(), f, point.paint)
+		s.tip(point.Name, point.box(f.toX, f.toY), point.Tip)
 	}
-	s.data("", p, s.area, painter(sc.paintCaptions))
+	s.data("", f, sc.paintCaptions)
 	return s.chart()
 }
 

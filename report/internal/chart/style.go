@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"image/color"
 	"strings"
+	"sync"
 	"unicode"
 
+	"codeberg.org/go-fonts/liberation/liberationsansbold"
+	"codeberg.org/go-fonts/liberation/liberationsansregular"
 	xfont "golang.org/x/image/font"
-	"gonum.org/v1/plot"
+	"golang.org/x/image/font/opentype"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -44,10 +47,27 @@ func (c Color) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "#%08x", 
 // Faded returns the colour with an opacity between 0 and 1.
 func (c Color) Faded(opacity float64) Color { return c&^0xff | Color(255*opacity) }
 
+var sans = font.Font{Typeface: "Liberation", Variant: "Sans"}
+
+// typesetter measures text. The font is read when the first chart is drawn.
+var typesetter = sync.OnceValue(func() text.Handler {
+	face := func(weight xfont.Weight, file []byte) font.Face {
+		parsed, err := opentype.Parse(file)
+		if err != nil {
+			panic(err) // The font is part of the program.
+		}
+		described := sans
+		described.Weight = weight
+		return font.Face{Font: described, Face: parsed}
+	}
+	faces := font.Collection{face(xfont.WeightNormal, liberationsansregular.TTF), face(xfont.WeightBold, liberationsansbold.TTF)}
+	return text.Plain{Fonts: font.NewCache(faces)}
+})
+
 func lettering(size vg.Length, color Color, align draw.XAlignment) text.Style {
 	return text.Style{
-		Color: color, XAlign: align, YAlign: draw.YCenter, Handler: plot.DefaultTextHandler,
-		Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size},
+		Color: color, XAlign: align, YAlign: draw.YCenter, Handler: typesetter(),
+		Font: font.From(sans, size),
 	}
 }
 

@@ -3,7 +3,6 @@ package chart
 import (
 	"fmt"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 )
 
@@ -34,20 +33,19 @@ type Reading struct {
 
 // overTime draws a chart of time. What content adds is clipped to the data area
 // by a viewport, which the page's script narrows to zoom.
-func overTime(h Heading, keys []Key, hover *Hover, y scale, tall vg.Length, content func(*sheet, *plot.Plot)) Chart {
+func overTime(h Heading, keys []Key, hover *Hover, y scale, tall vg.Length, content func(*sheet, frame)) Chart {
 	s := newSheet(h, keys, timeGutter, axisHeight, tall)
-	x := scale{low: hover.Start, high: hover.End}
-	p := newPlot(x, y)
-	s.axes("values", p, s.area)
+	f := frame{s.area, scale{low: hover.Start, high: hover.End}, y}
+	s.data("", f, f.yAxis)
 	if len(hover.Rows) == 0 {
-		s.data("", p, s.area, gridLines())
+		s.data("", f, f.grid)
 	}
 	fmt.Fprintf(&s.svg, `<svg class="data" %s viewBox="%.1f %.1f %.1f %.1f" preserveAspectRatio="none">`,
 		s.place(s.area), s.area.Min.X, s.height-s.area.Max.Y, s.area.Size().X, tall)
-	content(s, p)
+	content(s, f)
 	s.svg.WriteString("</svg>\n")
-	x.ticks = Seconds.ticks(10)
-	s.axes("time", newPlot(x, scale{high: 1}), s.area)
+	f.x = Seconds.between(hover.Start, hover.End, 10)
+	s.layer(`class="time"`, f.with(f.xAxis))
 	chart := s.chart()
 	chart.Hover = hover
 	return chart

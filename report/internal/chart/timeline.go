@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -39,10 +38,10 @@ func (t Timeline) Draw() Chart {
 	}
 	tall := vg.Length(t.Height)
 	hover := &Hover{Period: t.Period, Rows: t.Rows, Layers: t.Layers}
-	return overTime(t.Heading, keys, hover, rowScale(t.Rows, tall, timeGutter-12), tall, func(s *sheet, p *plot.Plot) {
-		s.data("", p, s.area, stripes(len(t.Rows)))
+	return overTime(t.Heading, keys, hover, rowScale(t.Rows, tall, timeGutter-12), tall, func(s *sheet, f frame) {
+		s.data("", f, stripes(len(t.Rows)))
 		for _, layer := range t.Layers {
-			s.data(layer.Name, p, s.area, painter(layer.paint))
+			s.data(layer.Name, f, layer.paint)
 		}
 	})
 }

@@ -21,8 +21,8 @@ func TestTicksAreRound(t *testing.T) {
 		{Count, 0, 2, "0|1|2"},
 	} {
 		var labels []string
-		for _, tick := range c.unit.ticks(5).Ticks(c.low, c.high) {
-			labels = append(labels, tick.Label)
+		for _, tick := range c.unit.ticks(c.low, c.high, 5) {
+			labels = append(labels, tick.label)
 		}
 		if got := strings.Join(labels, "|"); got != c.want {
 			t.Errorf("from %v to %v %s the ticks are %s, want %s", c.low, c.high, c.unit, got, c.want)
