@@ -40,16 +40,18 @@ func Build(meta Meta, journal []scheduler.Record, power map[string][]Row) (*Run,
 type builder struct {
 	run   Run
 	nodes *roster
-	// attempts are indexes into run.Attempts.
-	attempts map[scheduler.AttemptID]int
-	tasks    int
+	// first has, by task id, the place of the task's first attempt in
+	// run.Attempts, counted from 1. others has the places of all other attempts.
+	first  []int32
+	others map[scheduler.AttemptID]int32
+	tasks  int
 }
 
 func newBuilder(nodes []Node) *builder {
 	return &builder{
-		run:      Run{Power: map[string][]Row{}},
-		nodes:    newRoster(nodes),
-		attempts: map[scheduler.AttemptID]int{},
+		run:    Run{Power: map[string][]Row{}},
+		nodes:  newRoster(nodes),
+		others: map[scheduler.AttemptID]int32{},
 	}
 }
 
@@ -152,10 +154,18 @@ func (a *Attempt) charge(joules *units.Joules) {
 }
 
 func (b *builder) attempt(id scheduler.AttemptID) *Attempt {
-	if i, ok := b.attempts[id]; ok {
-		return &b.run.Attempts[i]
+	place := b.others[id]
+	if b.inFirst(id) {
+		place = b.first[id.Task]
 	}
-	return nil
+	if place == 0 {
+		return nil
+	}
+	return &b.run.Attempts[place-1]
+}
+
+func (b *builder) inFirst(id scheduler.AttemptID) bool {
+	return id.Try == 1 && 0 <= id.Task && id.Task < scheduler.TaskID(len(b.first))
 }
 
 // newAttempt returns nil if the task was never submitted.
@@ -167,8 +177,13 @@ func (b *builder) newAttempt(id scheduler.AttemptID) *Attempt {
 	if b.run.Attempts == nil {
 		// Growing by copying would need twice the memory of a large run.
 		b.run.Attempts = make([]Attempt, 0, min(max(b.tasks, 0), maxReserved))
+		b.first = make([]int32, cap(b.run.Attempts)+1)
 	}
-	b.attempts[id] = len(b.run.Attempts)
+	if place := int32(len(b.run.Attempts) + 1); b.inFirst(id) {
+		b.first[id.Task] = place
+	} else {
+		b.others[id] = place
+	}
 	b.run.Attempts = append(b.run.Attempts, Attempt{
 		AttemptID: id, Spec: spec, State: scheduler.Launched,
 		Launch: units.Never, Start: units.Never, End: units.Never,

@@ -57,6 +57,7 @@ func Resume(dir string) (*Writer, Resumed, error) {
 		w.release()
 		return nil, Resumed{}, err
 	}
+	w.derived = true
 	return w, Resumed{w.Meta(), records, maps.Clone(w.lastPower)}, nil
 }
 

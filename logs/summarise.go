@@ -86,6 +86,7 @@ func (s *Summary) integrate(r *Run, from, to units.Seconds) {
 		}
 	}
 	slices.Sort(s.Sources)
+	s.Simulated = s.Simulated || slices.Contains(s.Sources, scheduler.SourceSim)
 	s.Modelled = slices.Contains(s.Sources, scheduler.SourceModel)
 	if measured > 0 {
 		s.Energy = new(roundMilli(energy))

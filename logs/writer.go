@@ -35,6 +35,8 @@ type Writer struct {
 	followers []Follower
 	// failed is set from a failed write until everything pending is written.
 	failed bool
+	// derived is set while the directory may have derived files from before a resume.
+	derived bool
 }
 
 // Create starts a run directory, which must be missing or empty, with the first
@@ -140,6 +142,11 @@ func (w *Writer) Follow(f Follower) { w.followers = append(w.followers, f) }
 // keeps their Spec and Where but not the slice. Records that could not be
 // written stay pending, in order: do not append them again.
 func (w *Writer) Append(records []scheduler.Record) error {
+	if w.derived && len(records) > 0 {
+		w.derived = false
+		os.Remove(w.path(summaryFile))
+		os.Remove(w.path(tasksFile))
+	}
 	var refused error
 	for i := range records {
 		if err := w.add(&records[i]); err != nil {

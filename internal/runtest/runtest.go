@@ -1,156 +1,162 @@
-// Package runtest makes up runs, for the tests of what reads them. It has no
-// scheduler: each node works through its share of the tasks in a few slots.
+// Package runtest spells journals and run directories for tests.
 package runtest
 
 import (
-	"cmp"
-	"fmt"
-	"math/rand/v2"
-	"slices"
+	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// Idle is what each node draws with no task.
-const Idle units.Watts = 50
-
-const slots = 4
-
-// Shape describes a run. Tasks of the i-th name draw 10 × (i+1) W and declare 20 W.
-type Shape struct {
-	Nodes, Tasks int
-	Names        []string
-	Source       scheduler.Source
-	Budget       units.Watts
-	// Settings are recorded, and their seed decides the run times.
-	Settings configs.Run
-}
-
-// Small returns the shape of a simulation of 60 tasks on 3 nodes.
-func Small() Shape {
-	settings := configs.Default()
-	settings.Master = "sim"
-	return Shape{Nodes: 3, Tasks: 60, Names: []string{"stream", "dgemm", "minife"}, Source: scheduler.SourceSim, Settings: settings}
-}
-
-// Log is what a run logs, for a test to change before it becomes a run.
-type Log struct {
+// Story is what a run logs.
+type Story struct {
 	Meta    logs.Meta
-	Journal []scheduler.Record
-	Power   map[string][]logs.Row
+	Records []scheduler.Record
+	Samples []scheduler.Sample
+	tasks   int
 }
 
-// Log makes the run up.
-func (s Shape) Log() *Log {
-	settings, _ := s.Settings.MarshalJSON() // They are plain values.
-	l := &Log{Power: map[string][]logs.Row{}, Meta: logs.Meta{
-		ID: "made-up", Start: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Version: "test", Master: s.Settings.Master,
-		Policy: s.Settings.Policy, Seed: s.Settings.Seed, WorkloadHash: fmt.Sprint("hash-", s.Tasks), Settings: settings,
-	}}
-	if s.Budget > 0 {
-		l.Add(scheduler.Record{Kind: scheduler.KindBudget, Watts: s.Budget})
+// New starts a story on a kind of master, at a whole second.
+func New(master string) *Story {
+	start := time.Date(2025, time.March, 4, 5, 6, 7, 0, time.UTC)
+	return &Story{Meta: logs.Meta{ID: "run-1", Start: start, Master: master, Policy: "first-fit", Settings: []byte(`{"seed": 1}`)}}
+}
+
+// Add adds any record.
+func (s *Story) Add(r scheduler.Record) { s.Records = append(s.Records, r) }
+
+// Node adds a node in a rack, which idles at 50 W and draws 250 W at most.
+func (s *Story) Node(name, rack string) {
+	info := scheduler.NodeInfo{Name: name, Host: name, Attributes: map[string]string{"rack": rack}, Total: scheduler.Resources{CPU: 8000, RAM: 8_192_000}}
+	s.Add(scheduler.Record{Kind: scheduler.KindNode, Node: name, Info: &info})
+	s.Add(scheduler.Record{Kind: scheduler.KindMeter, Node: name, Meter: &scheduler.Meter{Source: s.source(), Idle: 50, Max: 250, Watts: 200}})
+}
+
+func (s *Story) source() scheduler.Source {
+	if s.Meta.Simulated() {
+		return scheduler.SourceSim
 	}
-	each := s.Tasks / len(s.Names)
-	for i, name := range s.Names {
-		spec := &workload.Task{Name: name, Inst: each, CPU: 1, RAM: 64, Watts: 20}
-		l.Add(scheduler.Record{Kind: scheduler.KindSubmit, AttemptID: scheduler.AttemptID{Task: scheduler.TaskID(1 + i*each)}, Spec: spec})
-	}
-	random := rand.New(rand.NewPCG(uint64(s.Settings.Seed), 0))
-	changes, end := make([][]change, s.Nodes), units.Seconds(0)
-	for n := range s.Nodes {
-		l.addNode(n, s.Source)
-		freeAt := [slots]units.Seconds{1, 1, 1, 1}
-		for task := n; task < each*len(s.Names); task += s.Nodes {
-			slot, draw := slices.Index(freeAt[:], slices.Min(freeAt[:])), units.Watts(10*(1+task/each%9))
-			from, to := freeAt[slot], freeAt[slot]+units.Seconds(5000+random.IntN(10_000))/1000
-			l.addAttempt(scheduler.TaskID(task+1), NodeName(n), from, to, draw)
-			changes[n], freeAt[slot], end = append(changes[n], change{from, draw}, change{to, -draw}), to, max(end, to)
-		}
-	}
-	for n := range changes {
-		l.Power[NodeName(n)] = rows(append(changes[n], change{at: end + 1}), s.Source)
-	}
-	return l
+	return scheduler.SourceRAPL
 }
 
-// NodeName returns the name of a node, counting from 0.
-func NodeName(n int) string { return fmt.Sprint("node-", n+1) }
-
-// Add adds records to the journal, in any order.
-func (l *Log) Add(records ...scheduler.Record) { l.Journal = append(l.Journal, records...) }
-
-func (l *Log) addNode(n int, source scheduler.Source) {
-	info := &scheduler.NodeInfo{Name: NodeName(n), Host: NodeName(n), Attributes: map[string]string{"rack": fmt.Sprint("r", n%2)}}
-	l.Add(scheduler.Record{Kind: scheduler.KindNode, Node: info.Name, Info: info},
-		scheduler.Record{Kind: scheduler.KindMeter, Node: info.Name, Meter: &scheduler.Meter{Source: source, Idle: Idle, Max: 500}})
+// Submit adds tasks of one core that arrive at a time.
+func (s *Story) Submit(name string, inst int, arrives units.Seconds) {
+	spec := &workload.Task{Name: name, Cmd: "true", Inst: inst, CPU: 1, RAM: 64, Watts: 40, Submit: arrives}
+	s.Add(scheduler.Record{Kind: scheduler.KindSubmit, AttemptID: ID(s.tasks+1, 0), Spec: spec})
+	s.tasks += inst
 }
 
-func (l *Log) addAttempt(task scheduler.TaskID, node string, from, to units.Seconds, draw units.Watts) {
-	id := scheduler.AttemptID{Task: task, Try: 1}
-	l.Add(scheduler.Record{At: from, Kind: scheduler.KindLaunch, AttemptID: id, Node: node, Watts: 20, Predicted: 20},
-		scheduler.Record{At: from, Kind: scheduler.KindState, AttemptID: id, Node: node, State: scheduler.Running},
-		scheduler.Record{At: to, Kind: scheduler.KindState, AttemptID: id, Node: node, State: scheduler.Finished, Joules: new(draw.Over(to - from))})
+// ID names an attempt.
+func ID(task, try int) scheduler.AttemptID {
+	return scheduler.AttemptID{Task: scheduler.TaskID(task), Try: try}
 }
 
-type change struct {
-	at    units.Seconds
-	watts units.Watts
+// Launch adds an attempt that runs from the moment of its launch.
+func (s *Story) Launch(at units.Seconds, id scheduler.AttemptID, node string) {
+	s.Add(scheduler.Record{At: at, Kind: scheduler.KindLaunch, AttemptID: id, Node: node, Watts: 40, Predicted: 38.5})
+	s.Add(scheduler.Record{At: at, Kind: scheduler.KindState, AttemptID: id, Node: node, State: scheduler.Running})
 }
 
-func rows(changes []change, source scheduler.Source) []logs.Row {
-	slices.SortFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
-	var rows []logs.Row
-	row := logs.Row{Watts: Idle, Source: source}
-	for _, c := range changes {
-		if row.End = c.at; row.End > row.Start {
-			rows = append(rows, row)
-		}
-		row.Start, row.Watts = c.at, row.Watts+c.watts
-	}
-	return rows
+// End ends an attempt, and returns the record so that more can be said.
+func (s *Story) End(at units.Seconds, id scheduler.AttemptID, state scheduler.State) *scheduler.Record {
+	s.Add(scheduler.Record{At: at, Kind: scheduler.KindState, AttemptID: id, State: state})
+	return &s.Records[len(s.Records)-1]
 }
 
-// End gives a task's attempt another final state.
-func (l *Log) End(task scheduler.TaskID, state scheduler.State, message string) {
-	for i := range l.Journal {
-		if r := &l.Journal[i]; r.Task == task && r.State == scheduler.Finished {
-			r.State, r.Reason = state, message
-		}
+// Power adds a node's samples of equal length.
+func (s *Story) Power(node string, from, length units.Seconds, watts ...units.Watts) {
+	for i, w := range watts {
+		start := from + length*units.Seconds(i)
+		s.Samples = append(s.Samples, scheduler.Sample{Node: node, Start: start, End: start + length, Watts: w, Source: s.source()})
 	}
 }
 
-func (l *Log) sort() {
-	slices.SortStableFunc(l.Journal, func(a, b scheduler.Record) int { return cmp.Compare(a.At, b.At) })
-}
-
-// Run returns the run, in memory only.
-func (l *Log) Run(t testing.TB) *logs.Run {
+// Create starts a run directory with none of the story in it yet.
+func (s *Story) Create(t testing.TB) (*logs.Writer, string) {
 	t.Helper()
-	l.sort()
-	run, err := logs.Build(l.Meta, l.Journal, l.Power)
+	dir := filepath.Join(t.TempDir(), "run")
+	w, err := logs.Create(dir, s.Meta, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { w.Close() })
+	return w, dir
+}
+
+// Tell logs the story.
+func (s *Story) Tell(t testing.TB, w *logs.Writer) {
+	t.Helper()
+	for _, sample := range s.Samples {
+		w.Sample(sample)
+	}
+	if err := w.Append(s.Records); err != nil {
+		t.Fatal(err)
+	}
+	if err := w.Sync(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Run logs the story into a new directory, with followers, and finishes it.
+func (s *Story) Run(t testing.TB, followers ...logs.Follower) *logs.Run {
+	t.Helper()
+	w, _ := s.Create(t)
+	for _, f := range followers {
+		w.Follow(f)
+	}
+	s.Tell(t, w)
+	run, err := w.Finish()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return run
 }
 
-// Write makes the run's directory.
-func (l *Log) Write(dir string) (*logs.Run, error) {
-	l.sort()
-	w, err := logs.Create(dir, l.Meta, l.Journal)
-	if err != nil {
-		return nil, err
-	}
-	for node, rows := range l.Power {
-		for _, row := range rows {
-			w.Sample(scheduler.Sample{Node: node, Start: row.Start, End: row.End, Watts: row.Watts, Cap: row.Cap, Source: row.Source})
+// Eventful is ten seconds on two nodes, with a retry, a late arrival, a task
+// that is never placed, a cap, a budget cut, a policy switch and awkward text.
+// The cluster draws 240 W from 1 to 5 s, 200 W until 7 s and 160 W until 11 s.
+func Eventful(master string) *Story {
+	s := New(master)
+	s.Node("a", "r1")
+	s.Node("b", "r2")
+	s.Submit("dgemm", 2, 0)
+	s.Submit("=1+1", 1, 3)
+	s.Submit("huge", 1, 0)
+	s.Add(scheduler.Record{Kind: scheduler.KindPolicy, Name: "first-fit", Count: 2})
+	s.Add(scheduler.Record{Kind: scheduler.KindBudget, Watts: 300})
+	s.Launch(1, ID(1, 1), "a")
+	s.Launch(1, ID(2, 1), "a")
+	s.Add(scheduler.Record{At: 4, Kind: scheduler.KindBudget, Watts: 220, Reason: "schedule"})
+	failed := s.End(5, ID(2, 1), scheduler.Failed)
+	failed.Again, failed.Reason, failed.Joules = true, "exit 1, \"oops\"\n\xff\\", new(units.Joules(200))
+	s.Add(scheduler.Record{At: 5, Kind: scheduler.KindPolicy, Name: "max-min", Count: 2})
+	s.Add(scheduler.Record{At: 5, Kind: scheduler.KindCapOrder, Node: "a", Seq: 1, Percent: 50})
+	s.Add(scheduler.Record{At: 5, Kind: scheduler.KindCap, Node: "a", Seq: 1, Watts: 125})
+	s.Launch(5, ID(2, 2), "b")
+	s.Launch(5, ID(3, 1), "b")
+	s.End(7, ID(1, 1), scheduler.Finished)
+	s.Add(scheduler.Record{At: 8, Kind: scheduler.KindEnergy, AttemptID: ID(1, 1), Joules: new(units.Joules(440))})
+	s.End(9, ID(4, 1), scheduler.Unscheduled).Reason = "no node has the cpu"
+	s.End(11, ID(2, 2), scheduler.Finished).Joules = new(units.Joules(240))
+	s.End(11, ID(3, 1), scheduler.Finished).Joules = new(units.Joules(120))
+	s.Power("a", 0, 1, 50, 190, 190, 190, 190, 90, 90, 50, 50, 50, 50, 50)
+	s.Power("b", 0, 1, 50, 50, 50, 50, 50, 110, 110, 110, 110, 110, 110, 50)
+	for i := range s.Samples {
+		sample := &s.Samples[i]
+		if sample.Node == "a" && sample.Start >= 5 {
+			sample.Cap = 125
+		}
+		if !s.Meta.Simulated() {
+			sample.Metrics = []scheduler.Metric{
+				{Name: "zone_watts", Instance: "package-0", Value: float64(sample.Watts) - 10},
+				{Name: "zone_watts", Instance: "package-0/dram", Value: 10},
+				{Name: "kernel.all.load", Instance: "5 minute", Value: 1.5},
+			}
 		}
 	}
-	return w.Finish()
+	return s
 }

@@ -104,15 +104,17 @@ func (p *points) finish(run *logs.Run) {
 	// Simulated rows come only on change, so a query cannot add them up by window.
 	if run.Meta.Simulated() {
 		for _, step := range run.ClusterPower() {
-			p.begin("cluster_power").number("watts", float64(step.Watts)).number("elapsed_s", float64(step.Start))
-			p.end(step.Start)
-			if step.End == to {
-				p.begin("cluster_power").number("watts", float64(step.Watts)).number("elapsed_s", float64(to))
-				p.end(to)
-			}
+			p.clusterPower(step.Watts, step.Start, 0)
+			p.clusterPower(step.Watts, step.End, -1)
 		}
 	}
 	p.run(run)
+}
+
+// clusterPower adds a corner of a step, so that straight lines draw it truly.
+func (p *points) clusterPower(watts units.Watts, at units.Seconds, nanos int64) {
+	p.begin("cluster_power").number("watts", float64(watts)).number("elapsed_s", float64(at))
+	p.endAt(p.nanos(at) + nanos)
 }
 
 // Power cuts a real row into pieces of a second at most, so that every second

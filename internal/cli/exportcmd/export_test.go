@@ -1,0 +1,73 @@
+package exportcmd
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/logs/elektron"
+)
+
+func export(args ...string) (string, error) {
+	var out strings.Builder
+	cmd := Command()
+	cmd.SetArgs(args)
+	cmd.SetOut(&out)
+	cmd.SetErr(io.Discard)
+	err := cmd.Execute()
+	return strings.TrimSpace(out.String()), err
+}
+
+func TestToElektron(t *testing.T) {
+	dir, err := export(runtest.Eventful("sim").Run(t).Dir, "--to", "elektron")
+	if err != nil || !elektron.Is(dir) || !strings.HasPrefix(filepath.Base(dir), "first-fit-simulated_") {
+		t.Errorf("made %q, %v", dir, err)
+	}
+}
+
+func TestToInfluxTakesTheRunsDatabaseButNotItsTokenFile(t *testing.T) {
+	requests := make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		requests <- r.URL.Query().Get("bucket") + "/" + r.Header.Get("Authorization")
+	}))
+	defer server.Close()
+	token := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(token, []byte("secret\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	story := runtest.Eventful("mesos")
+	story.Meta.Settings = fmt.Appendf(nil, `{"influx": {"url": %q, "bucket": "lab", "token_file": %q}}`, server.URL, token)
+	dir := story.Run(t).Dir
+	for want, flags := range map[string][]string{
+		"lab/":               nil,
+		"other/Token secret": {"--influx-bucket", "other", "--influx-token-file", token},
+	} {
+		if out, err := export(append(flags, dir, "--to", "influx")...); err != nil || !strings.Contains(out, "Sent run run-1") {
+			t.Fatalf("printed %q, %v", out, err)
+		}
+		if ping, points := <-requests, <-requests; ping != want || points != want {
+			t.Errorf("sent to %q and %q, want %q", ping, points, want)
+		}
+	}
+}
+
+func TestBadInput(t *testing.T) {
+	dir := runtest.Eventful("mesos").Run(t).Dir
+	for want, args := range map[string][]string{
+		"--to influx or":      {dir, "--to", "excel"},
+		"--influx-url":        {dir, "--to", "influx"},
+		"no slash":            {dir, "--to", "elektron", "--prefix", "a/b"},
+		"not a run directory": {t.TempDir(), "--to", "elektron"},
+	} {
+		if _, err := export(args...); fault.Status(err) != 2 || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got error %v, want bad input with %q", args, err, want)
+		}
+	}
+}

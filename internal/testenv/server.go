@@ -1,0 +1,58 @@
+package testenv
+
+import (
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// FreeAddress returns a HOST:PORT on loopback that nothing listens on.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// Serve runs a program until the test ends, and waits for a URL of it to
+// succeed. The program's output is shown if the test fails.
+func Serve(t testing.TB, ready, program string, args ...string) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	server := exec.CommandContext(t.Context(), program, args...)
+	server.Stdout, server.Stderr = log, log
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = server.Wait() // The end of the test has killed it.
+		if output, _ := os.ReadFile(log.Name()); t.Failed() {
+			t.Logf("the end of %s's output:\n%s", filepath.Base(program), output[max(0, len(output)-1000):])
+		}
+	})
+	Await(t, ready, func() bool {
+		response, err := http.Get(ready)
+		return err == nil && response.Body.Close() == nil && response.StatusCode < http.StatusMultipleChoices
+	})
+}
+
+// Await waits for a condition, for long enough to bear a loaded machine.
+func Await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
