@@ -144,6 +144,12 @@ func TestFront(t *testing.T) {
 	mustContain(t, tableOf(t, c), "front: fast; as fast; frugal.", "A single run has no interval")
 }
 
+func TestAWinnerWithinTheNoiseSaysSo(t *testing.T) {
+	c := Compare([]Group{groupOf(t, "slow", 5, 200, 201, 202), groupOf(t, "close", 5, 99, 101, 103), groupOf(t, "best", 5, 98, 100, 102)})
+	page, _ := c.draw(".")
+	mustContain(t, page.Figures[0].Value+": "+page.Figures[0].Detail, "best: 100 s, -50.2 ±", "against slow; the repeats cannot tell it from 1 other")
+}
+
 func TestRepeatsAreFoundByTheirSettings(t *testing.T) {
 	results := []*Result{resultOf(t, "a", 1), resultOf(t, "b", 1), resultOf(t, "a", 2), resultOf(t, "c", 1), resultOf(t, "b", 2)}
 	var got []string

@@ -84,6 +84,9 @@ func (v setView) bests() []page.Figure {
 		if change := r.change(columnFor(m, r.mean(m))); r.base != r && r.base != nil {
 			detail += ", " + change + " against " + r.base.label()
 		}
+		if rivals := v.rivals(r, m); rivals > 0 {
+			detail += "; the repeats cannot tell it from " + counted(rivals, "other")
+		}
 		return page.Figure{Label: label, Value: r.label(), Detail: detail}
 	}
 	within := ""
@@ -94,6 +97,19 @@ func (v setView) bests() []page.Figure {
 		best("Shortest makespan"+within, front[0], makespan, seconds),
 		best("Least energy"+within, front[len(front)-1], energy, joules),
 	}
+}
+
+// rivals counts the rows that keep the budget and may be as good as the best in a metric.
+func (v setView) rivals(best *row, m metric) int {
+	rivals := 0
+	for _, r := range v.rows {
+		if sample := m.sample(r.independent()); r != best && sample != nil && !r.brokeBudget() {
+			if low, high := stats.Difference(sample, m.sample(best.independent())).Bounds(); low <= 0 && 0 <= high {
+				rivals++
+			}
+		}
+	}
+	return rivals
 }
 
 // frontRows returns the rows on the front, the fastest first.
@@ -175,57 +191,6 @@ func (v setView) changes(columns []column) []chart.Chart {
 		c.Panels = append(c.Panels, panel)
 	}
 	return []chart.Chart{c.Draw()}
-}
-
-// overlays returns the charts of power, and the one among them that has the fastest row of the front.
-func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
-	rows := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return len(r.typical().power) == 0 })
-	var period chart.Period
-	for _, r := range rows {
-		power := r.typical().power
-		period.End = max(period.End, power[len(power)-1].End)
-	}
-	front := v.frontRows()
-	for _, part := range firstOf(partition(rows, v.apartFromColor), maxOverlays, "charts of power", section) {
-		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), period))
-		if best == nil || len(front) > 0 && slices.Contains(part, front[0]) {
-			best = all[len(all)-1:]
-		}
-	}
-	return all, best
-}
-
-func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
-	c := chart.Lines{Period: period, Unit: "W", Format: watts, Height: 220}
-	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from its first launch.")
-	var budgets []chart.Line
-	for _, r := range rows {
-		key, typical := v.keys[r], r.typical()
-		key.Shape = chart.Solid
-		c.Add(chart.Line{Key: key, Curve: typical.power, Width: 1.3})
-		budgets = append(budgets, chart.Line{Key: budgetKey, Curve: typical.budget})
-	}
-	// Runs under one budget cut it off at different times; the longest stands for all.
-	budgets = slices.DeleteFunc(budgets, func(l chart.Line) bool { return len(l.Curve) == 0 })
-	for i, alike := range partition(budgets, func(l chart.Line) float64 { return l.Curve[0].Mean }) {
-		longest := slices.MaxFunc(alike, func(a, b chart.Line) int {
-			return cmp.Compare(a.Curve[len(a.Curve)-1].End, b.Curve[len(b.Curve)-1].End)
-		})
-		if c.Lines = append(c.Lines, longest); i == 0 {
-			c.Keys = append(c.Keys, budgetKey)
-		}
-	}
-	return c.Draw()
-}
-
-// typical returns the repeat of median makespan.
-func (r *row) typical() *Result {
-	sorted := slices.SortedStableFunc(slices.Values(r.Results), func(a, b *Result) int {
-		first, _ := makespan.of(a)
-		second, _ := makespan.of(b)
-		return cmp.Compare(first, second)
-	})
-	return sorted[(len(sorted)-1)/2]
 }
 
 // runs lists where each group's runs are, as seen from the page's directory.

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/report/internal/page"
+)
+
+// overlays returns the charts of power, and the one among them that has the fastest row of the front.
+func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
+	rows := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return len(r.typical().power) == 0 })
+	var period chart.Period
+	for _, r := range rows {
+		power := r.typical().power
+		period.End = max(period.End, power[len(power)-1].End)
+	}
+	front := v.frontRows()
+	for _, part := range firstOf(partition(rows, v.apartFromColor), maxOverlays, "charts of power", section) {
+		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), period))
+		if best == nil || len(front) > 0 && slices.Contains(part, front[0]) {
+			best = all[len(all)-1:]
+		}
+	}
+	return all, best
+}
+
+func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
+	c := chart.Lines{Period: period, Unit: "W", Format: watts, Height: 220}
+	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from its first launch.")
+	var budgeted []*Result
+	for _, r := range rows {
+		key, typical := v.keys[r], r.typical()
+		key.Shape = chart.Solid
+		if c.Add(chart.Line{Key: key, Curve: typical.power, Width: 1.3}); len(typical.budget) > 0 {
+			budgeted = append(budgeted, typical)
+		}
+	}
+	// Runs under one budget cut it off at different times; the longest stands for all.
+	for i, alike := range partition(budgeted, func(r *Result) string { return r.settings["budget.limit"] }) {
+		if c.Lines = append(c.Lines, chart.Line{Key: budgetKey, Curve: slices.MaxFunc(alike, byMakespan).budget}); i == 0 {
+			c.Keys = append(c.Keys, budgetKey)
+		}
+	}
+	return c.Draw()
+}
+
+// typical returns the repeat of median makespan.
+func (r *row) typical() *Result {
+	return slices.SortedStableFunc(slices.Values(r.Results), byMakespan)[(len(r.Results)-1)/2]
+}
+
+func byMakespan(a, b *Result) int {
+	first, _ := makespan.of(a)
+	second, _ := makespan.of(b)
+	return cmp.Compare(first, second)
+}
