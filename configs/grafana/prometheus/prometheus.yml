@@ -1,0 +1,9 @@
+global:
+  scrape_interval: 5s
+
+scrape_configs:
+  - job_name: rheostat
+    file_sd_configs:
+      - files: [agents.yaml]
+    # For agents that have a token, copy it into this directory:
+    # authorization: {credentials_file: agent.token}
