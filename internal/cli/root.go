@@ -9,6 +9,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/mesoscmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
@@ -43,6 +44,7 @@ func newRoot() *cobra.Command {
 		agentcmd.Measure(),
 		exportcmd.Command(),
 		reportcmd.Report(),
+		mesoscmd.Unreserve(),
 	)
 	return root
 }
