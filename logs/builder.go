@@ -18,7 +18,8 @@ import (
 const maxReserved = 4 << 20
 
 // Build makes a Run from a journal and each node's rows, such as those
-// recovered from another program's logs. It keeps the Specs.
+// recovered from another program's logs. A node's rows must be in order and not
+// overlap. It keeps the Specs.
 func Build(meta Meta, journal []scheduler.Record, power map[string][]Row) (*Run, error) {
 	model := newBuilder(meta.Nodes)
 	for i := range journal {
@@ -202,15 +203,9 @@ func (r *Run) spec(id scheduler.TaskID) *workload.Task {
 	return r.Submissions[i].Spec
 }
 
-// addPower keeps the part of a row that follows the node's last.
+// addPower takes a row that follows the node's last.
 func (b *builder) addPower(node string, row Row) {
-	rows := b.run.Power[node]
-	if len(rows) > 0 {
-		row.Start = max(row.Start, rows[len(rows)-1].End)
-	}
-	if row.End > row.Start {
-		b.run.Power[node] = append(rows, row)
-	}
+	b.run.Power[node] = append(b.run.Power[node], row)
 }
 
 // finish uses the builder up.

@@ -70,11 +70,29 @@ func readRun(dir string, record func(*scheduler.Record) error, row func(string, 
 		return err
 	}
 	defer power.Close()
+	if Finished(dir) {
+		if err := errors.Join(checkWhole(journal), checkWhole(power)); err != nil {
+			return err
+		}
+	}
 	if _, err := readJournal(journal, 0, record); err != nil {
 		return err
 	}
 	_, err = readPower(power, 0, row)
 	return err
+}
+
+// checkWhole refuses a torn last line, which no finished run leaves.
+func checkWhole(file *os.File) error {
+	end, err := wholeLines(file)
+	if err != nil {
+		return err
+	}
+	// One byte may be the rest of a line break in UTF-16.
+	if n, _ := file.ReadAt(make([]byte, 2), end); n > 1 {
+		return fmt.Errorf("%s does not end with a line break, so it was cut short or edited after the run; end its last line, or restore it from a copy", file.Name())
+	}
+	return nil
 }
 
 // linesFrom returns the whole lines of a file from an offset, and where they end.

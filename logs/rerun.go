@@ -149,8 +149,7 @@ func (r *Run) truths(draws map[*Attempt]units.Watts) (map[scheduler.TaskID]workl
 		if !measured {
 			draw = cmp.Or(a.Predicted, a.Watts, a.Spec.Watts)
 		}
-		phases := append(truths[a.Task].Phases, workload.Phase{Duration: a.ranFor(), Draw: draw})
-		truths[a.Task] = truthOf(phases...)
+		truths[a.Task] = truthOf(append(truths[a.Task].Phases, workload.Phase{Duration: a.ranFor(), Draw: draw})...)
 		if t := totals[a.Spec.Name]; a.State == scheduler.Finished {
 			totals[a.Spec.Name] = total{t.count + 1, t.seconds + a.ranFor(), t.joules + draw.Over(a.ranFor())}
 		}

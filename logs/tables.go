@@ -80,6 +80,7 @@ func (r *Run) writeTasks(w io.Writer) error {
 // readPower visits the rows of power.csv from an offset on, and returns where
 // the last one ends.
 func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, error) {
+	ends := map[string]units.Seconds{}
 	return readTable(file, offset, powerHeader, func(l *line) {
 		row := Row{
 			Start: units.Seconds(l.number(0)), End: units.Seconds(l.number(1)), Watts: units.Watts(l.number(3)),
@@ -91,7 +92,11 @@ func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, err
 		if row = row.rounded(); l.err == nil && (!row.valid() || l.Cell(2) == "" || row.Source == "") {
 			l.err = errors.New("a row needs a node, a source, an end after its start and watts that are not negative")
 		}
+		if end, seen := ends[l.Cell(2)]; l.err == nil && seen && row.Start < end {
+			l.err = errors.New("the row begins before its node's last one ends, as if the file had been sorted")
+		}
 		if l.err == nil {
+			ends[l.Cell(2)] = row.End
 			visit(l.Cell(2), row)
 		}
 	})

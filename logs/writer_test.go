@@ -135,6 +135,7 @@ func TestRefusals(t *testing.T) {
 		{"events.jsonl", `"launch","task":2`, `"launch","task":1`, "launched twice"},
 		{"power.csv", "1,2,a,190", "1,2,a,NaN", "power.csv, line 3: watts"},
 		{"power.csv", "1,2,a,190", "2,1,a,190", "an end after its start"},
+		{"power.csv", "2,3,a,190", "0,1,a,190", "had been sorted"},
 		{"power.csv", "watts,cap_watts", "cap_watts,watts", "the columns must be"},
 	} {
 		dir := runtest.Eventful("mesos").Run(t).Dir
@@ -148,8 +149,13 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("Resume changed a damaged %s", c.file)
 		}
 	}
-	dir := t.TempDir()
+	dir := runtest.Eventful("mesos").Run(t).Dir
+	write(t, dir, "power.csv", strings.TrimSpace(read(t, dir, "power.csv")))
 	_, err := logs.Open(dir)
+	wantError(t, err, "cut short")
+
+	dir = t.TempDir()
+	_, err = logs.Open(dir)
 	wantError(t, err, "not a run directory")
 	write(t, dir, "events.jsonl", `{"t":0,"ev`)
 	_, _, err = logs.Resume(dir)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,8 @@ func Prefix(run *logs.Run) string {
 	return prefix
 }
 
-func writeFile(path string, write func(*bufio.Writer)) error {
+// writeFile leaves errors to the buffer, which keeps the first until it is flushed.
+func writeFile(path string, write func(io.Writer)) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
@@ -86,28 +88,28 @@ func (x exporter) id(a *logs.Attempt) string {
 
 func (x exporter) clock(at units.Seconds) time.Time { return x.Meta.Start.Add(at.Duration()) }
 
-func (x exporter) trace(w *bufio.Writer) {
+func (x exporter) trace(w io.Writer) {
 	for i := range x.Attempts {
 		if a := &x.Attempts[i]; a.Launch != units.Never {
-			w.WriteString(formatEntry("INFO", x.clock(a.Launch), "", word(a.Node)+"="+x.id(a)))
+			fmt.Fprint(w, formatEntry("INFO", x.clock(a.Launch), "", word(a.Node)+"="+x.id(a)))
 		}
 	}
 }
 
-func (x exporter) switches(w *bufio.Writer) {
+func (x exporter) switches(w io.Writer) {
 	last := ""
 	for _, r := range x.Records {
 		if r.Kind == scheduler.KindPolicy && r.Name != last {
 			last = r.Name
-			w.WriteString(formatEntry("INFO", x.clock(r.At), "", "Name="+word(r.Name)))
+			fmt.Fprint(w, formatEntry("INFO", x.clock(r.At), "", "Name="+word(r.Name)))
 		}
 	}
 }
 
-func (x exporter) windows(w *bufio.Writer) {
+func (x exporter) windows(w io.Writer) {
 	for _, r := range x.Records {
 		if r.Kind == scheduler.KindPolicy && r.Count > 0 {
-			w.WriteString(formatEntry("INFO", x.clock(r.At), "", "Window size="+strconv.Itoa(r.Count), "Name="+word(r.Name)))
+			fmt.Fprint(w, formatEntry("INFO", x.clock(r.At), "", "Window size="+strconv.Itoa(r.Count), "Name="+word(r.Name)))
 		}
 	}
 }
@@ -117,11 +119,11 @@ type consoleLine struct {
 	text string
 }
 
-func (x exporter) console(w *bufio.Writer) {
+func (x exporter) console(w io.Writer) {
 	if x.Summary.Simulated {
-		w.WriteString(formatEntry("WARNING", x.Meta.Start, sourceRemark+string(scheduler.SourceSim)))
+		fmt.Fprint(w, formatEntry("WARNING", x.Meta.Start, sourceRemark+string(scheduler.SourceSim)))
 	} else if x.Summary.Modelled {
-		w.WriteString(formatEntry("WARNING", x.Meta.Start, sourceRemark+string(scheduler.SourceModel)))
+		fmt.Fprint(w, formatEntry("WARNING", x.Meta.Start, sourceRemark+string(scheduler.SourceModel)))
 	}
 	lines := x.caps()
 	status := func(a *logs.Attempt, at units.Seconds, state scheduler.State) {
@@ -136,7 +138,7 @@ func (x exporter) console(w *bufio.Writer) {
 	}
 	slices.SortStableFunc(lines, func(a, b consoleLine) int { return cmp.Compare(a.at, b.at) })
 	for _, line := range lines {
-		w.WriteString(line.text)
+		fmt.Fprint(w, line.text)
 	}
 }
 

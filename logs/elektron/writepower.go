@@ -1,8 +1,8 @@
 package elektron
 
 import (
-	"bufio"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -94,7 +94,7 @@ func columnsOf(rows []logs.Row, details []*column) []*column {
 	for i, row := range rows {
 		readings[i] = reading{row.Start, row.End, float64(row.Watts)}
 	}
-	whole, zones := raplColumn(packageEvent, 0, readings), append(packages, drams...)
+	whole, zones := raplColumn(packageEvent, 0, readings), slices.Concat(packages, drams)
 	missing := whole.integral()
 	for _, zone := range zones {
 		missing -= zone.integral()
@@ -107,7 +107,7 @@ func columnsOf(rows []logs.Row, details []*column) []*column {
 
 // powerLog returns what writes the .pcplog: a row for each second of the wall
 // clock, with the mean of the second before it.
-func (x exporter) powerLog() (func(*bufio.Writer), error) {
+func (x exporter) powerLog() (func(io.Writer), error) {
 	detail := details{}
 	if x.Dir != "" && !x.Meta.Simulated() {
 		if err := logs.Replay(x.Dir, detail); err != nil {
@@ -133,11 +133,11 @@ func (x exporter) powerLog() (func(*bufio.Writer), error) {
 		return nil, fmt.Errorf("a row a second for %d columns over %v is %.0f values, and the limit is %d; read power.csv instead, which has a row for each change",
 			len(columns), to-from, cells, maxCells)
 	}
-	return func(w *bufio.Writer) {
+	return func(w io.Writer) {
 		at := x.clock(from).Truncate(time.Second)
-		w.WriteString(formatEntry("INFO", at, strings.Join(titles, ",")))
+		fmt.Fprint(w, formatEntry("INFO", at, strings.Join(titles, ",")))
 		for ; since(x.Meta.Start, at) < to; at = at.Add(time.Second) {
-			w.WriteString(formatEntry("INFO", at.Add(time.Second), rowAt(columns, since(x.Meta.Start, at))))
+			fmt.Fprint(w, formatEntry("INFO", at.Add(time.Second), rowAt(columns, since(x.Meta.Start, at))))
 		}
 	}, nil
 }
