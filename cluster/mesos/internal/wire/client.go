@@ -34,6 +34,7 @@ const (
 
 	dialTimeout = 3 * time.Second
 	callTimeout = 30 * time.Second
+	idleTimeout = 4 * time.Second
 	// maxAnswer is several times the agent list of 10,000 nodes.
 	maxAnswer = 256 << 20
 )
@@ -66,8 +67,7 @@ func NewClient(masters string, settings configs.Mesos) (*Client, error) {
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: lanes,
-		IdleConnTimeout:     10 * time.Second,
+		IdleConnTimeout:     idleTimeout,
 		DisableCompression:  true,
 	}}, nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 )
 
-func serve(t *testing.T, handler http.HandlerFunc) string {
+func serve(t testing.TB, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
@@ -34,7 +34,7 @@ func pointingTo(location string) http.HandlerFunc {
 	}
 }
 
-func newTestClient(t *testing.T, masters ...string) *Client {
+func newTestClient(t testing.TB, masters ...string) *Client {
 	client, err := NewClient(strings.Join(masters, ","), configs.Mesos{Principal: "me", Secret: "hunter2"})
 	if err != nil {
 		t.Fatal(err)

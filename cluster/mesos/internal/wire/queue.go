@@ -7,8 +7,9 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 )
 
-// lanes is the number of connections that carry calls at once.
-const lanes = 16
+// lanes connections carry calls at once, each up to depth of them. The answers to
+// so few fit in a socket's buffer, so writing them all cannot block for good.
+const lanes, depth = 4, 128
 
 // queue holds the calls that a session has yet to send.
 type queue struct {
@@ -48,11 +49,18 @@ func (q *queue) add(item queued) {
 	}
 }
 
-func (q *queue) take() []queued {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	items := q.waiting
-	q.waiting = nil
+// take waits for items, and returns nil once ctx is done.
+func (q *queue) take(ctx context.Context) (items []queued) {
+	for items == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-q.wake:
+		}
+		q.mu.Lock()
+		items, q.waiting = q.waiting, nil
+		q.mu.Unlock()
+	}
 	return items
 }
 
@@ -73,37 +81,48 @@ func (s *Session) Flush(ctx context.Context) error {
 // deliver sends queued calls until the session ends.
 func (s *Session) deliver() {
 	var inFlight sync.WaitGroup
-	work := make(chan *sched.Call)
+	work := make(chan []*sched.Call)
 	defer close(work)
 	for range lanes {
 		go func() {
-			for call := range work {
-				if err := s.Call(s.ctx, call); err != nil {
+			l := lane{session: s}
+			for calls := range work {
+				if err := l.carry(calls); err != nil {
 					s.End(err)
 				}
 				inFlight.Done()
 			}
 		}()
 	}
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.wake:
-		}
-		for _, item := range s.take() {
-			if item.after {
+	for items := s.take(s.ctx); items != nil; items = s.take(s.ctx) {
+		for len(items) > 0 {
+			if items[0].after {
 				inFlight.Wait()
 			}
-			switch {
-			case s.ctx.Err() != nil:
+			if s.ctx.Err() != nil {
 				return
-			case item.reached != nil:
-				close(item.reached)
-			default:
-				inFlight.Add(1)
-				work <- item.call
 			}
+			if items[0].reached != nil {
+				close(items[0].reached)
+				items = items[1:]
+				continue
+			}
+			calls := leadingCalls(items)
+			items = items[len(calls):]
+			inFlight.Add(1)
+			work <- calls
 		}
 	}
+}
+
+// leadingCalls returns the first item's call, and those that may go with it.
+func leadingCalls(items []queued) []*sched.Call {
+	calls := []*sched.Call{items[0].call}
+	for _, item := range items[1:min(depth, len(items))] {
+		if item.after {
+			break
+		}
+		calls = append(calls, item.call)
+	}
+	return calls
 }

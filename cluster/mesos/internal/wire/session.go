@@ -34,6 +34,7 @@ type Session struct {
 	client    *Client
 	framework *api.FrameworkID
 	header    http.Header
+	head      []byte
 	ctx       context.Context
 	end       context.CancelCauseFunc
 
@@ -69,6 +70,7 @@ func (s *Session) open(info *api.FrameworkInfo) error {
 	}
 	context.AfterFunc(s.ctx, func() { response.Body.Close() })
 	s.header.Set("Mesos-Stream-Id", response.Header.Get("Mesos-Stream-Id"))
+	s.head = requestHead(s.Leader, s.header)
 	records := recordio.NewReader(response.Body, recordio.MaxMessageSize(maxEvent))
 	s.events = codec.NewDecoder(func() framing.Reader { return records })
 
