@@ -35,7 +35,7 @@ func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, l
 	if a.sampler.name == scheduler.SourceModel {
 		return Calibration{}, errors.New("this machine's power is only estimated, so there is nothing to calibrate; set curve instead")
 	}
-	if a.leases.saved.Lease != nil {
+	if a.leases.saved.Originals != nil {
 		return Calibration{}, errors.New("the node is capped, which would hide its maximum; release the cap first")
 	}
 	c := Calibration{stored: current, At: time.Now().UTC()}

@@ -13,6 +13,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+// recheckTime is how often an obstacle to capping is looked into if it may pass.
+const recheckTime = 10 * time.Second
+
 // leases holds a node's cap, and sees to it that none is left behind.
 type leases struct {
 	log *slog.Logger
@@ -27,6 +30,7 @@ type leases struct {
 	// looked into again at the next request.
 	cannot    error
 	forbidden bool
+	examined  time.Time
 	// trouble is the last failure to keep or to undo a cap.
 	trouble error
 
@@ -192,6 +196,9 @@ func (l *leases) observe(zones []rapl.Energy, i interval) (watts units.Watts, th
 			limit = l.watts
 		}
 		l.reserve.observe(dram, rapl.Total(zones).Per(i.length()), limit, i.length())
+	}
+	if l.cannot != nil && !errors.Is(l.cannot, rapl.ErrRefused) && time.Since(l.examined) > recheckTime {
+		l.examine()
 	}
 	if l.lock != nil {
 		if zones == nil && l.saved.Originals != nil {

@@ -49,7 +49,7 @@ func (a *Agent) Measure(ctx context.Context, work func()) (Measurement, error) {
 func (a *Agent) mark(ctx context.Context) (sums, Sample) {
 	a.sampling.Lock()
 	defer a.sampling.Unlock()
-	for a.sample(ctx); a.sampler.since != a.sampler.tried && sleep(ctx, 2*time.Millisecond); {
+	for a.sample(ctx); a.sampler.since != a.sampler.tried && sleep(ctx, 5*time.Millisecond); {
 		a.sample(ctx)
 	}
 	a.mu.Lock()

@@ -42,6 +42,12 @@ type rating struct {
 }
 
 func (r *rating) observe(s Sample, zones []rapl.Energy, load float64) {
+	for _, kind := range []rapl.Kind{rapl.Package, rapl.DRAM} {
+		measured := slices.ContainsFunc(zones, func(z rapl.Energy) bool { return z.Kind == kind })
+		if measured && !slices.Contains(r.domains, string(kind)) {
+			r.domains = append(slices.Clip(r.domains), string(kind))
+		}
+	}
 	if s.Gap != "" || s.Throttled {
 		return
 	}
@@ -50,12 +56,6 @@ func (r *rating) observe(s Sample, zones []rapl.Energy, load float64) {
 	}
 	r.last = s.Watts
 	r.quiet = r.quiet || load < quietLoad
-	for _, kind := range []rapl.Kind{rapl.Package, rapl.DRAM} {
-		measured := slices.ContainsFunc(zones, func(z rapl.Energy) bool { return z.Kind == kind })
-		if measured && !slices.Contains(r.domains, string(kind)) {
-			r.domains = append(slices.Clip(r.domains), string(kind))
-		}
-	}
 }
 
 // figure is an amount and its origin. The zero figure is one that is not known.

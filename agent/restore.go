@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/units"
@@ -72,7 +73,7 @@ func (l *leases) load() error {
 // examine finds out afresh whether the node can be capped.
 func (l *leases) examine() {
 	if !l.forbidden {
-		l.cannot = l.takeCharge()
+		l.cannot, l.examined = l.takeCharge(), time.Now()
 	}
 }
 

@@ -65,7 +65,11 @@ type pcpSource struct {
 	missed bool
 }
 
-func (s *pcpSource) read(ctx context.Context, _ interval) (units.Joules, []rapl.Energy, error) {
+func (s *pcpSource) read(ctx context.Context, i interval) (units.Joules, []rapl.Energy, error) {
+	// denki counts whole joules, so that a short interval would be mostly rounding.
+	if i.length() < 0.9 {
+		return 0, nil, rapl.ErrTooSoon
+	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	reading, err := s.meter.Read(ctx)

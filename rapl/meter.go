@@ -129,7 +129,8 @@ func (c counter) since(before counter, elapsed units.Seconds) (units.Joules, err
 	case before.fault != nil:
 		return 0, before.fault
 	}
-	most := c.mostWatts().Over(elapsed)
+	// A counter that moves in steps can put a whole step into a very short interval.
+	most := c.mostWatts().Over(max(elapsed, 0.25))
 	if c.lap != 0 && most > units.Joules(c.lap)/1e6 {
 		return 0, fmt.Errorf("its counter went unread for %v, in which it may have wrapped twice", elapsed)
 	}
@@ -150,7 +151,7 @@ func (c counter) since(before counter, elapsed units.Seconds) (units.Joules, err
 // mostWatts is more than the zone can draw even in a burst.
 func (z Zone) mostWatts() units.Watts {
 	if z.Kind == Psys {
-		return 20_000
+		return 4000
 	}
 	return max(1000, 3*z.Rated)
 }

@@ -29,11 +29,17 @@ type lease struct {
 	failing  bool
 	// mayHold is set from the sending of a cap until its release is confirmed.
 	mayHold bool
+	// highest is the highest order that this process has sent, or found in force when
+	// it first saw the node. seen is set from then on.
+	highest uint64
+	seen    bool
 	// sent is when the last request went out, and answered when it was over.
 	sent, answered units.Seconds
 }
 
-func newLease(n *node) *lease { return &lease{node: n, wake: make(chan struct{}, 1)} }
+func newLease(n *node) *lease {
+	return &lease{node: n, wake: make(chan struct{}, 1), mayHold: n.fleet.run.Resumed && n.fleet.capper.OnExpiry == agent.Hold}
+}
 
 func caps(order scheduler.CapOrder) bool { return order.Watts > 0 || order.Percent > 0 }
 
@@ -57,13 +63,22 @@ func (l *lease) observe(node agent.Node, asked units.Seconds) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ours := node.Cap != nil && node.Cap.Request.Holder == l.node.fleet.run.ID
-	switch {
-	case ours && l.standing.Node == "":
-		request := node.Cap.Request
-		l.standing = scheduler.CapOrder{Node: l.node.name, Seq: request.Seq, Watts: request.Watts, Percent: request.Percent}
-		l.mayHold = true
+	if !l.seen {
+		l.seen, l.mayHold = true, ours || caps(l.standing)
+		if ours {
+			l.adopt(node.Cap.Request)
+		}
+	}
+	settled := !l.failing && l.sent <= l.answered && l.answered < asked
+	if caps(l.standing) && settled && (!ours || node.Cap.Watts == 0) {
 		l.nudge()
-	case caps(l.standing) && !l.failing && l.sent <= l.answered && l.answered < asked && (!ours || node.Cap.Watts == 0):
+	}
+}
+
+func (l *lease) adopt(request agent.CapRequest) {
+	l.highest = max(l.highest, request.Seq)
+	if l.standing.Node == "" {
+		l.standing = scheduler.CapOrder{Node: l.node.name, Seq: request.Seq, Watts: request.Watts, Percent: request.Percent}
 		l.nudge()
 	}
 }
@@ -147,7 +162,7 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	l.mu.Lock()
-	l.sent = f.run.Now()
+	l.sent, l.highest = f.run.Now(), max(l.highest, order.Seq)
 	l.mu.Unlock()
 
 	claim := agent.Claim{Holder: f.run.ID, Seq: order.Seq}
@@ -166,7 +181,7 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	l.answered = f.run.Now()
 	refusal, refused := errors.AsType[*agent.Refusal](err)
 	switch {
-	case refused && refusal.Status == http.StatusConflict:
+	case refused && refusal.Status == http.StatusConflict && !caps(order) && order.Seq == l.highest:
 		l.mayHold = false // It is another run's node, or this run's successor's.
 	case refused && refusal.Status < http.StatusInternalServerError:
 	default:
@@ -175,7 +190,7 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	return granted.Watts, err
 }
 
-// release lifts the run's cap, once keep has returned. It repeats the last order's
+// release lifts the run's cap, once keep has returned. It repeats the highest order's
 // number, which the agent then takes no cap under.
 func (l *lease) release(ctx context.Context) error {
 	f := l.node.fleet
@@ -183,7 +198,7 @@ func (l *lease) release(ctx context.Context) error {
 	defer cancel()
 	lapsed := f.capper.OnExpiry != agent.Hold && l.answered > 0 && f.run.Now() > l.answered+f.capper.Lease
 	for l.mayHold {
-		_, err := l.send(ctx, scheduler.CapOrder{Seq: l.standing.Seq})
+		_, err := l.send(ctx, scheduler.CapOrder{Seq: l.highest})
 		if !l.mayHold || lapsed {
 			break
 		}

@@ -184,7 +184,7 @@ func (p *poller) describe(node agent.Node) []scheduler.Event {
 	if node.ReadOnly {
 		meter.CanCap, meter.MinCap = false, 0
 	}
-	if p.meter != nil && reflect.DeepEqual(*p.meter, meter) {
+	if node.Seq == 0 || (p.meter != nil && reflect.DeepEqual(*p.meter, meter)) {
 		return nil
 	}
 	p.meter = &meter

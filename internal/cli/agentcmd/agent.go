@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -66,12 +64,12 @@ func serve(cmd *cobra.Command, _ []string) error {
 	defer signal.Stop(hangups)
 	// A log reader that goes away must not kill the agent with a cap in force.
 	signal.Ignore(syscall.SIGPIPE)
-	beFrugal()
 
 	s, err := load(cmd)
 	if err != nil {
 		return err
 	}
+	beFrugal()
 	listener, err := agent.Listen(s)
 	if err != nil {
 		return err
@@ -93,17 +91,6 @@ func serve(cmd *cobra.Command, _ []string) error {
 		case <-hangups:
 			reload(cmd, a, log)
 		}
-	}
-}
-
-// beFrugal keeps the runtime from waking every core of a large node, and its heap
-// from doubling. The environment still decides if it says otherwise.
-func beFrugal() {
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
 	}
 }
 

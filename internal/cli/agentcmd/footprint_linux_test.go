@@ -1,0 +1,127 @@
+package agentcmd_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+)
+
+// subject is a process whose cost is measured while its metrics are read.
+type subject struct {
+	name, address string
+	pid           int
+}
+
+// BenchmarkFootprint reads the agent and prometheus-node-exporter once a second, side
+// by side on one two-socket tree. Run it with -benchtime 120x, for as many seconds.
+func BenchmarkFootprint(b *testing.B) {
+	machine := fakesys.New(b, fakesys.Xeon).Animate()
+	compare(b, agentOn(b, machine), exporterOn(b, machine))
+}
+
+// BenchmarkFootprintWithTasks reads the agent on a node with 100 Mesos tasks among
+// 1,000 processes.
+func BenchmarkFootprintWithTasks(b *testing.B) {
+	for i := range 1000 {
+		sleeper := exec.Command("sleep", "3600")
+		if i%10 == 0 {
+			sleeper.Env = []string{
+				fmt.Sprintf("MESOS_EXECUTOR_ID=bench.%d.1", i), "MESOS_FRAMEWORK_ID=f", "MESOS_SLAVE_ID=s",
+				fmt.Sprintf("MESOS_SANDBOX=/w/slaves/s/frameworks/f/executors/bench.%d.1/runs/c%[1]d", i),
+			}
+		}
+		background(b, sleeper)
+	}
+	compare(b, agentOn(b, fakesys.New(b, fakesys.Xeon).Animate()))
+}
+
+func background(b *testing.B, cmd *exec.Cmd) {
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+}
+
+func agentOn(b *testing.B, machine *fakesys.Machine) subject {
+	d := startDaemon(b, "--sysfs", machine.Dir(), "--state-dir", b.TempDir(), "--public-metrics")
+	return subject{"agent", d.address, d.process.Process.Pid}
+}
+
+func exporterOn(b *testing.B, machine *fakesys.Machine) subject {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		b.Fatal(err)
+	}
+	free.Close()
+	cmd := exec.Command(testenv.Tool(b, "node-exporter/prometheus-node-exporter"), "--web.listen-address", free.Addr().String(),
+		"--collector.disable-defaults", "--collector.rapl", "--web.disable-exporter-metrics", "--path.sysfs", machine.Dir())
+	background(b, cmd)
+	return subject{"exporter", free.Addr().String(), cmd.Process.Pid}
+}
+
+func compare(b *testing.B, subjects ...subject) {
+	before := map[string]time.Duration{}
+	for _, s := range subjects {
+		eventually(b, s.name+" answers", s.scrape)
+		before[s.name] = s.cpu()
+	}
+	start, second := time.Now(), time.Tick(time.Second)
+	for b.Loop() {
+		<-second
+		for _, s := range subjects {
+			if !s.scrape() {
+				b.Fatalf("%s gave no joules", s.name)
+			}
+		}
+	}
+	for _, s := range subjects {
+		b.ReportMetric(100*float64(s.cpu()-before[s.name])/float64(time.Since(start)), s.name+"-%core")
+		b.ReportMetric(s.memory("VmRSS"), s.name+"-MiB")
+		b.ReportMetric(s.memory("VmHWM"), s.name+"-peak-MiB")
+	}
+}
+
+// plain asks for no compression, which would cost the exporter alone.
+var plain = http.Client{Transport: &http.Transport{DisableCompression: true}}
+
+func (s subject) scrape() bool {
+	response, err := plain.Get("http://" + s.address + "/metrics")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return regexp.MustCompile(`(?m)^\w+_joules_total`).Match(text)
+}
+
+// cpu adds up the threads' run times, which unlike the process's are in nanoseconds.
+func (s subject) cpu() (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", s.pid))
+	for _, path := range threads {
+		var ran time.Duration
+		text, _ := os.ReadFile(path)
+		_, _ = fmt.Sscan(string(text), &ran)
+		total += ran
+	}
+	return total
+}
+
+func (s subject) memory(field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
+	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kib / 1024
+}
