@@ -75,10 +75,11 @@ func New(config Config) *Allocator {
 		config.MinAllocatable = []scheduler.Resources{{CPU: units.ToMilli(0.01)}, {RAM: units.ToMilli(32.0)}}
 	}
 	a := &Allocator{
-		config: config,
-		random: rand.New(rand.NewPCG(uint64(config.Seed), 0)),
-		roles:  map[string]*role{},
-		tick:   -1,
+		config:   config,
+		random:   rand.New(rand.NewPCG(uint64(config.Seed), 0)),
+		roles:    map[string]*role{},
+		tick:     -1,
+		calendar: calendar{byTick: map[int64]*page{}},
 	}
 	for i, name := range resourceNames {
 		a.counted[i] = !slices.Contains(config.FairnessExcludes, name)

@@ -1,9 +1,8 @@
 package allocator
 
 import (
-	"cmp"
+	"container/heap"
 	"math"
-	"slices"
 )
 
 // Ticks with a meaning of their own.
@@ -14,20 +13,24 @@ const (
 	never int64 = math.MaxInt64
 )
 
-// calendar files agents under ticks, each under at most one. Agents far
-// outnumber the ticks in use, so filing one seldom does more than append.
+// calendar files agents under ticks, each under at most one. The agents refused
+// in one round share a page, so filing one seldom does more than append.
 type calendar struct {
-	// pages is sorted by tick.
-	pages  []*page
-	places []place
-	// recent is the page last written to.
+	// due is the page for soonest, and later has the others that are not empty.
+	due    page
+	later  pageHeap
+	byTick map[int64]*page
+	// recent is the page of later that was last written to, or nil.
 	recent *page
 	unused []*page
+	places []place
 }
 
 type page struct {
 	tick   int64
 	agents []AgentID
+	// index is its place in the heap.
+	index int
 }
 
 // place is where an agent is filed; page is nil if nowhere.
@@ -43,11 +46,9 @@ func (c *calendar) file(id AgentID, tick int64) {
 		return
 	}
 	c.remove(id)
-	if c.recent == nil || c.recent.tick != tick {
-		c.recent = c.pageFor(tick)
-	}
-	c.places[id] = place{c.recent, len(c.recent.agents)}
-	c.recent.agents = append(c.recent.agents, id)
+	p := c.pageFor(tick)
+	c.places[id] = place{p, len(p.agents)}
+	p.agents = append(p.agents, id)
 }
 
 func (c *calendar) remove(id AgentID) {
@@ -61,57 +62,84 @@ func (c *calendar) remove(id AgentID) {
 	at.page.agents = at.page.agents[:last]
 	c.places[moved] = at
 	c.places[id] = place{}
+	if last == 0 {
+		c.recycle(at.page)
+	}
 }
 
 func (c *calendar) pageFor(tick int64) *page {
-	i, found := slices.BinarySearchFunc(c.pages, tick, func(p *page, tick int64) int { return cmp.Compare(p.tick, tick) })
-	if found {
-		return c.pages[i]
+	if tick == soonest {
+		return &c.due
 	}
-	var p *page
+	if c.recent != nil && c.recent.tick == tick {
+		return c.recent
+	}
+	if c.recent = c.byTick[tick]; c.recent != nil {
+		return c.recent
+	}
 	if last := len(c.unused) - 1; last >= 0 {
-		p, c.unused = c.unused[last], c.unused[:last]
+		c.recent, c.unused = c.unused[last], c.unused[:last]
 	} else {
-		p = new(page)
+		c.recent = new(page)
 	}
-	p.tick = tick
-	c.pages = slices.Insert(c.pages, i, p)
-	return p
+	c.recent.tick, c.byTick[tick] = tick, c.recent
+	heap.Push(&c.later, c.recent)
+	return c.recent
+}
+
+func (c *calendar) recycle(p *page) {
+	if p.agents = p.agents[:0]; p != &c.due {
+		heap.Remove(&c.later, p.index)
+		delete(c.byTick, p.tick)
+		c.unused, c.recent = append(c.unused, p), nil
+	}
 }
 
 // first returns the earliest tick that has an agent, or never.
 func (c *calendar) first() int64 {
-	empty := 0
-	for empty < len(c.pages) && len(c.pages[empty].agents) == 0 {
-		empty++
+	switch {
+	case len(c.due.agents) > 0:
+		return soonest
+	case len(c.later) > 0:
+		return c.later[0].tick
 	}
-	c.drop(empty)
-	if len(c.pages) == 0 {
-		return never
-	}
-	return c.pages[0].tick
+	return never
 }
 
 // take removes the agents filed up to a tick and appends them to ids.
 func (c *calendar) take(ids []AgentID, tick int64) []AgentID {
-	n := 0
-	for ; n < len(c.pages) && c.pages[n].tick <= tick; n++ {
-		p := c.pages[n]
+	for p := &c.due; p.tick <= tick; p = c.later[0] {
 		for _, id := range p.agents {
 			c.places[id] = place{}
 		}
 		ids = append(ids, p.agents...)
-		p.agents = p.agents[:0]
+		if c.recycle(p); len(c.later) == 0 {
+			break
+		}
 	}
-	c.drop(n)
 	return ids
 }
 
-// drop recycles the first n pages, which are empty.
-func (c *calendar) drop(n int) {
-	if n > 0 {
-		c.unused = append(c.unused, c.pages[:n]...)
-		c.pages = slices.Delete(c.pages, 0, n)
-		c.recent = nil
-	}
+// pageHeap has the earliest page on top.
+type pageHeap []*page
+
+func (h pageHeap) Len() int { return len(h) }
+
+func (h pageHeap) Less(i, j int) bool { return h[i].tick < h[j].tick }
+
+func (h pageHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *pageHeap) Push(p any) {
+	p.(*page).index = len(*h)
+	*h = append(*h, p.(*page))
+}
+
+func (h *pageHeap) Pop() any {
+	last := len(*h) - 1
+	p := (*h)[last]
+	*h = (*h)[:last]
+	return p
 }

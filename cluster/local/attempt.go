@@ -19,8 +19,6 @@ import (
 // attempt is a launch that has not been reported as ended.
 type attempt struct {
 	scheduler.Launch
-	// metered is set if the power agent is told of it.
-	metered bool
 	// begun is called when its task has started, or never will.
 	begun func()
 
@@ -113,7 +111,6 @@ func (c *Cluster) start(a *attempt) scheduler.Update {
 	case a.handle == nil:
 		return c.verdict(a, supervisor.Status{})
 	}
-	a.metered = a.Task.Image == ""
 	return c.follow(a)
 }
 
@@ -133,14 +130,14 @@ func (c *Cluster) rediscover(a *attempt) scheduler.Update {
 
 // follow reports that an attempt runs, and returns its final update.
 func (c *Cluster) follow(a *attempt) scheduler.Update {
-	key, seen := c.run.Key(a.Attempt), false
+	key, metered, seen := c.run.Key(a.Attempt), c.metered(a), false
 	running := func(status supervisor.Status) {
 		c.change(func() {
 			c.post(scheduler.Update{Attempt: a.Attempt, State: scheduler.Running, At: c.run.At(status.Started)})
 		})
 	}
 	status := a.handle.Wait(c.following, func(status supervisor.Status) {
-		if seen = true; a.metered && c.config.Started != nil {
+		if seen = true; metered && c.config.Started != nil {
 			c.config.Started(key, status.PID)
 		}
 		running(status)
@@ -155,10 +152,20 @@ func (c *Cluster) follow(a *attempt) scheduler.Update {
 	if !status.Started.IsZero() && status.Ended.IsZero() {
 		c.clearOrphans(a)
 	}
-	if seen && a.metered && c.config.Exited != nil {
+	if seen && metered && c.config.Exited != nil {
 		c.config.Exited(key, status.CPU)
 	}
 	return c.verdict(a, status)
+}
+
+// metered reports whether a power agent can find all of an attempt's processes.
+// It knows Docker's containers, and would take any other for a task that idles.
+func (c *Cluster) metered(a *attempt) bool {
+	if a.Task == nil || a.Task.Image == "" {
+		return a.Task != nil
+	}
+	engine, err := c.engine.get(a.Task)
+	return err == nil && filepath.Base(string(engine)) == "docker"
 }
 
 // clearOrphans does the work of a supervisor that was killed.

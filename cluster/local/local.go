@@ -37,8 +37,8 @@ type Config struct {
 	// the root of the attempt's process tree and cpu that tree's CPU time. Exited
 	// follows Started, and comes before the final update.
 	//
-	// Neither is called for a container, which runs outside the tree, nor for an
-	// adopted attempt, whose earlier energy nobody measured.
+	// They are called for an adopted attempt only if it still runs, and never for
+	// a container of Podman's.
 	Started func(key string, pid int)
 	Exited  func(key string, cpu units.Seconds)
 }
