@@ -46,7 +46,9 @@ func (c *client) Operator(call *master.Call) *master.Response {
 	Eventually(c.t, "a leading master", func() bool {
 		for _, addr := range c.addrs {
 			var err error
-			if status, body, err = c.post(addr, call); err == nil && status != http.StatusServiceUnavailable {
+			// A real master answers 404 until it has set up its endpoints.
+			status, body, err = c.post(addr, call)
+			if err == nil && status != http.StatusServiceUnavailable && status != http.StatusNotFound {
 				return true
 			}
 		}

@@ -93,7 +93,7 @@ func newMaster(t testing.TB, options Options, net network) *Master {
 		sent: map[string]*task{}, calls: map[api.Call_Type]int{}, roundAt: units.Never,
 	}
 	net.equip(&m.client)
-	m.round = time.AfterFunc(units.Never.Duration(), func() { m.do(func() { m.roundAt = units.Never }) })
+	m.round = time.AfterFunc(units.Never.Duration(), func() { m.do(func() { m.roundAt = 0 }) })
 	for range options.Masters {
 		s := &server{master: m}
 		s.port = net.serve(s)
