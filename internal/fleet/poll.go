@@ -179,12 +179,13 @@ func (p *poller) send(events []scheduler.Event) {
 }
 
 // describe returns a [scheduler.Metered] if the node is not as the core knows it.
+// An agent with no idle figure has nothing to tell yet.
 func (p *poller) describe(node agent.Node) []scheduler.Event {
 	meter := node.Meter
 	if node.ReadOnly {
 		meter.CanCap, meter.MinCap = false, 0
 	}
-	if node.Seq == 0 || (p.meter != nil && reflect.DeepEqual(*p.meter, meter)) {
+	if node.Idle == 0 || (p.meter != nil && reflect.DeepEqual(*p.meter, meter)) {
 		return nil
 	}
 	p.meter = &meter

@@ -12,7 +12,7 @@ const (
 	// leap is how far the agent's clock must have fallen behind, as when the node was
 	// suspended, for that time to be skipped instead.
 	leap units.Seconds = 2
-	// sliver is the shortest row worth posting.
+	// sliver is the shortest row, or gap, worth posting.
 	sliver units.Seconds = 0.001
 )
 
@@ -63,8 +63,8 @@ func (t *timeline) place(s agent.Sample) (start, end units.Seconds, share float6
 		return end, end, 0
 	}
 	share = 1
-	if start < t.end {
-		share, start = float64((end-t.end)/(end-start)), t.end
+	if start < t.end+sliver {
+		share, start = min(float64((end-t.end)/(end-start)), 1), t.end
 	}
 	t.end = end
 	return start, end, share

@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// steadyAgent answers for any number of nodes that draw 100 W, with a sample every
+// tenth of a second.
+func steadyAgent(t *testing.T) string {
+	start := time.Now()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		now := units.SecondsOf(time.Since(start))
+		page := agent.Page{Node: agent.Node{Meter: scheduler.Meter{Idle: 30}, Epoch: "e", Now: now, Seq: uint64(now * 10)}}
+		switch r.URL.Path {
+		case "/v1/samples":
+			after, _ := strconv.ParseUint(r.FormValue("after"), 10, 64)
+			for seq := after + 1; seq <= page.Node.Seq; seq++ {
+				page.Samples = append(page.Samples, agent.Sample{Seq: seq, Start: units.Seconds(seq-1) / 10, End: units.Seconds(seq) / 10, Joules: 10})
+			}
+			_ = json.NewEncoder(w).Encode(page)
+		default:
+			_ = json.NewEncoder(w).Encode(page.Node)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func TestAThousandNodesAreNotHeldUpByAMuteOne(t *testing.T) {
+	r, address := newRig(t, "run"), steadyAgent(t)
+	r.config.Agents.Interval = 1
+	r.open(nil)
+	r.Add(nodeAt("mute", listen(t).Addr().String()))
+	orders := []scheduler.CapOrder{}
+	for i := range 1000 {
+		name := fmt.Sprint("n", i)
+		r.Add(nodeAt(name, address))
+		orders = append(orders, scheduler.CapOrder{Node: name, Seq: uint64(i + 1), Watts: 90})
+	}
+	eventually(t, func() bool { return len(posted[scheduler.Metered](r)) == 1000 })
+	r.Cap(orders)
+	eventually(t, func() bool { return len(posted[scheduler.CapResult](r)) >= 1000 })
+	r.Remove("mute")
+	asked := r.run.Now()
+	r.flush()
+	byNode := map[string][]scheduler.Sample{}
+	for _, s := range posted[scheduler.Sample](r) {
+		byNode[s.Node] = append(byNode[s.Node], s)
+	}
+	for _, order := range orders {
+		if samples := byNode[order.Node]; len(samples) == 0 || gapsIn(t, samples) > 0 || samples[len(samples)-1].End < asked {
+			t.Fatalf("%s has %d samples, which do not cover the time up to %v", order.Node, len(samples), asked)
+		}
+	}
+}
