@@ -30,7 +30,7 @@ import (
 func TestRecordings(t *testing.T) {
 	for _, c := range []struct {
 		name string
-		// until is the note at which to stop, and complaints the number of requests
+		// until is text in the line at which to stop, and complaints the number of requests
 		// in the recording that the test master holds against a scheduler.
 		until      string
 		complaints int
@@ -191,7 +191,7 @@ func (r *replay) startCluster(flags string) {
 			apply()
 		}
 	}
-	r.master, r.nodes = newMaster(r.t, o, memoryNetwork{}), map[string]*TestNode{}
+	r.master, r.nodes = newMaster(r.t, o, memoryNetwork{r.t, map[string]*port{}}), map[string]*TestNode{}
 	r.master.do(func() { r.master.replaying = true })
 }
 

@@ -1,8 +1,12 @@
 package mesostest
 
 import (
+	"bufio"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +18,7 @@ import (
 )
 
 // BenchmarkLaunches runs 50,000 tasks on 1,000 agents over loopback, with one
-// acknowledgement, in a request of its own, for each of a task's three updates.
+// pipelined acknowledgement for each of a task's three updates.
 func BenchmarkLaunches(b *testing.B) {
 	const agents, tasks = 1000, 50_000
 	for b.Loop() {
@@ -27,17 +31,42 @@ func BenchmarkLaunches(b *testing.B) {
 	b.ReportMetric(float64(b.N*tasks)/b.Elapsed().Seconds(), "launches/s")
 }
 
+// pipeline sends calls on one connection, without waiting for each answer.
+func (s *subscriber) pipeline(queue chan *api.Call) {
+	to, _ := url.Parse(s.url)
+	conn, err := net.Dial("tcp", to.Host)
+	if err != nil {
+		s.Error(err)
+		return
+	}
+	defer conn.Close()
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	reader.Go(func() {
+		for answers := bufio.NewScanner(conn); answers.Scan(); {
+			if line := answers.Text(); strings.HasPrefix(line, "HTTP/") && line != "HTTP/1.1 202 Accepted" {
+				s.Error(line)
+			}
+		}
+	})
+	out := bufio.NewWriterSize(conn, 32<<10)
+	for call := range queue {
+		call.FrameworkID = s.info.ID
+		body := encode(protobufType, call)
+		fmt.Fprintf(out, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\n%s: %s\r\nContent-Length: %d\r\n\r\n%s",
+			to.Path, to.Host, protobufType, streamHeader, s.streamID, len(body), body)
+		if len(queue) == 0 && out.Flush() != nil {
+			s.Error("the master hung up")
+		}
+	}
+	_ = conn.(*net.TCPConn).CloseWrite()
+}
+
 func (s *subscriber) runAll(tasks int) {
 	queue := make(chan *api.Call, 4*tasks)
-	var senders sync.WaitGroup
-	for range 8 {
-		senders.Go(func() {
-			for call := range queue {
-				s.call(call)
-			}
-		})
-	}
-	defer senders.Wait()
+	var sender sync.WaitGroup
+	sender.Go(func() { s.pipeline(queue) })
+	defer sender.Wait()
 	defer close(queue)
 	for launched, finished := 0, 0; finished < tasks; {
 		event, err := readEvent(s.events, protobufType)

@@ -109,8 +109,13 @@ func (m *Master) close() {
 		m.closed = true
 		m.round.Stop()
 		m.depose()
+		for _, s := range m.servers {
+			s.port.close()
+		}
+		for _, n := range m.nodes {
+			n.port.close()
+		}
 	})
-	m.network.close()
 }
 
 // do makes one change to the cluster, and then the offers that are due.
@@ -163,21 +168,21 @@ func (m *Master) now() units.Seconds { return units.SecondsOf(time.Since(m.began
 
 // KillMaster implements [Cluster]. For half of [Options.Election] the others
 // still redirect to the dead leader, and for the rest they answer 503.
-func (m *Master) KillMaster() {
-	m.do(func() {
-		if m.term == nil {
-			return
+func (m *Master) KillMaster() { m.do(m.killLeader) }
+
+func (m *Master) killLeader() {
+	if m.term == nil {
+		return
+	}
+	dead := m.announced
+	dead.port.setOpen(false)
+	m.depose()
+	m.after(m.options.Election/2, func() {
+		if m.term == nil && m.announced == dead {
+			m.announced = nil
 		}
-		dead := m.announced
-		dead.port.setOpen(false)
-		m.depose()
-		m.after(m.options.Election/2, func() {
-			if m.term == nil && m.announced == dead {
-				m.announced = nil
-			}
-		})
-		m.after(m.options.Election, m.elect)
 	})
+	m.after(m.options.Election, m.elect)
 }
 
 // StartMaster implements [Cluster]. If there was no leader, there is one when it returns.

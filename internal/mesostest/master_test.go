@@ -159,7 +159,7 @@ func TestFaults(t *testing.T) {
 func TestTLS(t *testing.T) {
 	m := Start(t, Options{TLS: true})
 	m.Operator(&master.Call{Type: master.Call_GET_HEALTH})
-	if status, _ := newSubscriber(t, m.Addr()).try(calls.Revive()); status != http.StatusBadRequest || m.CAFile() == "" {
+	if status, _ := newSubscriber(t, m.Addr()).try(calls.Revive()); status != 0 || m.CAFile() == "" {
 		t.Errorf("without TLS: status %d", status)
 	}
 }

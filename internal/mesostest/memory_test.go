@@ -1,66 +1,29 @@
 package mesostest
 
 import (
-	"io"
+	"context"
 	"net"
 	"net/http"
+	"testing"
 )
 
-// memoryNetwork hands requests straight to their handlers, so that it works in
-// a synctest bubble.
-type memoryNetwork map[string]http.Handler
+// memoryNetwork connects by pipes, so that it works in a synctest bubble.
+type memoryNetwork struct {
+	t     testing.TB
+	ports map[string]*port
+}
 
 func (n memoryNetwork) serve(handler http.Handler) *port {
-	p := &port{tcp: net.TCPAddr{IP: net.ParseIP(loopback), Port: 5050 + len(n)}}
-	n[p.addr()] = handler
+	p := &port{t: n.t, tcp: net.TCPAddr{IP: net.ParseIP(loopback), Port: 5050 + len(n.ports)}, handler: handler}
+	n.ports[p.addr()] = p
 	return p
 }
 
-func (n memoryNetwork) equip(c *client) { c.http = &http.Client{Transport: n} }
-
-func (memoryNetwork) close() {}
-
-func (n memoryNetwork) RoundTrip(r *http.Request) (*http.Response, error) {
-	body, pipe := io.Pipe()
-	w := &memoryWriter{PipeWriter: pipe, response: &http.Response{Header: http.Header{}, Body: body}, begun: make(chan struct{})}
-	failed := make(chan struct{})
-	go func() {
-		defer func() {
-			if recover() != nil {
-				pipe.CloseWithError(io.ErrUnexpectedEOF)
-				close(failed)
-			}
-		}()
-		n[r.URL.Host].ServeHTTP(w, r)
-		w.Flush()
-		pipe.Close()
-	}()
-	select {
-	case <-w.begun:
-		return w.response, nil
-	case <-failed:
-		return nil, io.ErrUnexpectedEOF
+func (n memoryNetwork) equip(c *client) {
+	c.http.Timeout = 0
+	c.http.Transport.(*http.Transport).DialContext = func(_ context.Context, _, addr string) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		go n.ports[addr].converse(theirs)
+		return ours, nil
 	}
-}
-
-type memoryWriter struct {
-	*io.PipeWriter
-	response *http.Response
-	begun    chan struct{}
-}
-
-func (w *memoryWriter) Header() http.Header { return w.response.Header }
-
-func (w *memoryWriter) Flush() { w.WriteHeader(http.StatusOK) }
-
-func (w *memoryWriter) WriteHeader(status int) {
-	if w.response.StatusCode == 0 {
-		w.response.StatusCode = status
-		close(w.begun)
-	}
-}
-
-func (w *memoryWriter) Write(data []byte) (int, error) {
-	w.Flush()
-	return w.PipeWriter.Write(data)
 }

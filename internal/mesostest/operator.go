@@ -97,7 +97,9 @@ func (m *Master) convert(reserve bool, agent mesos.AgentID, resources []mesos.Re
 	}
 	c, err := readConversion(reserve, resources, principal)
 	if errors.Is(err, errAllZero) {
-		m.crash(err.Error())
+		m.options.Complain(err.Error())
+		// The answer gets out first.
+		m.after(m.options.Election, m.killLeader)
 		return nil
 	} else if err != nil {
 		return badRequest("Invalid operation on agent %s: %v", n.id, err)

@@ -17,7 +17,7 @@ type conversion struct {
 }
 
 // errAllZero is the request that aborts a real master.
-var errAllZero = errors.New("a RESERVE or UNRESERVE has no amount above zero")
+var errAllZero = errors.New("a RESERVE or UNRESERVE has no amount above zero, which crashes a Mesos master")
 
 // readConversion checks a request by a principal, which is empty without authentication.
 func readConversion(reserve bool, resources []mesos.Resource, principal string) (conversion, error) {
@@ -80,7 +80,8 @@ func (m *Master) operate(pool *offer, op *mesos.Offer_Operation) {
 	c, err := m.checkOperation(pool, op)
 	switch {
 	case errors.Is(err, errAllZero):
-		m.crash(err.Error())
+		m.options.Complain(err.Error())
+		m.killLeader()
 	case err == nil:
 		pool.resources.subtract(c.from)
 		pool.resources.add(c.to)

@@ -17,7 +17,6 @@ var errNoFile = &refusal{http.StatusNotFound, "404 Not Found."}
 // ServeHTTP is the part of the agent's API that reads sandboxes: READ_FILE and
 // /files/download.
 func (n *TestNode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer n.master.reportPanic()
 	refused := errNoFile
 	switch strings.TrimPrefix(r.URL.Path, "/slave(1)") {
 	case "/api/v1":

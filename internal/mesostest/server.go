@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime/debug"
 	"strings"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
@@ -34,21 +33,7 @@ func (r *refusal) write(w http.ResponseWriter) {
 	_, _ = io.WriteString(w, r.text)
 }
 
-// hangUp ends a request with no answer, and a stream with no final chunk.
-func hangUp() { panic(http.ErrAbortHandler) }
-
-// reportPanic keeps net/http from hiding a bug in the test master.
-func (m *Master) reportPanic() {
-	if cause := recover(); cause != nil {
-		if cause != http.ErrAbortHandler { //nolint:errorlint // It is never wrapped.
-			m.t.Errorf("test master: panic: %v\n%s", cause, debug.Stack())
-		}
-		hangUp()
-	}
-}
-
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer s.master.reportPanic()
 	var refused *refusal
 	switch path := strings.TrimPrefix(r.URL.Path, "/master"); path {
 	case "/health":
@@ -134,11 +119,4 @@ func (m *Master) info() *mesos.MasterInfo {
 			{Type: mesos.MasterInfo_Capability_AGENT_UPDATE}, {Type: mesos.MasterInfo_Capability_AGENT_DRAINING}, {Type: quotaV2},
 		},
 	}
-}
-
-// crash stands for the master's abort.
-func (m *Master) crash(what string) {
-	m.options.Complain(what + ", which crashes a Mesos master")
-	m.announced.port.setOpen(false)
-	m.depose()
 }

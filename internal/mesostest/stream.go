@@ -1,9 +1,8 @@
 package mesostest
 
 import (
-	"bufio"
+	"fmt"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -61,7 +60,7 @@ func (s *stream) fail(message string) {
 func (s *stream) pump(w http.ResponseWriter, r *http.Request, encoding string, heartbeat time.Duration) {
 	w.Header().Set("Content-Type", encoding)
 	w.Header().Set(streamHeader, s.id)
-	out, beat := bufio.NewWriterSize(w, 64<<10), time.NewTicker(heartbeat)
+	beat := time.NewTicker(heartbeat)
 	defer beat.Stop()
 	for {
 		select {
@@ -81,11 +80,9 @@ func (s *stream) pump(w http.ResponseWriter, r *http.Request, encoding string, h
 		}
 		for _, event := range events {
 			record := encode(encoding, event)
-			// A failed write comes back from Flush.
-			_, _ = out.WriteString(strconv.Itoa(len(record)) + "\n")
-			_, _ = out.Write(record)
+			fmt.Fprintf(w, "%d\n%s", len(record), record)
 		}
-		if out.Flush() != nil || http.NewResponseController(w).Flush() != nil || ended {
+		if http.NewResponseController(w).Flush() != nil || ended {
 			return
 		}
 	}

@@ -33,7 +33,7 @@ func newSubscriber(t testing.TB, addr string) *subscriber {
 		},
 	}}
 	s.http = &http.Client{
-		Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: patience,
+		Transport: new(http.Transport), Timeout: patience,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	t.Cleanup(s.http.CloseIdleConnections)
