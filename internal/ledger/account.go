@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -47,6 +46,8 @@ type account struct {
 	// owed is time that members had used when they vanished. It is already in tree
 	// and must not be added again when their parent reaps them.
 	owed time.Duration
+	// reaped is children's time that has been read and not yet set against owed.
+	reaped time.Duration
 	// booked is the CPU time that energy has been given for.
 	booked time.Duration
 	// stale is set until the time that it used before the ledger began is discounted.
@@ -58,18 +59,6 @@ type account struct {
 	total   int64
 	unknown string
 	closed  bool
-}
-
-// member is a process of a task, as last read.
-type member struct {
-	process
-	account *account
-	// anchor marks an executor or supervisor. The task ends with the last of them.
-	anchor bool
-	// grouped is set if one of the account's cgroups counts its time.
-	grouped bool
-	// ran is set if it has used the CPU since its stat file was read.
-	ran bool
 }
 
 func (a *account) anchored() bool {
@@ -90,71 +79,6 @@ func (a *account) exit(cpu time.Duration) {
 		a.tree = max(a.tree, cpu)
 		close(a.exits)
 	}
-}
-
-// measure brings the CPU time up to date, and removes vanished members from
-// index. The time of reaped children is dear to read; unless thorough, it is
-// read only when it may soon be lost.
-func (a *account) measure(k *kernel, thorough bool, index map[int]*member) {
-	for _, g := range a.groups {
-		g.read(k)
-	}
-	var own, reaped, vanished time.Duration
-	leave := func(m *member) bool {
-		if !m.grouped {
-			vanished += m.own + m.reaped
-		}
-		delete(index, m.pid)
-		return true
-	}
-	a.members = slices.DeleteFunc(a.members, func(m *member) bool {
-		used, alive := k.ownTime(m.process)
-		if !alive {
-			return leave(m)
-		}
-		if used > m.own && !m.grouped {
-			own, m.ran = own+used-m.own, true
-		}
-		m.own = used
-		return false
-	})
-	if thorough || vanished > 0 || a.owed > 2*tick || !slices.ContainsFunc(a.members, isWorker) {
-		reaped = a.readReaped(k)
-	}
-	if !a.exited() {
-		a.tree += own + a.settle(reaped, vanished)
-	}
-	if a.stale {
-		a.stale, a.booked = false, a.cpu()
-	}
-}
-
-func isWorker(m *member) bool { return !strings.HasPrefix(m.name, "mesos-") }
-
-// readReaped returns the time of the children that members have reaped since it
-// was last read. A process that has not run has reaped none.
-func (a *account) readReaped(k *kernel) (reaped time.Duration) {
-	for _, m := range a.members {
-		if !m.ran {
-			continue
-		}
-		if p, ok := k.process(m.pid); ok && p.start == m.start {
-			reaped += p.reaped - m.reaped
-			m.reaped, m.name, m.ran = p.reaped, p.name, false
-			a.notice(m.name)
-		}
-	}
-	return reaped
-}
-
-// settle returns the part of reaped that has not been counted yet. A member's
-// time reaches its parent by the next reading, or never: it was an orphan, or
-// its parent does not wait. So a debt is kept for one reading, but for the two
-// ticks that the kernel's rounding can hold back.
-func (a *account) settle(reaped, vanished time.Duration) time.Duration {
-	paid := min(reaped, a.owed+vanished)
-	a.owed = min(a.owed+vanished-paid, vanished+2*tick)
-	return reaped - paid
 }
 
 // notice takes note of what a member's name says about the task.

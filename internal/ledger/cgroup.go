@@ -45,7 +45,7 @@ func parseCgroups(text string) (found cgroups) {
 // and the nested containers below it.
 func (groups cgroups) named(container string) cgroup {
 	for _, g := range groups {
-		if above, _, found := strings.Cut(g.path+"/", "/"+container+"/"); found {
+		if above, _, found := strings.Cut(g.path+"/", "/"+container+"/"); found && container != "" {
 			return cgroup{g.v1, above + "/" + container, container}
 		}
 	}
@@ -69,7 +69,7 @@ func (groups cgroups) docker() cgroup {
 // group is a cgroup's CPU counter, which includes processes that have exited.
 type group struct {
 	cgroup
-	file string
+	file keptFile
 	used time.Duration
 }
 
@@ -83,17 +83,25 @@ func (a *account) count(k *kernel, c cgroup) bool {
 		mounts, counter = []string{"cpuacct", "cpu,cpuacct"}, "cpuacct.usage"
 	}
 	for _, mount := range mounts {
-		if g := (&group{cgroup: c, file: filepath.Join(k.sys, "fs/cgroup", mount, c.path, counter)}); g.read(k) {
+		g := &group{cgroup: c}
+		if g.file.open(filepath.Join(k.sys, "fs/cgroup", mount, c.path, counter)); g.read(k) {
 			a.groups = append(a.groups, g)
 			return true
 		}
+		g.file.close()
 	}
 	return false
 }
 
+func (a *account) readGroups(k *kernel) {
+	for _, g := range a.groups {
+		g.read(k)
+	}
+}
+
 // read updates the counter. Once the cgroup is removed, the last value stands.
 func (g *group) read(k *kernel) bool {
-	text, _ := k.read(g.file)
+	text := k.reread(g.file)
 	unit := time.Nanosecond
 	if !g.v1 {
 		_, text, _ = bytes.Cut(text, []byte("usage_usec "))

@@ -50,6 +50,33 @@ func (k *kernel) read(path string) ([]byte, error) {
 	}
 }
 
+// keptFile is a small file that stays open, since opening it costs more than
+// reading it. The zero value is closed, and reads as empty.
+type keptFile struct{ file *os.File }
+
+func (f *keptFile) open(path string) {
+	if f.file != nil {
+		return
+	}
+	if fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err == nil {
+		f.file = os.NewFile(uintptr(fd), path)
+	}
+}
+
+func (f *keptFile) close() {
+	f.file.Close()
+	f.file = nil
+}
+
+// reread is read for a kept file.
+func (k *kernel) reread(f keptFile) []byte {
+	if f.file == nil {
+		return nil
+	}
+	n, _ := syscall.Pread(int(f.file.Fd()), k.buffer, 0)
+	return k.buffer[:max(n, 0)]
+}
+
 // columns returns the numbers on the first line of a file in /proc, with 0 for
 // whatever is not one.
 func (k *kernel) columns(file string) (numbers [9]float64) {
@@ -135,6 +162,15 @@ func parseStat(pid int, text []byte) (process, bool) {
 		own:    time.Duration(f[utime]+f[stime]) * tick,
 		reaped: time.Duration(f[cutime]+f[cstime]) * tick,
 	}, f[flags]&kernelThread == 0 && f[exitSignal] != -1
+}
+
+// peek rules out dead pids and threads without opening a file, and gives the CPU
+// time of the rest. Where it cannot tell, it gives 0 and true.
+func (k *kernel) peek(pid int) (clock time.Duration, exists bool) {
+	if !k.native {
+		return 0, true
+	}
+	return cpuClock(pid)
 }
 
 // ownTime returns the CPU time of a process that was p when last read, or false

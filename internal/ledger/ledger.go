@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// glancePeriod is under half of the second for which a command executor
+	// glancePeriod is half of the second for which a command executor
 	// outlives its task, holding the task's CPU time.
-	glancePeriod = 450 * time.Millisecond
+	glancePeriod = 500 * time.Millisecond
 	// hurriedPeriod applies while a Docker container starts. Nothing outlives a
 	// container, so a short one must be caught in the act.
 	hurriedPeriod = 50 * time.Millisecond
@@ -68,7 +68,7 @@ func New(config Config) *Ledger {
 	l.busy, _ = l.kernel.busy()
 	l.search = newSearch(l.kernel.lastPID(), !config.LocalOnly)
 	l.ours, l.warned = map[string]bool{}, map[string]bool{}
-	l.observe(func(*account) bool { return true }, true)
+	l.observe()
 	return l
 }
 
@@ -96,27 +96,34 @@ func (l *Ledger) Run(ctx context.Context) {
 	}
 }
 
-// glance reads the CPU times that could be lost before the next sample, and
-// returns the time until the next glance.
+// glance reads the CPU times that could be lost before the next sample, of
+// everyone or of those in a hurry, and returns the time until the next glance.
 func (l *Ledger) glance(everyone bool) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
-	hurried := func(a *account) bool { return now.Before(a.hurryUntil) }
-	l.observe(func(a *account) bool { return hurried(a) || everyone && (!a.local || a.docker) }, false)
-	if slices.ContainsFunc(l.accounts, hurried) {
-		return hurriedPeriod
+	l.discover()
+	now, next := time.Now(), glancePeriod
+	for _, a := range l.accounts {
+		if now.Before(a.hurryUntil) {
+			next = hurriedPeriod
+		} else if !everyone {
+			continue
+		}
+		if a.docker {
+			a.readGroups(l.kernel)
+		}
+		if !a.local && !a.working(l.kernel) {
+			a.measure(l.kernel, l.members)
+		}
 	}
-	return glancePeriod
+	return next
 }
 
-// observe finds new processes and brings the chosen accounts up to date.
-func (l *Ledger) observe(chosen func(*account) bool, thorough bool) {
+// observe finds new processes and brings every account up to date.
+func (l *Ledger) observe() {
 	l.discover()
 	for _, a := range l.accounts {
-		if chosen(a) {
-			a.measure(l.kernel, thorough, l.members)
-		}
+		a.measure(l.kernel, l.members)
 	}
 }
 
@@ -157,7 +164,7 @@ func (l *Ledger) Gap() Split { return l.endInterval(0, 0, ranInGap) }
 func (l *Ledger) endInterval(microjoules int64, idle units.Joules, doubt string) Split {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.observe(func(*account) bool { return true }, true)
+	l.observe()
 	before := l.busy
 	var ok bool
 	if l.busy, ok = l.kernel.busy(); !ok || before == 0 {
@@ -213,7 +220,10 @@ func (l *Ledger) retire(a *account) bool {
 		return false
 	}
 	for _, m := range a.members {
-		delete(l.members, m.pid)
+		m.leave(l.members)
+	}
+	for _, g := range a.groups {
+		g.file.close()
 	}
 	l.ended.add(cmp.Or(a.container, a.key))
 	return true

@@ -15,7 +15,7 @@ const (
 	infancy = 2 * time.Second
 	// maxProbes is the number of new pids beyond which listing /proc costs less
 	// than trying each.
-	maxProbes = 256
+	maxProbes = 1000
 	// dockerExecutor is "mesos-docker-executor" as the kernel shortens it.
 	dockerExecutor = "mesos-docker-ex"
 )
@@ -24,7 +24,7 @@ const (
 // pids in rising order and tells the last, so only new ones need a look.
 type search struct {
 	members map[int]*member
-	infants map[int]bool
+	infants map[int]infant
 	// cursor is the last pid at the previous search, and lagging at the one before.
 	// Each pid is tried twice, since it is handed out before its process appears.
 	cursor, lagging int
@@ -34,8 +34,12 @@ type search struct {
 	ended recentSet
 }
 
+// infant is a young process of no task. clock is its CPU time at the last look, or
+// 0 if that is not known: until it has run again, it has not called exec.
+type infant struct{ start, clock time.Duration }
+
 func newSearch(lastPID int, everything bool) search {
-	return search{members: map[int]*member{}, infants: map[int]bool{}, cursor: lastPID, lagging: lastPID, everything: everything}
+	return search{members: map[int]*member{}, infants: map[int]infant{}, cursor: lastPID, lagging: lastPID, everything: everything}
 }
 
 // candidates returns the pids that may have become part of a task.
@@ -58,29 +62,36 @@ func (s *search) candidates(k *kernel) []int {
 	for pid := range s.infants {
 		pids = append(pids, pid)
 	}
-	clear(s.infants)
 	slices.Sort(pids)
 	return slices.DeleteFunc(slices.Compact(pids), func(pid int) bool { return s.members[pid] != nil })
 }
 
 // discover adds new processes to their tasks, and opens accounts for new tasks.
 func (l *Ledger) discover() {
-	var found []process
-	for _, pid := range l.candidates(l.kernel) {
-		if p, ok := l.kernel.process(pid); ok {
-			found = append(found, p)
-		}
-	}
-	if len(found) == 0 {
+	pids := l.candidates(l.kernel)
+	if len(pids) == 0 {
 		return
 	}
+	now, before := l.kernel.uptime(), l.infants
+	l.infants = map[int]infant{}
+	var found []process
+	clocks := map[int]time.Duration{}
+	for _, pid := range pids {
+		clock, exists := l.kernel.peek(pid)
+		if last := before[pid]; clock > 0 && clock == last.clock && now-last.start < infancy {
+			l.infants[pid] = last
+		} else if exists {
+			if p, ok := l.kernel.process(pid); ok {
+				found, clocks[pid] = append(found, p), clock
+			}
+		}
+	}
 	slices.SortStableFunc(found, func(p, q process) int { return cmp.Compare(p.start, q.start) })
-	now := l.kernel.uptime()
 	for _, p := range found {
 		if parent := l.members[p.parent]; parent != nil {
-			l.join(parent.account, p).grouped = parent.grouped
+			l.members[p.pid] = parent.account.join(l.kernel, p, parent.grouped)
 		} else if !l.recognise(p) && (now-p.start < infancy || strings.HasPrefix(p.name, "runc:")) {
-			l.infants[p.pid] = true
+			l.infants[p.pid] = infant{p.start, clocks[p.pid]}
 		}
 	}
 }
@@ -145,15 +156,17 @@ func (l *Ledger) adopt(a *account, p process) {
 		return
 	}
 	l.anchor(a, p, a.container)
-	// Its descendants may have been dismissed for good.
+	// Its descendants may have been passed over: lately, or for good.
+	for pid := range l.infants {
+		l.infants[pid] = infant{}
+	}
 	l.everything = l.everything || p.start <= l.born || l.kernel.uptime()-p.start >= infancy
 }
 
 func (l *Ledger) anchor(a *account, p process, container string) {
 	groups := l.kernel.cgroups(p.pid)
-	m := l.join(a, p)
-	m.anchor = true
-	m.grouped = container != "" && a.count(l.kernel, groups.named(container))
+	m := a.join(l.kernel, p, a.count(l.kernel, groups.named(container)))
+	l.members[p.pid], m.anchor = m, true
 	a.home = groups.docker().id
 	if p.start < l.born {
 		a.unknown, a.stale = beganUnseen, true
@@ -163,23 +176,12 @@ func (l *Ledger) anchor(a *account, p process, container string) {
 // joinStray adds a process whose parent is not in the task: an orphan, or the
 // first process of a Docker container.
 func (l *Ledger) joinStray(a *account, p process) {
-	m := l.join(a, p)
 	groups := l.kernel.cgroups(p.pid)
+	group := groups.named(a.container)
 	if docker := groups.docker(); docker.id != "" && docker.id != a.home {
-		a.matched, a.hurryUntil = true, time.Now().Add(hurry)
-		m.grouped = a.count(l.kernel, docker)
-	} else if a.container != "" {
-		m.grouped = a.count(l.kernel, groups.named(a.container))
+		group, a.matched, a.hurryUntil = docker, true, time.Now().Add(hurry)
 	}
-}
-
-// join makes p a member with no time counted yet.
-func (l *Ledger) join(a *account, p process) *member {
-	p.own, p.reaped = 0, 0
-	m := &member{process: p, account: a}
-	a.members, l.members[p.pid] = append(a.members, m), m
-	a.notice(p.name)
-	return m
+	l.members[p.pid] = a.join(l.kernel, p, a.count(l.kernel, group))
 }
 
 // recentSet holds at least the last few thousand strings added to it.
