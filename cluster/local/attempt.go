@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/allocator"
@@ -21,17 +22,18 @@ type attempt struct {
 	scheduler.Launch
 	// begun is called when its task has started, or never will.
 	begun func()
+	// stopped is set once it has been asked to end.
+	stopped atomic.Bool
 
 	// mu is held while its supervisor is started, so that no stop can fall between.
-	mu      sync.Mutex
-	handle  *supervisor.Handle
-	stopped bool
+	mu     sync.Mutex
+	handle *supervisor.Handle
 }
 
 func (a *attempt) stop(how func(*supervisor.Handle)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.stopped = true; a.handle != nil {
+	if a.stopped.Store(true); a.handle != nil {
 		how(a.handle)
 	}
 }
@@ -40,16 +42,10 @@ func (a *attempt) stop(how func(*supervisor.Handle)) {
 func (a *attempt) start(command []string, spec supervisor.Spec) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.stopped {
+	if !a.stopped.Load() {
 		a.handle, err = supervisor.Start(command, spec)
 	}
 	return err
-}
-
-func (a *attempt) wasStopped() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.stopped
 }
 
 // track runs an attempt's life in the background. The caller holds c.mu.
@@ -87,10 +83,10 @@ func (c *Cluster) adopt(l scheduler.Launch, handle *supervisor.Handle) {
 
 // kill stops an attempt. What became of one that is not tracked is on disk.
 func (c *Cluster) kill(id scheduler.AttemptID) {
-	if c.attempts[id] == nil {
-		c.track(&attempt{Launch: scheduler.Launch{Attempt: id}}, c.rediscover)
+	a := cmp.Or(c.attempts[id], &attempt{Launch: scheduler.Launch{Attempt: id}})
+	if a.stopped.Store(true); c.attempts[id] == nil {
+		c.track(a, c.rediscover)
 	}
-	a := c.attempts[id]
 	// Do must not wait for a supervisor that is being started.
 	go a.stop((*supervisor.Handle).Stop)
 }
@@ -121,7 +117,7 @@ func (c *Cluster) rediscover(a *attempt) scheduler.Update {
 		return c.verdict(a, supervisor.Status{Error: err.Error()})
 	}
 	a.mu.Lock()
-	if a.handle = handle; a.stopped {
+	if a.handle = handle; a.stopped.Load() {
 		handle.Stop()
 	}
 	a.mu.Unlock()
@@ -181,7 +177,7 @@ func (c *Cluster) clearOrphans(a *attempt) {
 // verdict turns an attempt's last status into its final update.
 func (c *Cluster) verdict(a *attempt, s supervisor.Status) scheduler.Update {
 	switch {
-	case s.Started.IsZero() && a.wasStopped():
+	case s.Started.IsZero() && a.stopped.Load():
 		return scheduler.Update{State: scheduler.Killed, Message: "killed before it started"}
 	case s.Started.IsZero():
 		return scheduler.Update{State: scheduler.Lost, Message: "never started: " + cmp.Or(s.Error, "the scheduler stopped first")}

@@ -104,7 +104,7 @@ type reply struct {
 func (r *replay) now() float64 { return time.Since(r.began).Seconds() }
 
 func (r *replay) fatalf(format string, args ...any) {
-	r.t.Fatalf("at %.3f s: %s\nunmatched: %+v", r.line.T, fmt.Sprintf(format, args...), r.heard)
+	r.t.Fatalf("at %.3f s: %s\nunmatched: %+v", r.line.T, fmt.Sprintf(format, args...), r.unmatched())
 }
 
 func (r *replay) run(lines []Line) {
@@ -129,7 +129,7 @@ func (r *replay) run(lines []Line) {
 		}
 		synctest.Wait()
 	}
-	if len(r.heard) > 0 {
+	if len(r.unmatched()) > 0 {
 		r.fatalf("the test master said more than Mesos")
 	}
 }
@@ -356,16 +356,30 @@ func (r *replay) event() {
 // expect matches a recorded fact, which the test master must state within a
 // second of when Mesos did.
 func (r *replay) expect(want fact) {
-	for ; r.now() < r.line.T+1; time.Sleep(10 * time.Millisecond) {
-		synctest.Wait()
-		i := slices.IndexFunc(r.heard, func(h hearing) bool { return h.who == r.line.Who && h.digest == want.digest && h.at > r.line.T-1.2 })
-		if i >= 0 {
-			for j, name := range want.names {
-				r.names[name] = r.heard[i].names[j]
-			}
-			r.heard = slices.Delete(r.heard, i, i+1)
-			return
+	for synctest.Wait(); !r.match(want); synctest.Wait() {
+		if r.now() > r.line.T+1 {
+			r.fatalf("%s never heard %s", r.line.Who, want.digest)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
-	r.fatalf("%s never heard %s", r.line.Who, want.digest)
+}
+
+func (r *replay) match(want fact) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i := slices.IndexFunc(r.heard, func(h hearing) bool { return h.who == r.line.Who && h.digest == want.digest && h.at > r.line.T-1.2 })
+	if i < 0 {
+		return false
+	}
+	for j, name := range want.names {
+		r.names[name] = r.heard[i].names[j]
+	}
+	r.heard = slices.Delete(r.heard, i, i+1)
+	return true
+}
+
+func (r *replay) unmatched() []hearing {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.heard)
 }
