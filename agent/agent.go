@@ -52,6 +52,9 @@ type Agent struct {
 	leases  *leases
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	// timer fires when a sample is due.
+	timer         *time.Timer
+	tasksExpected chan struct{}
 
 	// sampling guards sampler, and is taken before mu. Reading a source may be slow,
 	// and must not hold up the API.
@@ -64,6 +67,7 @@ type Agent struct {
 	rating      rating
 	history     history
 	advertiser  *advertiser
+	scraped     time.Time
 }
 
 // Start undoes whatever an earlier agent left behind, takes a first sample and
@@ -76,6 +80,7 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 		o.Sysfs = rapl.Dir(s.Sysfs)
 	}
 	a := &Agent{log: o.Log, role: o.Role, epoch: rand.Text(), born: time.Now(), settings: s}
+	a.timer, a.tasksExpected = time.NewTimer(0), make(chan struct{}, 1)
 	var err error
 	// The limits come first, so that they are restored even if the rest fails.
 	if a.leases, err = openLeases(o, s.stateDir()); err != nil {
@@ -90,7 +95,7 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 	a.sampleSoon(ctx)
 	a.running.Go(func() { a.keepSampling(background) })
 	if o.Role == Daemon {
-		a.running.Go(func() { a.ledger.Run(background) })
+		a.running.Go(func() { a.watchTasks(background) })
 	}
 	if a.advertiser != nil {
 		a.running.Go(func() { a.advertiser.provider.Run(background) })

@@ -50,7 +50,8 @@ func flag(set bool) float64 {
 	return 0
 }
 
-func (a *Agent) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+func (a *Agent) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	a.sampleForScrape(r.Context())
 	var e exposition
 	a.mu.Lock()
 	node := a.node()

@@ -13,10 +13,6 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// minSpacing is the shortest sample that a caller can ask for. Finer RAPL readings
-// are noise, and a side channel.
-const minSpacing = 100 * time.Millisecond
-
 // sampler holds the open interval.
 type sampler struct {
 	source source
@@ -24,6 +20,7 @@ type sampler struct {
 	// since is the interval's start, and tried the last attempt to end it.
 	since, tried time.Time
 	usage        usage
+	memory       memory
 }
 
 func (s *sampler) open(ctx context.Context, m Metering, o Options) (err error) {
@@ -34,77 +31,19 @@ func (s *sampler) open(ctx context.Context, m Metering, o Options) (err error) {
 	return err
 }
 
-// Samples returns the samples that follow the one numbered after, as far back as
-// they are kept. With fresh, it first takes one that reaches the present.
-func (a *Agent) Samples(ctx context.Context, after uint64, fresh bool) (Page, error) {
-	if fresh {
-		a.sampleSoon(ctx)
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	page := Page{Node: a.node()}
-	page.Samples, page.More = a.history.after(after)
-	return page, ctx.Err()
-}
-
-// sampleSoon samples as soon as minSpacing allows. Callers that wait together
-// share one sample.
-func (a *Agent) sampleSoon(ctx context.Context) {
-	asked := time.Now()
-	for {
-		wait := a.sampleIfOlder(ctx, minSpacing, asked)
-		if wait == 0 || !sleep(ctx, wait) {
-			return
-		}
-	}
-}
-
-func (a *Agent) keepSampling(ctx context.Context) {
-	for wait := time.Duration(0); sleep(ctx, wait); {
-		a.mu.Lock()
-		spacing := max(a.settings.Interval.Duration(), minSpacing)
-		a.mu.Unlock()
-		if wait = a.sampleIfOlder(ctx, spacing, time.Now()); wait == 0 {
-			wait = spacing
-		}
-	}
-}
-
-// sampleIfOlder returns 0 once a sample has been tried since the time asked, and
-// otherwise how long it is until the spacing allows one.
-func (a *Agent) sampleIfOlder(ctx context.Context, spacing time.Duration, asked time.Time) time.Duration {
-	a.sampling.Lock()
-	defer a.sampling.Unlock()
-	if a.sampler.tried.After(asked) {
-		return 0
-	}
-	wait := max(spacing-time.Since(a.sampler.tried), 0)
-	if wait == 0 {
-		// A caller that gives up must not turn everybody's sample into a gap.
-		a.sample(context.WithoutCancel(ctx))
-	}
-	return wait
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // sample ends the open interval. The caller holds a.sampling.
 func (a *Agent) sample(ctx context.Context) {
 	a.mu.Lock()
 	curve, idle := a.rating.curve, a.rating.node.Idle
+	watchful := a.settings.MesosAgent != "" || a.settings.Interval > 1
 	a.mu.Unlock()
 	s := &a.sampler
 	var used usage
+	var ram units.MiB
 	var usageErr error
 	if a.role != Remote {
 		used, usageErr = readUsage()
+		ram = s.memory.read()
 	}
 	s.tried = time.Now()
 	i := interval{start: s.since, end: s.tried, load: used.loadSince(s.usage), curve: curve}
@@ -115,15 +54,18 @@ func (a *Agent) sample(ctx context.Context) {
 	if s.name == scheduler.SourceModel {
 		err = usageErr
 	}
-	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: s.name, RAM: used.ram}
+	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: s.name, RAM: ram}
 	sample.CPU = math.Round(max(float64((used.busy-s.usage.busy)/i.length()), 0)*1000) / 1000
+	var split ledger.Split
 	if err != nil {
-		zones, sample.Gap = nil, err.Error()
-		sample.attribute(a.ledger.Gap())
+		zones, sample.Gap, split = nil, err.Error(), a.ledger.Gap()
 	} else {
 		microjoules := int64(math.Round(float64(joules) * 1e6))
 		sample.measure(fromMicrojoules(microjoules), zones, i.length())
-		sample.attribute(a.ledger.Split(microjoules, i.length(), idle))
+		split = a.ledger.Split(microjoules, i.length(), idle)
+	}
+	if sample.attribute(split); watchful || len(split.Tasks) > 0 {
+		a.expectTasks()
 	}
 	sample.Cap, sample.Throttled = a.leases.observe(zones, i)
 	s.since, s.usage = i.end, used

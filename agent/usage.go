@@ -10,11 +10,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// usage is the CPU time that this machine has had since it booted, and the memory
-// that it uses now.
+// usage is the CPU time that this machine has had since it booted.
 type usage struct {
 	busy, all units.Seconds
-	ram       units.MiB
 }
 
 func readUsage() (usage, error) {
@@ -25,11 +23,24 @@ func readUsage() (usage, error) {
 	t := times[0]
 	// Guest time is already part of User, and stolen time ran nothing of ours.
 	busy := t.User + t.Nice + t.System + t.Irq + t.Softirq
-	u := usage{busy: units.Seconds(busy), all: units.Seconds(busy + t.Idle + t.Iowait + t.Steal)}
-	if memory, err := mem.VirtualMemory(); err == nil {
-		u.ram = units.MiB(memory.Used >> 20)
+	return usage{busy: units.Seconds(busy), all: units.Seconds(busy + t.Idle + t.Iowait + t.Steal)}, nil
+}
+
+// memory is the memory that this machine uses. Reading it costs as much as all the
+// energy counters do, so it is done at every few samples.
+type memory struct {
+	used  units.MiB
+	asked int
+}
+
+func (m *memory) read() units.MiB {
+	const period = 5
+	if m.asked++; m.asked%period == 1 {
+		if stat, err := mem.VirtualMemory(); err == nil {
+			m.used = units.MiB(stat.Used >> 20)
+		}
 	}
-	return u, nil
+	return m.used
 }
 
 // loadSince returns the busy share of all processors, from 0 to 1.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/units"
@@ -44,12 +45,28 @@ func (d Dir) List(path string) ([]string, error) {
 // of plain files does while one is being rewritten, so that is tried again.
 func (d Dir) Read(path string) (string, error) {
 	for pause := time.Duration(0); ; pause += time.Millisecond {
-		text, err := os.ReadFile(filepath.Join(string(d), path))
+		text, err := readAttribute(filepath.Join(string(d), path))
 		if err != nil || len(text) > 0 || pause > 8*time.Millisecond {
-			return strings.TrimSpace(string(text)), err
+			return strings.TrimSpace(text), err
 		}
 		time.Sleep(pause)
 	}
+}
+
+// readAttribute makes half the system calls of [os.ReadFile], on a path that runs
+// for every zone in every sample.
+func readAttribute(path string) (string, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return "", &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer syscall.Close(fd)
+	var text [128]byte
+	n, err := syscall.Read(fd, text[:])
+	if err != nil {
+		return "", &os.PathError{Op: "read", Path: path, Err: err}
+	}
+	return string(text[:n]), nil
 }
 
 // Write implements [FS]. The kernel reports a refusal from the one write call.

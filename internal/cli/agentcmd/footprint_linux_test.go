@@ -17,17 +17,18 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
-// subject is a process whose cost is measured while its metrics are read.
+// subject is a process whose cost is measured while it is read.
 type subject struct {
-	name, address string
-	pid           int
+	name string
+	pid  int
+	read func() bool
 }
 
 // BenchmarkFootprint reads the agent and prometheus-node-exporter once a second, side
 // by side on one two-socket tree. Run it with -benchtime 120x, for as many seconds.
 func BenchmarkFootprint(b *testing.B) {
 	machine := fakesys.New(b, fakesys.Xeon).Animate()
-	compare(b, agentOn(b, machine), exporterOn(b, machine))
+	compare(b, agentOn(b, machine), polledAgentOn(b, machine), exporterOn(b, machine))
 }
 
 // BenchmarkFootprintWithTasks reads the agent on a node with 100 Mesos tasks among
@@ -58,7 +59,18 @@ func background(b *testing.B, cmd *exec.Cmd) {
 
 func agentOn(b *testing.B, machine *fakesys.Machine) subject {
 	d := startDaemon(b, "--sysfs", machine.Dir(), "--state-dir", b.TempDir(), "--public-metrics")
-	return subject{"agent", d.address, d.process.Process.Pid}
+	return subject{"agent", d.process.Process.Pid, func() bool { return scrape(d.address) }}
+}
+
+// polledAgentOn is read as a scheduler reads it, and not as Prometheus does.
+func polledAgentOn(b *testing.B, machine *fakesys.Machine) subject {
+	d := startDaemon(b, "--sysfs", machine.Dir(), "--state-dir", b.TempDir())
+	var seq uint64
+	return subject{"polled", d.process.Process.Pid, func() bool {
+		page, err := d.Samples(b.Context(), seq, false)
+		seq = page.Node.Seq
+		return err == nil
+	}}
 }
 
 func exporterOn(b *testing.B, machine *fakesys.Machine) subject {
@@ -70,20 +82,20 @@ func exporterOn(b *testing.B, machine *fakesys.Machine) subject {
 	cmd := exec.Command(testenv.Tool(b, "node-exporter/prometheus-node-exporter"), "--web.listen-address", free.Addr().String(),
 		"--collector.disable-defaults", "--collector.rapl", "--web.disable-exporter-metrics", "--path.sysfs", machine.Dir())
 	background(b, cmd)
-	return subject{"exporter", free.Addr().String(), cmd.Process.Pid}
+	return subject{"exporter", cmd.Process.Pid, func() bool { return scrape(free.Addr().String()) }}
 }
 
 func compare(b *testing.B, subjects ...subject) {
 	before := map[string]time.Duration{}
 	for _, s := range subjects {
-		eventually(b, s.name+" answers", s.scrape)
+		eventually(b, s.name+" answers", s.read)
 		before[s.name] = s.cpu()
 	}
 	start, second := time.Now(), time.Tick(time.Second)
 	for b.Loop() {
 		<-second
 		for _, s := range subjects {
-			if !s.scrape() {
+			if !s.read() {
 				b.Fatalf("%s gave no joules", s.name)
 			}
 		}
@@ -98,8 +110,8 @@ func compare(b *testing.B, subjects ...subject) {
 // plain asks for no compression, which would cost the exporter alone.
 var plain = http.Client{Transport: &http.Transport{DisableCompression: true}}
 
-func (s subject) scrape() bool {
-	response, err := plain.Get("http://" + s.address + "/metrics")
+func scrape(address string) bool {
+	response, err := plain.Get("http://" + address + "/metrics")
 	if err != nil {
 		return false
 	}
