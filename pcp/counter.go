@@ -15,9 +15,12 @@ const (
 	stuckJoules, stuckSeconds = 5, 10
 )
 
-// ranges are the joules at which RAPL's counters wrap, which PCP does not export.
-// The second is Xeon DRAM's, and the first that of AMD and of older Intel parts.
-var ranges = []float64{65532.611, 65713, 262143.329}
+// The joules at which RAPL's counters wrap, which PCP does not export.
+const (
+	shortRange    = 65532.611 // AMD, and older Intel parts
+	xeonDRAMRange = 65713
+	intelRange    = 262143.329
+)
 
 // counter follows one zone. PCP passes on wraps and resets as they are, and
 // repeats the last value of a counter that it cannot read.
@@ -71,7 +74,7 @@ func (c *counter) moved(before uint64) (joules float64, fault string) {
 	switch {
 	case c.stuck:
 		return 0, "has only just moved again"
-	case c.wraps && c.still*maxWatts > ranges[0]:
+	case c.wraps && c.still*maxWatts > shortRange:
 		return 0, "may have wrapped unseen since it was last read"
 	case joules < 0:
 		return c.unwrap(joules, float64(before)*c.joules)
@@ -83,6 +86,10 @@ func (c *counter) moved(before uint64) (joules float64, fault string) {
 
 // unwrap corrects a step back if exactly one known range makes it a likely wrap.
 func (c *counter) unwrap(step, before float64) (joules float64, fault string) {
+	ranges := []float64{shortRange, intelRange}
+	if c.isDRAM() {
+		ranges = append(ranges, xeonDRAMRange)
+	}
 	likely, fits := (2*c.watts+50)*c.still+1, 0
 	for _, lap := range ranges {
 		if c.wraps && before <= lap && step+lap <= likely {

@@ -106,8 +106,8 @@ func (m *Meter) Read(ctx context.Context) (Reading, error) {
 	reading, err := m.read(ctx)
 	if err != nil {
 		m.Close()
-		return Reading{}, fmt.Errorf("no answer from pmcd at %s (it must be running, and without PMCD_LOCAL=1 "+
-			"to serve other machines): %w", m.address, err)
+		return Reading{}, fmt.Errorf("no answer from pmcd at %s (it must be running, without PMCD_LOCAL=1, "+
+			"and its [access] section must allow this host): %w", m.address, err)
 	}
 	return reading, nil
 }

@@ -22,7 +22,7 @@ import (
 // A script that ends in "read end" then stays until the test ends.
 func shell(t testing.TB, script string, environ ...string) (*exec.Cmd, func()) {
 	command := exec.Command("sh", "-c", "read start; "+script)
-	command.Env, command.SysProcAttr = append(environ, "PATH=/usr/bin:/bin"), &syscall.SysProcAttr{Setpgid: true}
+	command.Env, command.SysProcAttr = append([]string{"PATH=/usr/bin:/bin"}, environ...), &syscall.SysProcAttr{Setpgid: true}
 	input, _ := command.StdinPipe()
 	if err := command.Start(); err != nil {
 		t.Fatal(err)

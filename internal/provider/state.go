@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/rheostat-sched/rheostat/internal/durable"
 )
 
 const (
@@ -49,32 +50,10 @@ func (s *state) save() error {
 	s.Format = stateFormat
 	data, err := json.Marshal(s)
 	if err == nil {
-		err = replace(s.path, data)
+		err = durable.WriteFile(s.path, data, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the Mesos provider's state, so the state directory must be made writable: %w", err)
 	}
 	return nil
-}
-
-func replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -58,7 +58,7 @@ func (c Code) Error() string {
 	case NoAgent:
 		return "its PCP agent is not running"
 	case denied:
-		return "permission denied: allow this host in the [access] section of pmcd.conf"
+		return "permission denied"
 	case tooMany:
 		return "pmcd takes no more connections from this host"
 	}
