@@ -41,8 +41,8 @@ func (r *rig) running(node string) scheduler.Launch {
 	return launch
 }
 
-func (r *rig) output(launch scheduler.Launch, name string) string {
-	text, _ := os.ReadFile(filepath.Join(r.given.OutputDir(launch.Attempt), name))
+func (r *rig) stdout(launch scheduler.Launch) string {
+	text, _ := os.ReadFile(filepath.Join(r.given.OutputDir(launch.Attempt), "stdout"))
 	return string(text)
 }
 
@@ -83,8 +83,8 @@ func TestLifecycle(t *testing.T) {
 		r.expect(whole, scheduler.Finished)
 
 		r.leaveCluster(false)
-		if !strings.Contains(r.output(bad, "stdout"), "out\n") || r.output(good, "stdout") != "" {
-			t.Errorf("fetched %q of the task that failed and %q of another", r.output(bad, "stdout"), r.output(good, "stdout"))
+		if !strings.Contains(r.stdout(bad), "out\n") || r.stdout(good) != "" {
+			t.Errorf("fetched %q of the task that failed and %q of another", r.stdout(bad), r.stdout(good))
 		}
 		if n := frameworksOn(c) + len(r.live) + len(collect[scheduler.Disconnected](r)); n > 0 {
 			t.Errorf("%d frameworks, attempts and disconnections after a clean run", n)
@@ -161,7 +161,7 @@ func TestLongOutputKeepsItsEnd(t *testing.T) {
 		launch := r.launch(c.Node(0).Host(), "yes | head -n 5000000; echo $RHEOSTAT_ATTEMPT")
 		r.expect(launch, scheduler.Finished)
 		r.leaveCluster(false)
-		note, text, _ := strings.Cut(r.output(launch, "stdout"), "\n")
+		note, text, _ := strings.Cut(r.stdout(launch), "\n")
 		if !strings.Contains(note, "left in the sandbox") || len(text) != maxOutput || !strings.HasSuffix(text, "y\ntest-run.1.1\n") {
 			t.Errorf("got %q and %d bytes that end in %q", note, len(text), text[max(0, len(text)-30):])
 		}
@@ -184,7 +184,7 @@ func TestMaintenance(t *testing.T) {
 			t.Errorf("the window is %v to %v, want an hour from %v", offer.Until, offer.Back, r.given.At(start))
 		}
 		r.awaitWarning(busy + " is due for maintenance")
-		if _, real := c.(*mesostest.Real); real {
+		if _, isReal := c.(*mesostest.Real); isReal {
 			want := map[string]string{busy: "DECLINE", done: "ACCEPT"}
 			mesostest.Eventually(t, "the operator to see the answers", func() bool {
 				for _, machine := range c.Operator(calls.GetMaintenanceStatus()).GetMaintenanceStatus.Status.DrainingMachines {
@@ -222,10 +222,7 @@ func TestCredentials(t *testing.T) {
 		_, err = wrong.Probe(t.Context())
 		wantError(t, err, "401")
 
-		settings.Secret, settings.SecretFile = "", filepath.Join(t.TempDir(), "secret")
-		if err := os.WriteFile(settings.SecretFile, []byte("hunter2\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		settings.Secret = "hunter2"
 		r := newRig(t, c.Addr(), settings, Options{})
 		survey, err := r.Probe(t.Context())
 		if err != nil || survey.Leader != c.Addr() || survey.Version == "" || len(survey.Nodes) != 1 || survey.Nodes[0].Total.Watts != 200_000 || frameworksOn(c) > 0 {

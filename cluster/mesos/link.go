@@ -43,6 +43,9 @@ func newLink(session *wire.Session, agents listing) *link {
 func (d *Driver) attach(l *link, adopt []scheduler.Launch) {
 	d.mu.Lock()
 	d.link = l
+	for _, n := range d.roster.nodes {
+		n.claim = claim{}
+	}
 	d.applyListing(l.agents, true)
 	l.agents = listing{}
 	for _, launch := range adopt {

@@ -19,10 +19,10 @@ import (
 // filler is the simplest of cores: it fills every offer, and tries again what is
 // lost, until a number of tasks have finished.
 type filler struct {
-	task     workload.Task
-	waiting  []scheduler.AttemptID
-	live     map[scheduler.AttemptID]scheduler.Launch
-	finished int
+	task              workload.Task
+	waiting           []scheduler.AttemptID
+	live              map[scheduler.AttemptID]scheduler.Launch
+	finished, outages int
 
 	mu    sync.Mutex
 	inbox []scheduler.Event
@@ -72,6 +72,8 @@ func (f *filler) handle(t testing.TB, event scheduler.Event, orders *scheduler.O
 	switch e := event.(type) {
 	case scheduler.Fatal:
 		t.Fatal(e.Err)
+	case scheduler.Disconnected:
+		f.outages++
 	case scheduler.Offers:
 		for _, o := range e {
 			orders.Replies = append(orders.Replies, f.fill(o))
@@ -103,7 +105,7 @@ func (f *filler) fill(o scheduler.Offer) scheduler.Reply {
 
 // With agents that stay up, a task that was reported lost must never have run.
 func TestEachTaskRunsOnceThroughFaults(t *testing.T) {
-	const tasks = 150
+	const tasks = 300
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -141,6 +143,9 @@ func TestEachTaskRunsOnceThroughFaults(t *testing.T) {
 				if task.State == api.TASK_FINISHED {
 					ran++
 				}
+			}
+			if core.outages == 0 {
+				t.Error("no fault struck")
 			}
 			if core.finished != tasks || ran != tasks || len(r.live) > 0 || len(m.Reserved()) > 0 {
 				t.Errorf("%d tasks finished and %d ran, want %d; left %v and %v", core.finished, ran, tasks, r.live, m.Reserved())

@@ -21,7 +21,8 @@ import (
 // node is a Mesos agent, whether or not the run uses it.
 type node struct {
 	identity
-	// remembered is set if an earlier process of the run knew the node.
+	// remembered is set while all that the core knows of the node is from before
+	// a resume.
 	remembered bool
 	// endpoint is the host and port of the agent's API.
 	endpoint string
@@ -139,9 +140,9 @@ func (d *Driver) refresh(n *node, agent *master.Response_GetAgents_Agent) bool {
 		d.nodeDown(n, why)
 		return false
 	}
-	n.up = true
-	if d.settings.Reserve && !n.Reserved {
-		n.Reserved, d.roster.changed = true, true
+	n.up, n.remembered = true, false
+	if !n.Used {
+		n.Used, d.roster.changed = true, true
 	}
 	return !wasUp || was.Total != n.info.Total || !maps.Equal(was.Attributes, n.info.Attributes)
 }
@@ -181,7 +182,7 @@ func (d *Driver) agentFailed(id string) {
 // nodeLost handles a node that the master no longer has. Reconciliation then
 // finds out whether it is gone for good.
 func (d *Driver) nodeLost(n *node, reason string) {
-	if n.up {
+	if n.up || n.remembered {
 		n.missing = true
 		d.nodeDown(n, reason)
 		d.link.SendAfter(reconcileCalls(d.askAfterNode(n))...)
@@ -189,8 +190,8 @@ func (d *Driver) nodeLost(n *node, reason string) {
 }
 
 func (d *Driver) nodeDown(n *node, reason string) {
-	if n.up {
-		n.up = false
+	if n.up || n.remembered {
+		n.up, n.remembered = false, false
 		d.dropOffers(n)
 		d.run.Post(scheduler.NodeDown{Node: n.Name, Reason: reason})
 	}

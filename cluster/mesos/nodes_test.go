@@ -66,6 +66,15 @@ func TestNamesOutlastAResume(t *testing.T) {
 	}
 }
 
+func TestNodeThatLeftBeforeAResumeIsDown(t *testing.T) {
+	s, first := scripted(t)
+	first.start().leaveCluster(true)
+	s.set(func() { s.agents = nil })
+	if downs := collect[scheduler.NodeDown](first.successor().start()); len(downs) != 1 || downs[0].Node != "n1" || downs[0].Gone {
+		t.Errorf("got %+v", downs)
+	}
+}
+
 func TestProviderWattsAreNewsBeforeTheirOffer(t *testing.T) {
 	s, r := scripted(t)
 	r.pace.list = time.Hour

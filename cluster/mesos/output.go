@@ -8,17 +8,16 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent/calls"
 
 	"github.com/rheostat-sched/rheostat/cluster"
+	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
@@ -29,8 +28,7 @@ const (
 	// maxWaiting sandboxes may wait for the fetchers.
 	maxWaiting, fetchers = 16384, 4
 	// maxShown failures have their last lines shown, and as many fetches their errors.
-	maxShown                  = 20
-	tailLines, tailLineLength = 5, 300
+	maxShown = 20
 )
 
 // sandbox is the place of an attempt that has ended.
@@ -113,7 +111,7 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 			return err
 		}
 		if box.failed && len(tail) == 0 {
-			tail = lastLines(text)
+			tail = output.LastLines(text, executorLine.MatchString)
 		}
 	}
 	if len(tail) > 0 {
@@ -159,23 +157,3 @@ func (f *fetcher) tell(count *atomic.Int64, message string) {
 
 // executorLine matches what Mesos's executor logs into a task's own files.
 var executorLine = regexp.MustCompile(`^(I\d{4,8} [\d:.]+ +\d+ \w+\.[ch]pp:\d+\]|WARNING: Logging before InitGoogleLogging)`)
-
-// lastLines returns a task's own last lines, with nothing that would steer a terminal.
-func lastLines(text []byte) (lines []string) {
-	const window = 64 << 10
-	for _, line := range slices.Backward(strings.Split(string(text[max(0, len(text)-window):]), "\n")) {
-		line = strings.TrimSpace(strings.Map(printable, line))
-		if line != "" && !executorLine.MatchString(line) && len(lines) < tailLines {
-			lines = append(lines, fmt.Sprintf("%.*s", tailLineLength, line))
-		}
-	}
-	slices.Reverse(lines)
-	return lines
-}
-
-func printable(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return ' '
-}

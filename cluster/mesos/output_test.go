@@ -1,23 +1,16 @@
 package mesos
 
-import (
-	"slices"
-	"strings"
-	"testing"
-)
+import "testing"
 
-func TestLastLines(t *testing.T) {
-	const executor = "I1225 12:40:01.123456 26607 executor.cpp:1038] Command exited with status 3 (pid: 26620)\n"
-	for text, want := range map[string][]string{
-		"":                           nil,
-		executor:                     nil,
-		"1\n2\n3\n\n4\n5\n6":         {"2", "3", "4", "5", "6"},
-		"no such file\n" + executor:  {"no such file"},
-		"\x1b[2Jwiped\r\n":           {"[2Jwiped"},
-		strings.Repeat("é", 100_000): {strings.Repeat("é", tailLineLength)},
+func TestExecutorsLinesAreToldFromTheTasks(t *testing.T) {
+	for line, want := range map[string]bool{
+		"I1225 12:40:01.123456 26607 executor.cpp:1038] Command exited with status 3 (pid: 26620)": true,
+		"I20261225 12:45:51.027634   780 exec.cpp:164] Version: 1.12.0":                            true,
+		"E1225 12:40:01.123456 26607 fetcher.cpp:613] Failed to fetch":                             false,
+		"I give up": false,
 	} {
-		if got := lastLines([]byte(text)); !slices.Equal(got, want) {
-			t.Errorf("%.40q ends in %q, want %q", text, got, want)
+		if executorLine.MatchString(line) != want {
+			t.Errorf("%q: want %v", line, want)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type claim struct {
 	// pending counts the operations that await feedback, until the deadline.
 	pending  int
 	deadline time.Time
-	// retry is the earliest time for another try, after refusals in a row.
+	// retry is the earliest time for another try. Each refusal doubles the wait.
 	retry    time.Time
 	refusals int
 }

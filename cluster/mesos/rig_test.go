@@ -242,6 +242,13 @@ func amount(cpu, ram, watts float64) scheduler.Resources {
 	return scheduler.Resources{CPU: units.ToMilli(cpu), RAM: units.ToMilli(ram), Watts: units.ToMilli(watts)}
 }
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -28,8 +28,8 @@ type identity struct {
 	Port int32  `json:"port"`
 	// Agent is the id of the Mesos agent that is the node now.
 	Agent string `json:"agent_id"`
-	// Reserved is set if the run may hold a reservation there.
-	Reserved bool `json:"reserved,omitempty"`
+	// Used is set once the node has been one of the run's.
+	Used bool `json:"used,omitempty"`
 }
 
 type storedRoster struct {
@@ -127,7 +127,7 @@ func (r *roster) load(dir string) error {
 		return fmt.Errorf("%s has format %d, and this program reads up to %d; resume with a newer Rheostat", path, stored.Format, rosterFormat)
 	}
 	for _, id := range stored.Nodes {
-		r.add(&node{identity: id, remembered: true})
+		r.add(&node{identity: id, remembered: id.Used})
 	}
 	return nil
 }
@@ -158,8 +158,13 @@ func (s storedRoster) write(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", text, 0o644); err != nil {
+	draft, err := os.Create(path + ".new")
+	if err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	_, err = draft.Write(text)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }

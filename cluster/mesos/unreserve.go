@@ -30,7 +30,7 @@ func reservedOn(agent *master.Response_GetAgents_Agent) map[string][]api.Resourc
 	for _, r := range agent.TotalResources {
 		if run := reservedBy(&r); run != "" && scalar(&r) > 0 && field(new(scheduler.Resources), r.Name) != nil {
 			// The list gives each reservation in the older format as well.
-			r.Role, r.Reservation = nil, nil //nolint:staticcheck // The deprecated fields are being cleared.
+			r.Role, r.Reservation = nil, nil
 			byRun[run] = append(byRun[run], r)
 		}
 	}
@@ -93,7 +93,7 @@ func (d *Driver) giveBack(ctx context.Context) error {
 		listed := list.byID()
 		var away []string
 		for _, n := range d.roster.nodes {
-			if n.Reserved && listed[n.Agent] == nil {
+			if n.Used && listed[n.Agent] == nil {
 				away = append(away, n.Name)
 			}
 		}
@@ -132,7 +132,7 @@ func (d *Driver) unreserveListed(ctx context.Context, leader string, list listin
 	var away []string
 	for i := range list.RecoveredAgents {
 		info := &list.RecoveredAgents[i]
-		if n := d.roster.byAgent[info.GetID().GetValue()]; d.run.ID == "" || n != nil && n.Reserved {
+		if n := d.roster.byAgent[info.GetID().GetValue()]; d.run.ID == "" || n != nil && n.Used {
 			away = append(away, info.Hostname)
 		}
 	}

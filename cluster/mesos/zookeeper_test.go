@@ -1,10 +1,12 @@
 package mesos
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,13 +19,6 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // startZooKeeper starts a real server, and returns its address and a connection.
 func startZooKeeper(t *testing.T) (string, *zk.Conn) {
@@ -51,6 +46,12 @@ func TestZooKeeper(t *testing.T) {
 	survive := func(t *testing.T, c mesostest.Cluster, url string, depose func()) {
 		r := join(t, url)
 		long := r.running(c.Node(0).Host())
+		for _, master := range c.Addrs() {
+			survey, err := newRig(t, master, testSettings(), Options{}).Probe(t.Context())
+			if err != nil || survey.Leader != r.link.Leader {
+				t.Errorf("%s leads to %q (%v), want %s", master, survey.Leader, err, r.link.Leader)
+			}
+		}
 		c.KillMaster()
 		depose()
 		awaitNth[scheduler.Connected](r, 2)
@@ -84,6 +85,22 @@ func TestZooKeeper(t *testing.T) {
 	})
 	t.Run("real Mesos", func(t *testing.T) {
 		options.ZooKeeper = "zk://" + addr + "/mesos"
-		survive(t, mesostest.StartReal(t, options), options.ZooKeeper, func() {})
+		c := mesostest.StartReal(t, options)
+		for _, master := range c.Addrs() {
+			mesostest.Eventually(t, "a master to join the quorum", func() bool { return hasRegistry(master) })
+		}
+		survive(t, c, options.ZooKeeper, func() {})
 	})
+}
+
+// hasRegistry reports whether a real master has caught up with the others. Until
+// all have, the leader's death leaves no quorum.
+func hasRegistry(master string) bool {
+	response, err := (&http.Client{Timeout: 5 * time.Second}).Get("http://" + master + "/metrics/snapshot")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	var metrics map[string]float64
+	return json.NewDecoder(response.Body).Decode(&metrics) == nil && metrics["registrar/log/recovered"] == 1
 }

@@ -17,7 +17,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
@@ -48,45 +47,27 @@ type Client struct {
 	principal, secret string
 }
 
-// NewClient checks the address and reads the files that the settings name.
+// NewClient checks the address and the settings, and makes no connection.
 func NewClient(masters string, settings configs.Mesos) (*Client, error) {
 	addr, err := parseAddress(masters)
 	if err != nil {
 		return nil, err
 	}
 	addr.tls = addr.tls || settings.TLS || settings.CAFile != ""
-	secret, err := readSecret(settings)
-	if err != nil {
-		return nil, err
+	if settings.Secret != "" && settings.Principal == "" {
+		return nil, errors.New("mesos.principal: a secret is given but not whose it is; set the principal too")
 	}
 	roots, err := readRoots(settings.CAFile)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{address: addr, principal: settings.Principal, secret: secret, transport: &http.Transport{
+	return &Client{address: addr, principal: settings.Principal, secret: settings.Secret, transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     idleTimeout,
 		DisableCompression:  true,
 	}}, nil
-}
-
-func readSecret(settings configs.Mesos) (string, error) {
-	secret := settings.Secret
-	if secret == "" && settings.SecretFile != "" {
-		text, err := os.ReadFile(settings.SecretFile)
-		if err != nil {
-			return "", fmt.Errorf("mesos.secret_file: %w", err)
-		}
-		if secret = strings.TrimSpace(string(text)); secret == "" {
-			return "", fmt.Errorf("mesos.secret_file: %s is empty; put the principal's secret in it", settings.SecretFile)
-		}
-	}
-	if secret != "" && settings.Principal == "" {
-		return "", errors.New("mesos.principal: a secret is given but not whose it is; set the principal too")
-	}
-	return secret, nil
 }
 
 // readRoots returns nil, which stands for the system's roots, without a file.

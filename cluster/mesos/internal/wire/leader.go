@@ -46,7 +46,7 @@ func (c *Client) FindLeader(ctx context.Context) (Leader, error) {
 		failures = append(failures, others...)
 		hosts = redirects(failures)
 	}
-	return Leader{}, explain(failures)
+	return Leader{}, c.explain(failures)
 }
 
 // poll asks all the hosts at once, so that dead ones cost no time while one leads.
@@ -93,26 +93,27 @@ func redirects(asked []finding) (hosts []string) {
 	return hosts
 }
 
-// explain names each master with what it answered.
-func explain(failures []finding) error {
-	var all error
+// explain gives what each master answered, and names it unless the address does.
+func (c *Client) explain(failures []finding) error {
+	var answers []string
 	electing := false
 	for _, found := range failures {
-		status := Status(found.err)
-		if status == http.StatusUnauthorized {
-			return fmt.Errorf("%s: %w", found.Host, found.err)
+		err := found.err
+		if found.Host != c.String() {
+			err = fmt.Errorf("%s: %w", found.Host, err)
 		}
-		electing = electing || status == http.StatusTemporaryRedirect || status == http.StatusServiceUnavailable
-		if all == nil {
-			all = fmt.Errorf("%s: %w", found.Host, found.err)
-		} else {
-			all = fmt.Errorf("%w; %s: %w", all, found.Host, found.err)
+		switch Status(err) {
+		case http.StatusUnauthorized:
+			return err
+		case http.StatusTemporaryRedirect, http.StatusServiceUnavailable:
+			electing = true
 		}
+		answers = append(answers, err.Error())
 	}
 	if electing {
-		return fmt.Errorf("%w (%w)", ErrElection, all)
+		return fmt.Errorf("%w (%s)", ErrElection, strings.Join(answers, "; "))
 	}
-	return all
+	return fmt.Errorf("%s; check that it runs, its address and mesos.tls", strings.Join(answers, "; "))
 }
 
 // CheckCredentials tries the scheduler API, which a master may guard apart from

@@ -108,8 +108,7 @@ func TestBadSettings(t *testing.T) {
 	}
 	for want, settings := range map[string]configs.Mesos{
 		"mesos.principal":      {Secret: "hunter2"},
-		"mesos.secret_file":    {Principal: "me", SecretFile: empty + ".missing"},
-		"is empty":             {Principal: "me", SecretFile: empty},
+		"mesos.ca_file":        {CAFile: empty + ".missing"},
 		"holds no certificate": {CAFile: empty},
 	} {
 		if _, err := NewClient("127.0.0.1:5050", settings); err == nil || !strings.Contains(err.Error(), want) {

@@ -64,7 +64,7 @@ func (c *Client) Subscribe(ctx context.Context, leader string, info *api.Framewo
 }
 
 func (s *Session) open(info *api.FrameworkInfo) error {
-	response, err := s.client.post(s.ctx, s.Leader, schedulerPath, s.client.header(true), calls.Subscribe(info)) //nolint:bodyclose // It is closed when the session ends.
+	response, err := s.client.post(s.ctx, s.Leader, schedulerPath, s.client.header(true), calls.Subscribe(info))
 	if err != nil {
 		return err
 	}
