@@ -72,5 +72,6 @@ func (s *saved) remember(order CapRequest) {
 		return
 	}
 	others := slices.DeleteFunc(slices.Clone(s.Fences), func(f fence) bool { return f.Holder == order.Holder })
-	s.Fences = append(others[max(len(others)+1-fencesKept, 0):], order)
+	others = append(others, order)
+	s.Fences = others[max(len(others)-fencesKept, 0):]
 }

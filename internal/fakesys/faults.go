@@ -58,7 +58,7 @@ func (m *Machine) Unplug(name string) (plug func()) {
 			z.entry = oldEntry + "f" + strings.TrimPrefix(z.entry, oldEntry)
 			m.check(os.Symlink(target, m.path(z.entry, "")))
 		}
-		m.store(top, enabledFile, "0")
+		_ = m.store(top, enabledFile, "0")
 	}
 }
 

@@ -122,8 +122,8 @@ func (m *Machine) publish() {
 func (m *Machine) takeWrites() {
 	for _, z := range m.zones {
 		if z.hasLimit && z.kind() == "package" {
-			m.store(z, limitFile, m.text(z.entry, limitFile))
-			m.store(z, enabledFile, m.text(z.entry, enabledFile))
+			_ = m.store(z, limitFile, m.text(z.entry, limitFile))
+			_ = m.store(z, enabledFile, m.text(z.entry, enabledFile))
 		}
 	}
 }

@@ -109,7 +109,9 @@ func (d *dialer) connect(ctx context.Context, info scheduler.NodeInfo) (link, er
 	}
 	client.Close()
 	options, address := d.pmcd(info)
-	if dial, ok := errors.AsType[*net.OpError](err); !options.Power || !(ok && dial.Op == "dial" || brief.Err() != nil) {
+	failed, isNetwork := errors.AsType[*net.OpError](err)
+	absent := (isNetwork && failed.Op == "dial") || brief.Err() != nil
+	if !absent || !options.Power {
 		return nil, d.explain(info, err)
 	}
 	ctx, cancel = context.WithTimeout(ctx, callTimeout)

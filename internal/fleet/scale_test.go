@@ -14,19 +14,18 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// steadyAgent answers for any number of nodes that draw 100 W, with a sample every
-// tenth of a second.
+// steadyAgent answers for any number of nodes that draw 100 W. It numbers samples by
+// their end in microseconds, and so keeps no state.
 func steadyAgent(t *testing.T) string {
 	start := time.Now()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		now := units.SecondsOf(time.Since(start))
-		page := agent.Page{Node: agent.Node{Meter: scheduler.Meter{Idle: 30}, Epoch: "e", Now: now, Seq: uint64(now * 10)}}
+		page := agent.Page{Node: agent.Node{Meter: scheduler.Meter{Idle: 30}, Epoch: "e", Now: now, Seq: uint64(now * 1e6)}}
 		switch r.URL.Path {
 		case "/v1/samples":
 			after, _ := strconv.ParseUint(r.FormValue("after"), 10, 64)
-			for seq := after + 1; seq <= page.Node.Seq; seq++ {
-				page.Samples = append(page.Samples, agent.Sample{Seq: seq, Start: units.Seconds(seq-1) / 10, End: units.Seconds(seq) / 10, Joules: 10})
-			}
+			from, to := units.Seconds(after)/1e6, units.Seconds(page.Node.Seq)/1e6
+			page.Samples = []agent.Sample{{Seq: page.Node.Seq, Start: from, End: to, Joules: units.Watts(100).Over(to - from)}}
 			_ = json.NewEncoder(w).Encode(page)
 		default:
 			_ = json.NewEncoder(w).Encode(page.Node)
@@ -38,7 +37,7 @@ func steadyAgent(t *testing.T) string {
 
 func TestAThousandNodesAreNotHeldUpByAMuteOne(t *testing.T) {
 	r, address := newRig(t, "run"), steadyAgent(t)
-	r.config.Agents.Interval = 1
+	r.config.Agents.Interval = 5
 	r.open(nil)
 	r.Add(nodeAt("mute", listen(t).Addr().String()))
 	orders := []scheduler.CapOrder{}

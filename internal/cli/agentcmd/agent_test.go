@@ -35,6 +35,11 @@ func TestNoCapIsLeftBehind(t *testing.T) {
 			_ = d.signalAndWait(syscall.SIGKILL)
 			startDaemon(t, flags...)
 		},
+		"kill -9 and a restore with broken settings": func(t *testing.T, d *daemon, flags []string) {
+			_ = d.signalAndWait(syscall.SIGKILL)
+			config := write(t, filepath.Join(t.TempDir(), "agent.yaml"), "intervall: 1")
+			run(t, append([]string{"agent", "restore", "--config", config}, flags...)...)
+		},
 		"kill -9 and the unit's restore": func(t *testing.T, d *daemon, flags []string) {
 			restore := append([]string{"agent", "restore"}, flags...)
 			if _, stderr, status := run(t, restore...); status != 1 || !strings.Contains(stderr, "another agent") {

@@ -1,11 +1,13 @@
 package agentcmd
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/settings"
 )
 
 func restore() *cobra.Command {
@@ -17,6 +19,11 @@ func restore() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := load(cmd)
 			if err != nil {
+				// A mistake in the settings file must not keep a node capped.
+				if s, flagErr := settings.Load[agent.Metering]("", cmd.Flags()); flagErr == nil {
+					_, restoreErr := agent.RestoreLimits(s, force)
+					return errors.Join(err, restoreErr)
+				}
 				return err
 			}
 			held, err := agent.RestoreLimits(s.Metering, force)
