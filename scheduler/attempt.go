@@ -116,6 +116,8 @@ func (c *Core) end(a *attempt, r Record, at units.Seconds) {
 	}
 	if r.State == Finished {
 		c.learnFrom(a, at, r.Joules)
+	} else {
+		r.Name = a.spec.Name
 	}
 	failure := a.blame(r.State)
 	a.tries++

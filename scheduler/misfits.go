@@ -73,13 +73,13 @@ func (c *Core) couldHold(t *Task) bool {
 }
 
 // whyNever says why no node could hold a task.
-func (c *Core) whyNever(t *Task) string {
+func (c *Core) whyNever(t *Task) Wait {
 	return c.explain(t, func(n *Node) (Cause, Resources) {
 		if cause := (constraint{t.spec.Host, t.spec.Class}).refuses(n); cause != Fits {
 			return cause, Resources{}
 		}
 		return c.never(t, n), n.Total()
-	}).Reason
+	})
 }
 
 // checkFit notes whether a waiting task has become, or stopped being, a misfit.
@@ -94,7 +94,7 @@ func (c *Core) checkFit(t *Task) {
 	}
 	c.misfits.list = append(c.misfits.list, misfit{t, c.now})
 	if c.misfits.warnings++; c.misfits.warnings <= maxWarnings {
-		c.warn("no node could hold %s: %s", t.spec.Name, c.whyNever(t))
+		c.warn("no node could hold %s: %s", t.spec.Name, c.whyNever(t).Reason)
 	}
 }
 
@@ -120,7 +120,7 @@ func (c *Core) sweepMisfits() {
 			c.wakeAt(due)
 			return
 		}
-		reason := "no node could hold it: " + c.whyNever(t)
+		reason := "no node could hold it: " + c.whyNever(t).Reason
 		c.dequeue(t)
 		for id := t.next; id < t.end; id++ {
 			c.giveUp(t, id, reason)
@@ -132,8 +132,8 @@ func (c *Core) sweepMisfits() {
 }
 
 // Misfit returns the first task, arrived or not, that none of the present nodes
-// could ever hold, and why. It returns 0 if there is none.
-func (c *Core) Misfit(now units.Seconds) (TaskID, string) {
+// could ever hold, and why.
+func (c *Core) Misfit(now units.Seconds) (w Wait, found bool) {
 	c.begin(now)
 	c.stepBudgets()
 	c.regroup()
@@ -144,7 +144,7 @@ func (c *Core) Misfit(now units.Seconds) (TaskID, string) {
 		}
 	}
 	if first == nil {
-		return 0, ""
+		return Wait{}, false
 	}
-	return first.next, c.whyNever(first)
+	return c.whyNever(first), true
 }

@@ -15,8 +15,8 @@ const (
 	KindSubmit Kind = "submit"
 	// KindLaunch: Task, Try, Node, Watts (admitted with), Predicted, Shares.
 	KindLaunch Kind = "launch"
-	// KindState: Task, Try, State, Node, Happened, Joules, Again. A waiting task
-	// ends as [Unscheduled], with the Try that it would have had and no Node.
+	// KindState: Task, Try, State, Node, Happened, Joules, Again, and Name if it went
+	// wrong. A waiting task ends as [Unscheduled], with the Try that it would have had and no Node.
 	KindState Kind = "state"
 	// KindKill: Task, Try. The attempt was told to end. If the task may run again,
 	// Again is set and Cause is "timeout" or "budget".

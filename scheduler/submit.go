@@ -26,7 +26,7 @@ func (c *Core) Submit(now units.Seconds, tasks []workload.Task, batch string) Ta
 }
 
 // Records hands over the records made so far, which [Core.Decide] then leaves
-// out. It is for journalling a submission before anything is decided.
+// out. It is for the start and the end of a run, when nothing is to be decided.
 func (c *Core) Records() []Record {
 	c.begin(c.now)
 	records := c.out.Records

@@ -22,6 +22,8 @@ type Options struct {
 	Truth func(scheduler.TaskID) *workload.Truth
 	// Nodes picks the run's nodes. Nil picks all.
 	Nodes func(scheduler.NodeInfo) bool
+	// Names, if set, has a name and host name for each node in place of its group's.
+	Names []scheduler.NodeInfo
 	// Role is the run's role, and GPUs whether it asks for nodes that have them.
 	Role string
 	GPUs bool
@@ -71,6 +73,9 @@ func New(config configs.Cluster, options Options) *Sim {
 	for g := range config.Nodes {
 		for i := range config.Nodes[g].Count {
 			n := newNode(&config.Nodes[g], i)
+			if options.Names != nil {
+				n.info.Name, n.info.Host = options.Names[len(s.nodes)].Name, options.Names[len(s.nodes)].Host
+			}
 			n.ours = options.Nodes == nil || options.Nodes(n.info)
 			s.nodes, s.byName[n.info.Name] = append(s.nodes, n), n
 		}
@@ -121,6 +126,10 @@ func (s *Sim) Close(context.Context, bool) error {
 
 // Now returns the virtual time.
 func (s *Sim) Now() units.Seconds { return s.now }
+
+// Still reports whether nothing runs and no fault or neighbour is yet to come, so
+// that only the scheduler could change anything.
+func (s *Sim) Still() bool { return s.busy.next() == units.Never && s.agenda.next() == units.Never }
 
 // Advance runs until something has been posted, or else to a time. It reports
 // false, and stays where it is, if that is [units.Never] and nothing will happen.

@@ -2,21 +2,31 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/mesoscmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/version"
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
 	root := newRoot()
+	if configs.IsElektron(args) {
+		args = append([]string{"elektron"}, args...)
+	}
 	root.SetArgs(args)
 	// An error from before a command's own work began is a mistake in the command line.
 	began := false
@@ -35,10 +45,15 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rheostat",
 		Short:         "An energy-aware scheduler for Apache Mesos",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		runcmd.Run(),
+		runcmd.Policies(),
+		runcmd.Elektron(),
+		reportcmd.Experiment(runQuietly),
 		superviseCommand(),
 		agentcmd.Agent(),
 		agentcmd.Measure(),
@@ -47,4 +62,9 @@ func newRoot() *cobra.Command {
 		mesoscmd.Unreserve(),
 	)
 	return root
+}
+
+// runQuietly makes one of an experiment's runs.
+func runQuietly(ctx context.Context, settings configs.Run, settle units.Seconds) (*logs.Run, error) {
+	return engine.Run(ctx, settings, engine.Options{Settle: settle, Stop: settings.Resume != ""})
 }

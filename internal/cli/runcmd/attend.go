@@ -1,0 +1,72 @@
+package runcmd
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/logs"
+)
+
+// Attend makes a run with the user at hand: it shows progress and notices, and
+// turns signals into a stop, a detach or an exit at once.
+func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context, engine.Options) (*logs.Run, error)) (*logs.Run, error) {
+	screen := newDisplay(cmd.ErrOrStderr())
+	defer screen.clear()
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+
+	var abort atomic.Pointer[func()]
+	detach, began := make(chan struct{}), options.Began
+	options.Notice, options.Detach = screen.notice, detach
+	if options.Service == nil {
+		options.Progress = screen.progress
+	}
+	options.Began = func(dir string, kill func()) {
+		abort.Store(&kill)
+		screen.notice("logging to " + dir)
+		if began != nil {
+			began(dir, kill)
+		}
+	}
+
+	signals, done := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A closed pipe on standard error must not end the process with caps in place.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	defer signal.Stop(signals)
+	defer close(done)
+	go func() {
+		for leaving := false; ; leaving = true {
+			select {
+			case <-done:
+				return
+			case s := <-signals:
+				stops := s == os.Interrupt || s == syscall.SIGTERM
+				switch {
+				case !leaving && stops:
+					screen.notice("interrupted; Ctrl-C again exits at once")
+					stop()
+				case !leaving:
+					close(detach)
+				case stops:
+					if kill := abort.Load(); kill != nil && ctx.Err() != nil {
+						(*kill)()
+					}
+					screen.notice("exiting at once; 'rheostat run --resume DIR --stop' clears up and completes the directory")
+					os.Exit(fault.Status(fault.ErrInterrupted))
+				}
+			}
+		}
+	}()
+	return run(ctx, options)
+}

@@ -1,0 +1,127 @@
+package runcmd
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/rheostat-sched/rheostat/internal/engine"
+)
+
+const (
+	// plainEvery is the time between progress lines that are not on a terminal. It
+	// grows to plainLongest while nothing but the time changes.
+	plainEvery   = 2 * time.Second
+	plainLongest = time.Minute
+	barWidth     = 20
+)
+
+// display shows a run's progress: redrawn in place on a terminal, and as plain
+// lines elsewhere.
+type display struct {
+	mu  sync.Mutex
+	out io.Writer
+	// terminal is the terminal's file descriptor, or -1.
+	terminal int
+	// drawn is the number of lines that the next write replaces.
+	drawn   int
+	shownAt time.Time
+	shown   engine.Progress
+}
+
+func newDisplay(out io.Writer) *display {
+	d := &display{out: out, terminal: -1, shownAt: time.Now()}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		d.terminal = int(file.Fd())
+	}
+	return d
+}
+
+func (d *display) notice(message string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	fmt.Fprintln(d.out, d.erase()+"rheostat: "+printable(message))
+}
+
+func (d *display) clear() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	fmt.Fprint(d.out, d.erase())
+}
+
+// erase returns the codes that remove the progress lines.
+func (d *display) erase() string {
+	lines := d.drawn
+	if d.drawn = 0; lines == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\r\x1b[%dA\x1b[J", lines)
+}
+
+func (d *display) progress(p engine.Progress) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.terminal < 0 {
+		if since := time.Since(d.shownAt); since >= plainLongest || since >= plainEvery && (p.Counts != d.shown.Counts || p.Wait != d.shown.Wait) {
+			d.shownAt, d.shown = time.Now(), p
+			fmt.Fprintln(d.out, printable(strings.TrimSuffix(status(p)+"; "+p.Wait, "; ")))
+		}
+		return
+	}
+	filled := barWidth * p.Ended() / max(p.Ended()+p.Open(), 1)
+	lines := []string{strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " + status(p)}
+	if p.Wait != "" {
+		lines = append(lines, p.Wait)
+	}
+	text := d.erase()
+	width, _, _ := term.GetSize(d.terminal)
+	for _, line := range lines {
+		// A line that wrapped could not be erased.
+		runes := []rune(printable(strings.ReplaceAll(line, "\n", " ")))
+		if width > 1 && len(runes) >= width {
+			runes = runes[:width-1]
+		}
+		text += string(runes) + "\n"
+	}
+	d.drawn = len(lines)
+	fmt.Fprint(d.out, text)
+}
+
+func status(p engine.Progress) string {
+	power := p.Watts.String()
+	switch {
+	case p.Measured == 0:
+		power = "power unknown"
+	case p.Simulated:
+		power += " (simulated)"
+	case p.Modelled:
+		power += " (modelled)"
+	}
+	if p.Budget > 0 {
+		power += " of " + p.Budget.String()
+	}
+	if p.Measured > 0 && p.Measured < p.Nodes {
+		power += fmt.Sprintf(" on %d of %d nodes", p.Measured, p.Nodes)
+	}
+	text := fmt.Sprintf("%s, %s, %d/%d done, %d running, %d waiting", p.Now, power, p.Ended(), p.Ended()+p.Open(), p.Running, p.Waiting)
+	if bad := p.Ended() - p.Finished; bad > 0 {
+		text += fmt.Sprintf(", %d did not finish", bad)
+	}
+	return text
+}
+
+// printable keeps a task's name or output from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,124 @@
+// Package runcmd is the commands that run a workload: run and policies.
+package runcmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report"
+)
+
+// Run returns the run command.
+func Run() *cobra.Command {
+	var stop bool
+	cmd := &cobra.Command{
+		Use:   "run [RUN.yaml]",
+		Short: "Run a workload to its end, with power logged beside every task",
+		Long: `Run a workload to its end. With no arguments, a built-in example on this machine.
+
+Every flag is also a key in the run file and a RHEOSTAT_* variable.
+Ctrl-C kills the tasks and completes the run directory; a second one exits at once.
+Ctrl-\ detaches: the tasks run on, and --resume takes them up again.
+
+Exit status: 0 every task finished, 1 a task or the run failed, 2 bad input, 130 interrupted.`,
+		Example: `  rheostat run --workload tasks.csv --policy bin-packing
+  rheostat run --master head:5050 --workload tasks.json --budget 900W
+  rheostat run --master sim --workload runs/last-night --policy max-min`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			settings, err := Settings(args, cmd.Flags())
+			if err != nil {
+				return err
+			}
+			if stop && settings.Resume == "" {
+				return fault.Inputf("--stop clears up after a run that is named by --resume")
+			}
+			return execute(cmd, settings, stop)
+		},
+	}
+	configs.AddFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&stop, "stop", false, "with --resume: kill the run's tasks, give back all that it holds and complete its directory")
+	return cmd
+}
+
+// Settings loads the run file in args, if there is one, under the flags. For a
+// resume it loads the settings that the run stored instead.
+func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
+	file := ""
+	if len(args) > 0 {
+		file = args[0]
+	}
+	settings, err := configs.Load(file, flags)
+	if err != nil || settings.Resume == "" {
+		return settings, fault.Input(err)
+	}
+	return Stored(settings, flags)
+}
+
+// Stored returns the settings of the run that given.Resume names, under the flags.
+func Stored(given configs.Run, flags *pflag.FlagSet) (configs.Run, error) {
+	meta, err := logs.ReadMeta(given.Resume)
+	if err != nil {
+		return given, fault.Input(err)
+	}
+	settings, err := configs.Reload(filepath.Join(given.Resume, "run.json"), meta.Settings, flags)
+	settings.Resume, settings.JSON = given.Resume, given.JSON
+	// Secrets are never stored, so those of a run file given now still count.
+	for stored, secret := range map[*string]string{
+		&settings.Agents.Token: given.Agents.Token, &settings.Mesos.Secret: given.Mesos.Secret, &settings.Influx.Token: given.Influx.Token,
+	} {
+		if secret != "" {
+			*stored = secret
+		}
+	}
+	return settings, fault.Input(err)
+}
+
+func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
+	if settings.DryRun {
+		return dryRun(cmd, settings)
+	}
+	if settings.Resume != "" {
+		if meta, err := logs.ReadMeta(settings.Resume); err == nil && meta.LongLived && !stop {
+			return fault.Inputf("%s is a server's directory; carry it on with 'rheostat serve --resume'", settings.Resume)
+		}
+	}
+	run, err := Attend(cmd, engine.Options{Stop: stop}, func(ctx context.Context, options engine.Options) (*logs.Run, error) {
+		return engine.Run(ctx, settings, options)
+	})
+	if run == nil {
+		return err
+	}
+	if errors.Is(err, engine.ErrDetached) {
+		return fmt.Errorf("%w: the tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", fault.ErrInterrupted, run.Dir)
+	}
+	err = errors.Join(err, printSummary(cmd.OutOrStdout(), run, settings.JSON))
+	if total := run.Summary.Tasks(); err == nil && run.Summary.Finished < total && !stop {
+		return fmt.Errorf("%d of %d tasks did not finish; %s says why", total-run.Summary.Finished, total, filepath.Join(run.Dir, "tasks.csv"))
+	}
+	return err
+}
+
+func printSummary(w io.Writer, run *logs.Run, asJSON bool) error {
+	if !asJSON {
+		return report.WriteSummary(w, run)
+	}
+	return printJSON(w, run.Summary)
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// checkpointEvery is the least number of records between checkpoints.
+const checkpointEvery = 20_000
+
+// ErrEnded is the answer to a call on a run that is over.
+var ErrEnded = errors.New("the scheduler has stopped")
+
+// Service is what makes a run long-lived. Its methods are called on the loop's
+// goroutine, and so must be quick.
+type Service interface {
+	// Open is called once, before the cluster is joined; the core may be used until
+	// it returns. past is the journal so far or, on a resume, the last checkpoint's
+	// snapshot and the records after it.
+	Open(control *Control, core *scheduler.Core, past []scheduler.Record) error
+	// Journalled is told of each further record, once it is durable.
+	Journalled(records []scheduler.Record)
+	// Checkpoint makes durable whatever the service takes from the records so far:
+	// once it succeeds, a resume may not replay them.
+	Checkpoint() error
+}
+
+// Control lets other goroutines use the core of a long-lived run.
+type Control struct {
+	// Dir is the run directory, and ID the run's id.
+	Dir, ID string
+
+	s     *session
+	calls chan call
+	ended chan struct{}
+	once  sync.Once
+	// unsynced are the records that are not durable yet. sinceCheckpoint counts those
+	// since the last checkpoint, which had checkpointSize.
+	unsynced                        []scheduler.Record
+	sinceCheckpoint, checkpointSize int
+}
+
+type call struct {
+	do   func(*scheduler.Core, units.Seconds)
+	done chan error
+}
+
+func newControl(s *session) *Control {
+	return &Control{Dir: s.dir, ID: s.meta.ID, s: s, calls: make(chan call, 1024), ended: make(chan struct{}), sinceCheckpoint: len(s.replayed)}
+}
+
+// Call runs do on the loop's goroutine, and returns once all that it led to is in
+// the journal. After an error, do may or may not have run.
+func (c *Control) Call(ctx context.Context, do func(core *scheduler.Core, now units.Seconds)) error {
+	done := make(chan error, 1)
+	select {
+	case c.calls <- call{do, done}:
+		c.s.world.nudge()
+	case <-c.ended:
+		return ErrEnded
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-c.ended:
+		return ErrEnded
+	}
+}
+
+// Ended is closed when the run takes no more calls.
+func (c *Control) Ended() <-chan struct{} { return c.ended }
+
+func (c *Control) end() {
+	if c != nil {
+		c.once.Do(func() { close(c.ended) })
+	}
+}
+
+// run carries out the calls that are waiting, and returns them to be answered.
+func (c *Control) run(now units.Seconds) []call {
+	if c == nil {
+		return nil
+	}
+	select {
+	case <-c.ended:
+		return nil
+	default:
+	}
+	calls := make([]call, len(c.calls))
+	for i := range calls {
+		calls[i] = <-c.calls
+		calls[i].do(c.s.core, now)
+	}
+	return calls
+}
+
+// serve tells the service of a turn's records, and answers its calls.
+func (s *session) serve(records []scheduler.Record, calls []call) {
+	c := s.control
+	if c == nil {
+		return
+	}
+	if c.unsynced = append(c.unsynced, records...); s.journal.err == nil && len(c.unsynced) > 0 {
+		s.options.Service.Journalled(c.unsynced)
+		c.sinceCheckpoint, c.unsynced = c.sinceCheckpoint+len(c.unsynced), nil
+		if c.sinceCheckpoint > max(checkpointEvery, 2*c.checkpointSize) {
+			s.checkpoint()
+		}
+	}
+	for _, call := range calls {
+		call.done <- s.journal.err
+	}
+}
+
+func (s *session) checkpoint() {
+	snapshot := s.core.Snapshot()
+	s.control.sinceCheckpoint, s.control.checkpointSize = 0, len(snapshot)
+	err := s.writer.Sync()
+	if err == nil {
+		err = s.options.Service.Checkpoint()
+	}
+	if err == nil {
+		err = s.writer.Checkpoint(snapshot)
+	}
+	if err != nil {
+		s.options.Notice("cannot write a checkpoint, so a restart will take longer: " + err.Error())
+	}
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// maxWaits bounds the rows whose wait a dry run explains.
+const maxWaits = 20
+
+// Forecast is how a run would begin if its nodes were empty.
+type Forecast struct {
+	Policy, Capper string
+	Nodes          int
+	scheduler.Counts
+	Launches []scheduler.Launch
+	Waits    []scheduler.Wait
+}
+
+// DryRun makes every check that [Run] does, and holds the first round on paper.
+// It launches nothing, sets no cap and writes no file.
+func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecast, error) {
+	if settings.Resume != "" {
+		return Forecast{}, fault.Input(errors.New("a resume has no dry run; 'rheostat report' shows how the run stands"))
+	}
+	settings.DryRun = true
+	s, err := prepare(ctx, settings, options)
+	if err != nil {
+		return Forecast{}, err
+	}
+	defer s.release()
+
+	core, now := s.core, s.world.now()
+	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.CapperName, Nodes: len(core.Nodes())}
+	var offers scheduler.Offers
+	for i, n := range core.Nodes() {
+		offers = append(offers, scheduler.Offer{ID: scheduler.OfferID(i + 1), Node: n.Info().Name, Resources: n.Info().Total})
+	}
+	for events := []scheduler.Event{scheduler.Connected{}, offers}; len(events) > 0; {
+		for _, event := range events {
+			core.Handle(now, event)
+		}
+		orders := core.Decide(now)
+		s.announce(orders.Records)
+		for _, reply := range orders.Replies {
+			f.Launches = append(f.Launches, reply.Launches...)
+		}
+		events = nil
+		for _, order := range orders.Caps {
+			events = append(events, scheduler.CapResult{Node: order.Node, Seq: order.Seq, Watts: order.Watts})
+		}
+	}
+	f.Counts = core.Counts()
+	for w := range core.Waits(nil) {
+		if f.Waits = append(f.Waits, w); len(f.Waits) == maxWaits {
+			break
+		}
+	}
+	return f, nil
+}

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// journalLimit is how long a run with nothing running waits for its disk.
+const journalLimit = 10
+
+// journalState is set while the journal cannot be written.
+type journalState struct {
+	err      error
+	failedAt units.Seconds
+	// acks are owed once it can.
+	acks []scheduler.Receipt
+}
+
+// commit makes the orders' records durable. If it cannot, it strips the orders of
+// all that must wait for that, and returns the events that tell the core so.
+func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []scheduler.Event) {
+	j := &s.journal
+	if s.remembers {
+		s.replayed = append(s.replayed, orders.Records...)
+	}
+	err := s.writer.Append(orders.Records)
+	if err == nil {
+		err = s.writer.Sync()
+	}
+	if err == nil {
+		if j.err != nil {
+			s.options.Notice("the journal can be written again, and launches resume")
+			s.core.Pause(false)
+			orders.Acks = append(orders.Acks, j.acks...)
+			*j = journalState{}
+		}
+		return nil
+	}
+
+	err = fmt.Errorf("cannot write the run directory: %w", err)
+	if s.meta.Master == onSim {
+		s.watch.fatal = err
+	}
+	if j.err == nil {
+		j.failedAt = now
+		s.options.Notice(err.Error() + "; nothing more is launched until there is room")
+		s.core.Pause(true)
+	}
+	j.err, j.acks, orders.Acks = err, append(j.acks, orders.Acks...), nil
+	for i := range orders.Replies {
+		reply := &orders.Replies[i]
+		for _, l := range reply.Launches {
+			undone = append(undone, scheduler.Update{Attempt: l.Attempt, State: scheduler.Lost, Message: "not launched: " + err.Error()})
+		}
+		reply.Launches = nil
+	}
+	cuts := orders.Caps[:0]
+	for _, order := range orders.Caps {
+		if order.Cut {
+			cuts = append(cuts, order)
+		} else {
+			undone = append(undone, scheduler.CapResult{Node: order.Node, Seq: order.Seq, Err: err.Error()})
+		}
+	}
+	orders.Caps = cuts
+	return undone
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/schedulers"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// The kinds of cluster, as run.json names them.
+const (
+	onLocal = "local"
+	onSim   = "sim"
+	onMesos = "mesos"
+)
+
+func clusterKind(settings configs.Run) string {
+	if settings.Master == onLocal || settings.Master == onSim {
+		return settings.Master
+	}
+	return onMesos
+}
+
+// coreConfig turns settings into the core's. Each call makes a new policy and capper.
+func coreConfig(settings configs.Run, start time.Time) (scheduler.Config, error) {
+	config := scheduler.Config{
+		Watts: scheduler.WattsMode(settings.Watts), IgnoreClassWatts: !settings.ClassToWatts,
+		Margin: settings.Budget.Margin, KillOverBudget: settings.Budget.Kill,
+		MaxSlowdown: settings.Capper.MaxSlowdown, CapsHold: settings.Capper.OnExpiry == "hold",
+		AllowUnmeasured: settings.Agents.AllowUnmeasured, FailFast: settings.FailFast, AtMostOnce: settings.AtMostOnce,
+		Patience: settings.UnscheduledAfter, OfferHold: settings.OfferHold,
+	}
+	var err error
+	if config.Policy, config.PolicyName, err = newPolicy(settings); err != nil {
+		return config, err
+	}
+	if config.Budgets, err = budgets(settings, start); err != nil {
+		return config, err
+	}
+	fallback := "none"
+	if len(config.Budgets) > 0 {
+		fallback = "share"
+	}
+	config.Capper, config.CapperName, err = NewCapper(cmp.Or(settings.Capper.Name, fallback), settings)
+	return config, err
+}
+
+// NewCapper makes a capper with a run's settings.
+func NewCapper(name string, settings configs.Run) (scheduler.Capper, string, error) {
+	return schedulers.NewCapper(name, schedulers.CapperOptions{Hi: settings.Capper.Hi, Lo: settings.Capper.Lo})
+}
+
+func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
+	s := settings.Switching
+	if s.File == "" {
+		return schedulers.NewPolicy(settings.Policy)
+	}
+	taskDist, err := configs.ReadSwitching(s.File)
+	if err != nil {
+		return nil, "", err
+	}
+	policy, err := schedulers.NewSwitching(schedulers.Switching{TaskDist: taskDist, Criteria: s.Criteria, First: s.First, Window: s.Window})
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", s.File, err)
+	}
+	return policy, "switching by " + s.Criteria, nil
+}
+
+// budgets reads the budgets. A simulation has no date of its own, so it starts at
+// midnight or, if a schedule has dates, at the earliest of them.
+func budgets(settings configs.Run, start time.Time) ([]scheduler.Budget, error) {
+	if settings.Master != onSim {
+		return settings.Budgets(start)
+	}
+	const decade = 10 * 365 * 24 * 3600
+	midnight := time.Date(1970, 1, 1, 0, 0, 0, 0, time.UTC)
+	found, err := settings.Budgets(midnight)
+	earliest := units.Never
+	for _, b := range found {
+		if len(b.Steps) > 0 && b.Steps[0].At > decade {
+			earliest = min(earliest, b.Steps[0].At)
+		}
+	}
+	if earliest == units.Never {
+		return found, err
+	}
+	return settings.Budgets(midnight.Add(earliest.Duration()))
+}

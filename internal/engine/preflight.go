@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// preflight looks at the nodes, and refuses a run that they rule out.
+func (s *session) preflight(ctx context.Context) error {
+	resumed := s.writer != nil
+	if entries, _ := os.ReadDir(s.dir); len(entries) > 0 && !resumed && !s.settings.DryRun {
+		return fault.Inputf("%s is not empty, and a run directory is never overwritten; choose another with --out, or carry that run on with --resume", s.dir)
+	}
+	events, err := s.world.survey(ctx)
+	if err != nil {
+		return err
+	}
+	s.surveyed = append(s.surveyed, events...)
+	meters := map[string]scheduler.Meter{}
+	for _, event := range events {
+		s.core.Handle(s.world.now(), event)
+		if e, ok := event.(scheduler.Metered); ok {
+			meters[e.Node] = e.Meter
+			s.watch.modelled = s.watch.modelled || e.Source == scheduler.SourceModel
+		}
+	}
+	if err := s.checkCapper(meters, resumed); err != nil || resumed {
+		return fault.Input(err)
+	}
+	if err := s.checkBudgets(meters); err != nil {
+		return fault.Input(err)
+	}
+	return fault.Input(s.checkTasks())
+}
+
+func (s *session) warn(format string, args ...any) {
+	s.core.Handle(s.world.now(), scheduler.Warning{Message: fmt.Sprintf(format, args...)})
+}
+
+func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) error {
+	capper, name, nodes := s.config.Capper, s.config.CapperName, s.core.Nodes()
+	if capper == nil || len(nodes) == 0 {
+		return nil
+	}
+	var unable []string
+	for _, n := range nodes {
+		if !meters[n.Info().Name].CanCap {
+			unable = append(unable, n.Info().Name)
+		}
+	}
+	switch {
+	case len(unable) == len(nodes) && !resumed && s.settings.Capper.Name != "":
+		return fmt.Errorf("capper %s: no node can be capped ('rheostat doctor' says why); leave the capper out, and a budget is kept by admission alone", name)
+	case len(unable) == len(nodes):
+		// The capper stays, for any node that can cap and joins later.
+		s.warn("no node can be capped, so the budget is kept by admission alone")
+		s.config.CapperName = "none"
+	case len(unable) > 0:
+		s.warn("%d of %d nodes cannot be capped, and only admission limits their power: %s", len(unable), len(nodes), abridge(unable))
+	}
+	if len(s.config.Budgets) == 0 && !capper.Reactive() && s.options.Service == nil {
+		s.warn("capper %s has no budget to keep, and sets no caps; give one with --budget", name)
+	}
+	return nil
+}
+
+func abridge(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return strings.Join(names[:shown], ", ") + ", ..."
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
+	for _, b := range s.config.Budgets {
+		idle, nodes, whose := units.Watts(0), 0, ""
+		for _, n := range s.core.Nodes() {
+			if n.Info().Matches(b.Where) {
+				idle, nodes = idle+meters[n.Info().Name].Idle, nodes+1
+			}
+		}
+		if b.Name != "" {
+			if whose = " for " + b.Name; nodes == 0 {
+				s.warn("no node has the attributes of the budget%s", whose)
+			}
+		}
+		for _, step := range b.Steps {
+			if step.Watts > 0 && step.Watts < idle {
+				return fmt.Errorf("the budget of %s%s is below the %s that its nodes draw when idle; raise it, or use fewer nodes with --nodes", step.Watts, whose, idle)
+			}
+		}
+	}
+	return nil
+}
+
+// checkTasks refuses, on this machine, a task that it could never hold.
+func (s *session) checkTasks() error {
+	if s.settings.Master == onSim && len(s.core.Nodes()) == 0 && s.config.Patience == 0 {
+		return errors.New("the nodes setting picks none of the cluster's nodes")
+	}
+	if s.settings.Master != onLocal {
+		return nil
+	}
+	w, found := s.core.Misfit(s.world.now())
+	if !found {
+		return nil
+	}
+	remedy := "ask for less"
+	switch w.Cause {
+	case scheduler.LacksWatts:
+		remedy += ", or run with --watts learned or --watts ignore"
+	case scheduler.LacksCPU, scheduler.LacksRAM, scheduler.LacksGPUs:
+		remedy += fmt.Sprintf(", or offer more with --local-%s", w.Cause)
+	case scheduler.WrongHost:
+		remedy = "remove its host"
+	case scheduler.WrongClass:
+		remedy = "remove its class, or give this machine that one with --local-class"
+	case scheduler.OverBudget:
+		remedy = "raise the budget, or declare the task's watts"
+	}
+	return fmt.Errorf("%s: task %s can never run on this machine: %s; %s", cmp.Or(s.settings.Workload, "the example"), w.First.Label(w.Spec.Name), w.Reason, remedy)
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/internal/durable"
+	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+const (
+	// profilesFile is where a real run keeps what it has learned, in its directory.
+	profilesFile     = "profiles.json"
+	profilesFormat   = 1
+	maxProfilesBytes = 256 << 20
+)
+
+type storedProfiles struct {
+	Format   int                 `json:"format"`
+	Profiles []scheduler.Profile `json:"profiles"`
+}
+
+// readProfiles returns nil for a file that is not named, is empty or does not exist yet.
+func readProfiles(path string) ([]scheduler.Profile, error) {
+	if _, err := os.Stat(path); path == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	data, err := input.ReadFile(path, maxProfilesBytes)
+	if err != nil {
+		return nil, input.In(path, err)
+	}
+	var stored storedProfiles
+	switch err := json.NewDecoder(input.Text(bytes.NewReader(data))).Decode(&stored); {
+	case errors.Is(err, io.EOF):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("%s is not a profiles file (%w); name one that a run wrote, or a new one", path, err)
+	case stored.Format > profilesFormat:
+		return nil, fmt.Errorf("%s has format %d, from a newer Rheostat; upgrade to read it", path, stored.Format)
+	case stored.Format < 1:
+		return nil, fmt.Errorf("%s is not a profiles file: it has no format; name one that a run wrote, or a new one", path)
+	}
+	for _, p := range stored.Profiles {
+		unusable := func(j learn.JobProfile) bool { return j.Seconds <= 0 || j.Mean < 0 || j.Error < 0 }
+		if p.Speed <= 0 || p.RunTime < 0 || slices.ContainsFunc(p.Jobs, unusable) {
+			return nil, fmt.Errorf("%s: the profile of %s has a negative figure, or no speed or observed_s; mend or remove it", path, p.Name)
+		}
+	}
+	return stored.Profiles, nil
+}
+
+func writeProfiles(path string, profiles []scheduler.Profile) error {
+	data, err := json.MarshalIndent(storedProfiles{profilesFormat, profiles}, "", " ")
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
+	}
+	if err == nil {
+		err = durable.WriteFile(path, append(data, '\n'), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep the learned profiles: %w", err)
+	}
+	return nil
+}
