@@ -8,22 +8,29 @@ import (
 	"github.com/rheostat-sched/rheostat/report/internal/page"
 )
 
-// overlays returns the charts of power, and the one among them that has the fastest row of the front.
+// overlays returns the charts of power, on one axis of time, and by itself the
+// one that has the fastest row of the front.
 func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
 	rows := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return len(r.typical().power) == 0 })
-	var period chart.Period
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	parts, front := partition(rows, v.apartFromColor), v.frontRows()
+	for _, part := range firstOf(parts, maxOverlays, "charts of power", section) {
+		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), periodOf(rows)))
+	}
+	chief := parts[max(0, slices.IndexFunc(parts, func(part []*row) bool { return len(front) > 0 && slices.Contains(part, front[0]) }))]
+	chief = chief[:min(len(chief), maxOverlaid)]
+	return all, []chart.Chart{v.overlay(chief, periodOf(chief))}
+}
+
+// periodOf returns the time that the rows' curves take up.
+func periodOf(rows []*row) (period chart.Period) {
 	for _, r := range rows {
 		power := r.typical().power
 		period.End = max(period.End, power[len(power)-1].End)
 	}
-	front := v.frontRows()
-	for _, part := range firstOf(partition(rows, v.apartFromColor), maxOverlays, "charts of power", section) {
-		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), period))
-		if best == nil || len(front) > 0 && slices.Contains(part, front[0]) {
-			best = all[len(all)-1:]
-		}
-	}
-	return all, best
+	return period
 }
 
 func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {

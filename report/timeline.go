@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -21,29 +22,28 @@ func (v *runView) timeline() chart.Chart {
 	if len(v.Attempts) > maxDrawnAttempts || len(v.nodes) > maxDrawnNodes {
 		return v.occupancy()
 	}
-	t := chart.Timeline{Period: v.period, Heading: v.heading("Tasks by node", "Each box is an attempt, from its launch to its end.")}
+	t := chart.Timeline{Period: v.period, Heading: v.heading("Tasks by node", "Each box is an attempt, from its launch to its end, as tall as its share of the node's cores.")}
 	layers, layerOf := v.layers()
 	byNode := map[string][]*logs.Attempt{}
 	for i := range v.Attempts {
 		byNode[v.Attempts[i].Node] = append(byNode[v.Attempts[i].Node], &v.Attempts[i])
 	}
-	mostLanes := 1
 	for row, node := range v.nodes {
 		t.Rows = append(t.Rows, brief(node.Name, nameLength))
 		attempts := byNode[node.Name]
 		lanes, total := v.lanes(attempts)
-		mostLanes = max(mostLanes, total)
-		depth := func(lane int) float32 { return float32(row) + 0.08 + 0.84*float32(lane)/float32(total) }
+		total = max(total, node.Total.CPU)
+		depth := func(cores units.Milli) float32 { return float32(row) + 0.08 + 0.84*float32(cores)/float32(total) }
 		for i, a := range attempts {
 			layer := &layers[layerOf(a)]
 			layer.Spans = append(layer.Spans, chart.Span{
 				Period: chart.Period{Start: float64(a.Launch), End: float64(v.endOf(a))},
-				Top:    depth(lanes[i]), Bottom: depth(lanes[i] + 1), Text: v.describe(a, layer.Name),
+				Top:    depth(lanes[i].from), Bottom: depth(lanes[i].to), Text: v.describe(a, layer.Name),
 			})
 		}
 	}
 	t.Layers = slices.DeleteFunc(layers, func(l chart.Layer) bool { return len(l.Spans) == 0 })
-	t.Height = rowsHeight(len(t.Rows), max(26, 10*float64(mostLanes)))
+	t.Height = rowsHeight(len(t.Rows), 120)
 	return t.Draw()
 }
 
@@ -76,17 +76,27 @@ func wentWrong(a *logs.Attempt) bool { return a.State.Final() && a.State != sche
 // endOf returns an attempt's end, or the run's if it has none.
 func (v *runView) endOf(a *logs.Attempt) units.Seconds { return min(a.End, v.to) }
 
-// lanes gives each of a node's attempts the first lane that is free at its launch.
-func (v *runView) lanes(attempts []*logs.Attempt) (lanes []int, total int) {
-	var freeAt []units.Seconds
+// lane is a range of a node's cores, and when it is free again.
+type lane struct {
+	from, to units.Milli
+	until    units.Seconds
+}
+
+// lanes gives each of a node's attempts the first range that is free at its
+// launch and has room for its cores. Ranges left in pieces can take the total
+// past the cores that the node has.
+func (v *runView) lanes(attempts []*logs.Attempt) (lanes []lane, total units.Milli) {
+	var busy []lane
 	for _, a := range attempts {
-		lane := slices.IndexFunc(freeAt, func(at units.Seconds) bool { return at <= a.Launch })
-		if lane < 0 {
-			lane, freeAt = len(freeAt), append(freeAt, 0)
+		busy = slices.DeleteFunc(busy, func(l lane) bool { return l.until <= a.Launch })
+		cores, from, i := cmp.Or(units.ToMilli(a.Spec.CPU), 1000), units.Milli(0), 0
+		for ; i < len(busy) && busy[i].from < from+cores; i++ {
+			from = busy[i].to
 		}
-		lanes, freeAt[lane] = append(lanes, lane), v.endOf(a)
+		taken := lane{from, from + cores, v.endOf(a)}
+		busy, lanes, total = slices.Insert(busy, i, taken), append(lanes, taken), max(total, taken.to)
 	}
-	return lanes, len(freeAt)
+	return lanes, total
 }
 
 // describe says what the pointer is on. It leaves out a name that the layer gives.

@@ -21,9 +21,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// Runner makes one run, having waited up to settle for steady power. It may
-// return a run with an error, as when tasks fail. It is called for several
-// simulations at once.
+// Runner makes one run, having waited up to settle for steady power. A task
+// that fails is no error. It is called for several simulations at once. Settings
+// with Resume name an abandoned run, which need only be stopped.
 type Runner func(ctx context.Context, settings configs.Run, settle units.Seconds) (*logs.Run, error)
 
 // Options say where and how an experiment is carried out.

@@ -1,7 +1,6 @@
 package experiment
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,15 +109,7 @@ func (s *session) runOnce(ctx context.Context, t trial) (*logs.Run, error) {
 		// The run's settings name this file, and must lead to the same run again.
 		defer t.resetProfiles(settings.Profiles) //nolint:errcheck // The run stands either way.
 	}
-	run, err := s.call(ctx, settings, t.simulated())
-	if run == nil || err != nil && !onlyTasksFailed(&run.Summary) {
-		return nil, cmp.Or(err, errors.New("the run left no results"))
-	}
-	return run, nil
-}
-
-func onlyTasksFailed(s *logs.Summary) bool {
-	return s.Unfinished == 0 && s.Finished < s.Tasks() && s.Makespan != nil
+	return s.call(ctx, settings, t.simulated())
 }
 
 func (t trial) resetProfiles(path string) error {

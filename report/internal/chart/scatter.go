@@ -80,29 +80,45 @@ func (sc Scatter) paintFront(c draw.Canvas, x, y func(float64) vg.Length) {
 	c.StrokeLines(stroke(Muted, 1.2, true), append(stairs, vg.Point{X: c.Max.X, Y: stairs[len(stairs)-1].Y}))
 }
 
-// paintCaptions puts each caption in the first place around its point that is free.
+// paintCaptions puts each caption in the nearest free place, with a line to its point.
 func (sc Scatter) paintCaptions(c draw.Canvas, x, y func(float64) vg.Length) {
-	var taken []vg.Rectangle
+	var markers, written []vg.Rectangle
 	for _, point := range sc.Points {
-		taken = append(taken, point.box(x, y))
+		markers = append(markers, point.box(x, y))
 	}
 	style := lettering(12, Ink, draw.XLeft)
 	for _, point := range sc.Points {
-		text := fitted(point.Caption, style, 260)
-		wide := style.Width(text)
-		for _, offset := range []vg.Point{{X: 11}, {X: 6, Y: -14}, {X: 6, Y: 14}, {X: -11 - wide}, {X: -6 - wide, Y: -14}, {X: -6 - wide, Y: 14}} {
-			at := point.at(x, y).Add(offset)
-			room := box(0, -6, wide, 6).Add(at)
-			if text != "" && room.Min.X > c.Min.X && room.Max.X < c.Max.X && !slices.ContainsFunc(taken, func(r vg.Rectangle) bool { return overlap(r, room) }) {
+		if point.Caption == "" {
+			continue
+		}
+		text, at := fitted(point.Caption, style, 260), point.at(x, y)
+		for _, room := range placesAround(at, style.Width(text)) {
+			end := vg.Point{X: max(room.Min.X, min(at.X, room.Max.X)), Y: max(room.Min.Y, min(at.Y, room.Max.Y))}
+			line := box(min(at.X, end.X), min(at.Y, end.Y), max(at.X, end.X), max(at.Y, end.Y))
+			inside := room.Min.X > c.Min.X && room.Max.X < c.Max.X && room.Min.Y > c.Min.Y && room.Max.Y < c.Max.Y
+			if inside && !touches(room, markers) && !touches(room, written) && !touches(line, written) {
+				c.StrokeLines(stroke(Muted, 0.6, false), []vg.Point{at, end})
 				fill(c, white.Faded(0.8), room.Path())
-				c.FillText(style, at.Add(vg.Point{Y: 1}), text)
-				taken = append(taken, room)
+				c.FillText(style, room.Min.Add(vg.Point{X: 2, Y: 8}), text)
+				written = append(written, room, line)
 				break
 			}
 		}
 	}
 }
 
-func overlap(a, b vg.Rectangle) bool {
-	return a.Min.X < b.Max.X && b.Min.X < a.Max.X && a.Min.Y < b.Max.Y && b.Min.Y < a.Max.Y
+// placesAround returns boxes for a caption, the nearest first.
+func placesAround(at vg.Point, wide vg.Length) []vg.Rectangle {
+	var places []vg.Rectangle
+	for _, rise := range []vg.Length{0, -18, 18, -26, 26, -42, 42, -58, 58} {
+		places = append(places, box(10, rise-7, 14+wide, rise+7).Add(at), box(-14-wide, rise-7, -10, rise+7).Add(at),
+			box(-wide/2-2, rise-7, wide/2+2, rise+7).Add(at))
+	}
+	return places
+}
+
+func touches(a vg.Rectangle, others []vg.Rectangle) bool {
+	return slices.ContainsFunc(others, func(b vg.Rectangle) bool {
+		return a.Min.X < b.Max.X && b.Min.X < a.Max.X && a.Min.Y < b.Max.Y && b.Min.Y < a.Max.Y
+	})
 }
