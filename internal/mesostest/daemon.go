@@ -94,7 +94,7 @@ func (d *daemon) start() bool {
 	defer log.Close()
 	cmd := exec.Command(d.program, d.flags...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, log, log
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"), "LIBPROCESS_NUM_WORKER_THREADS=4"}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"), "LIBPROCESS_NUM_WORKER_THREADS=8"}
 	cmd.SysProcAttr = diesWithParent()
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
