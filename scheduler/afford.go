@@ -36,7 +36,7 @@ func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 		if c.cost(n, l.reserveFor(f)) > l.room()+epsilon {
 			return OverBudget
 		}
-		if due := t.family.launchedAt + staggerTime; c.now < due && f.swings() && !c.steers(n) && l.room() < tight*(l.watts-l.idle) {
+		if due := t.family.launchedAt + staggerTime; c.now < due && f.phased && !c.steers(n) && l.room() < tight*(l.watts-l.idle) {
 			c.offers.retryAt, cause = min(c.offers.retryAt, due), Staggered
 		}
 	}

@@ -26,6 +26,7 @@ type attempt struct {
 	figure      figure
 	predicted   units.Watts
 	trace       learn.Trace
+	cohort      *cohort
 
 	running                     bool
 	launchedAt, startedAt, ends units.Seconds

@@ -31,9 +31,9 @@ type figure struct {
 	// budget sets aside for it until it has been measured.
 	watts, top, reserve float32
 	runTime             float32
-	// basis is what learning knew. learned is set when the charge was not declared.
-	basis   learn.Basis
-	learned bool
+	// learned is set when the charge was not declared, and phased when the task's
+	// name is known to peak well above its mean.
+	learned, phased bool
 }
 
 // declared returns the watts that a task declares for a class, or 0.
@@ -76,6 +76,10 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 	}
 
 	margin := units.Watts(c.cfg.Margin)
+	f.phased = guess.Proven && guess.Peak > swing*guess.Mean
+	if top = max(top, guess.Peak+margin*guess.Error); f.learned && !guess.Proven {
+		top = max(top, share)
+	}
 	reserve := max(top, guess.Peak+2*margin*guess.Error) + margin*drift*top
 	if f.learned && guess.Basis < learn.Settled {
 		// A name's past says little of a new job of that name.
@@ -95,7 +99,7 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 			f.charge = units.Milli(charge * 1000)
 		}
 	}
-	f.watts, f.top, f.reserve, f.basis = float32(watts), float32(top), float32(reserve), guess.Basis
+	f.watts, f.top, f.reserve = float32(watts), float32(top), float32(reserve)
 	return f
 }
 

@@ -25,7 +25,7 @@ func (c *Core) stage(t *Task, n *Node) {
 	c.commit(a)
 	c.join(a.row)
 	a.id = AttemptID{c.takeInstance(t), t.tries + 1}
-	a.family.launchedAt = c.now
+	a.joinCohort(c.now)
 	c.counts.Waiting++
 
 	if len(n.staged) == 0 {

@@ -1,9 +1,6 @@
 package scheduler
 
 import (
-	"math"
-
-	"github.com/rheostat-sched/rheostat/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -26,7 +23,7 @@ type ledger struct {
 	limits []*limit
 	// binds is set while the core keeps some limit, and dirty when the accounts are old.
 	binds, dirty bool
-	families     []*family
+	cohorts      []*cohort
 }
 
 // account is how a limit's watts are spoken for.
@@ -150,51 +147,4 @@ func (c *Core) leastShare() units.Watts {
 		return units.Watts(1 / (s * s * s))
 	}
 	return 0
-}
-
-// level is what an attempt draws now, or may until it has been measured uncapped.
-func (a *attempt) level() units.Watts {
-	if !a.trace.Measured() || a.trace.Capped {
-		return max(units.Watts(a.figure.reserve), a.trace.Level)
-	}
-	return a.trace.Level
-}
-
-// top is the most that an attempt is expected to draw.
-func (a *attempt) top(now units.Seconds) units.Watts {
-	if a.running && now >= a.startedAt+probation && !a.figure.swings() {
-		return a.trace.Peak
-	}
-	return max(a.trace.Peak, units.Watts(a.figure.top))
-}
-
-func (f *figure) swings() bool { return f.basis != learn.Unknown && f.top > swing*f.watts }
-
-// risk is the allowance for tasks without caps rising from where they are to
-// their peaks. Tasks of one name are taken to rise together, and different names
-// independently, so their gaps add as squares.
-func (c *Core) risk(l *limit) units.Watts {
-	families := c.ledger.families[:0]
-	var sum, drifts units.Watts
-	for _, n := range l.nodes {
-		if c.steers(n) || n.power.silent && n.metered {
-			continue
-		}
-		for _, a := range n.attempts {
-			drifts += drift * drift * a.level() * a.level()
-			if gap := a.top(c.now) - a.level(); gap > 0 {
-				if a.family.gap == 0 {
-					families = append(families, a.family)
-				}
-				a.family.gap, sum = a.family.gap+gap, sum+gap
-			}
-		}
-	}
-	var squares units.Watts
-	for _, f := range families {
-		squares, f.gap = squares+f.gap*f.gap, 0
-	}
-	c.ledger.families = families
-	root := func(w units.Watts) units.Watts { return units.Watts(c.cfg.Margin * math.Sqrt(float64(w))) }
-	return min(sum, root(squares)) + root(drifts)
 }

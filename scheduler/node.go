@@ -42,6 +42,9 @@ type Node struct {
 // Info returns the node as its cluster describes it.
 func (n *Node) Info() NodeInfo { return n.info }
 
+// Meter returns what the node's power agent has said of it, if anything.
+func (n *Node) Meter() Meter { return n.meter }
+
 // Kind returns the group of nodes that are like this one.
 func (n *Node) Kind() *NodeKind { return n.kind }
 

@@ -53,9 +53,9 @@ type family struct {
 	// members counts waiting entries and attempts.
 	members          int
 	outdated, warned bool
-	launchedAt       units.Seconds
-	// gap is scratch space for the ledger.
-	gap units.Watts
+	// launchedAt is when a member was last admitted, and cohort the one it joined.
+	launchedAt units.Seconds
+	cohort     *cohort
 }
 
 func newQueue() queue {

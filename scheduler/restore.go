@@ -185,6 +185,7 @@ func (p *replay) adopt(a *attempt) {
 		host, a.figure = n.kind.host, p.estimate(a.row, n.kind)
 	}
 	a.trace = a.lesson.Trace(host)
+	a.joinCohort(p.now)
 	a.expectEnd(max(a.launchedAt, a.startedAt))
 	n.used = n.used.Plus(a.holds)
 	p.track(a)

@@ -62,7 +62,8 @@ func (c *Core) expireAttempts() {
 		case a.spec.Timeout > 0 && c.now >= a.startedAt+a.spec.Timeout:
 			c.kill(a, fmt.Sprintf("ran past its time limit of %s", a.spec.Timeout), asFailure)
 		default:
-			c.powerChanged() // its probation is over
+			c.model.Prove(&a.trace, c.now) // its probation is over
+			c.powerChanged()
 			c.setTimer(a)
 		}
 	}

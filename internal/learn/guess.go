@@ -18,7 +18,7 @@ const (
 	OtherJobs
 	// Settled guesses come from many such jobs that all agree.
 	Settled
-	// ThisJob guesses come from instances of the very same row.
+	// ThisJob guesses come from proven instances of the very same row.
 	ThisJob
 )
 
@@ -30,6 +30,9 @@ const (
 	// settledJobs jobs whose peaks lie within settledSpread make a guess Settled.
 	settledJobs   = 8
 	settledSpread = 0.05
+	// firstJobError is how far, as a share of the node's range, a name's second job
+	// is expected to be from its first.
+	firstJobError = 0.25
 )
 
 // Guess is what one instance is expected to draw above idle.
@@ -40,23 +43,30 @@ type Guess struct {
 	Mean, Peak units.Watts
 	// Error is the standard error of both.
 	Error units.Watts
+	// Proven is set if Peak comes from a task that ran long enough to show it.
+	// Otherwise it is a lower bound: many tasks start gently.
+	Proven bool
 }
 
 func (g Guess) times(factor float64) Guess {
 	f := units.Watts(factor)
-	return Guess{g.Basis, g.Mean * f, g.Peak * f, g.Error * f}
+	return Guess{g.Basis, g.Mean * f, g.Peak * f, g.Error * f, g.Proven}
 }
 
 // Guess returns the expected draw of one of the row's instances on a host.
 func (r *Row) Guess(host Host) Guess {
 	own := r.on(host.Class)
-	if own != nil && !own.bound() {
-		return Guess{ThisJob, own.mean(), own.highest(), own.doubt}.times(r.cores)
+	if own != nil && !own.bound() && own.proven {
+		return Guess{ThisJob, own.mean(), own.highest(), own.doubt, true}.times(r.cores)
 	}
 	g := r.Name.guess(host, r.traits)
 	if own != nil {
-		g.Mean, g.Peak = max(g.Mean, own.mean()), max(g.Peak, own.highest())
-		g.Basis = min(g.Basis, OtherJobs)
+		g.Peak, g.Basis = max(g.Peak, own.highest()), min(g.Basis, OtherJobs)
+		if own.bound() {
+			g.Mean = max(g.Mean, own.mean())
+		} else {
+			g.Mean, g.Basis = own.mean(), OtherJobs
+		}
 	}
 	return g.times(r.cores)
 }
@@ -80,7 +90,7 @@ func (n *Name) guess(host Host, of traits) Guess {
 	for _, h := range n.histories {
 		if g := h.guess(of); g.Basis != Unknown && h.host.PerCore > 0 {
 			g = g.times(float64(host.PerCore / h.host.PerCore))
-			return Guess{OtherClass, max(g.Mean, here.Mean), max(g.Peak, here.Peak), g.Error + 0.15*g.Mean}
+			return Guess{OtherClass, max(g.Mean, here.Mean), max(g.Peak, here.Peak), g.Error + 0.15*g.Mean, g.Proven}
 		}
 	}
 	return here
@@ -97,41 +107,54 @@ func (h *history) weigh(of traits) Guess {
 	if len(h.jobs) == 0 {
 		return Guess{}
 	}
-	var weights, exactWeights, means, peaks [maxJobs]float64
-	exact, weight := 0, 1.0
-	for i := len(h.jobs) - 1; i >= 0; i, weight = i-1, weight*recency {
+	var weights, means, peaks [maxJobs]float64
+	var exact, proven [maxJobs]bool
+	n, weight := len(h.jobs), 1.0
+	for i := n - 1; i >= 0; i, weight = i-1, weight*recency {
 		j := h.jobs[i]
 		weights[i], means[i], peaks[i] = weight*j.traits.likenessTo(of), float64(j.mean()), float64(j.highest())
-		if !j.bound() {
-			exactWeights[i] = weights[i]
-			exact++
-		}
+		exact[i], proven[i] = !j.bound(), !j.bound() && j.proven
 	}
-	n := len(h.jobs)
-	if exact > 0 && exact < n {
-		// A capped job counts only where it shows more than the uncapped ones.
-		mean, peak := median(means[:n], exactWeights[:n]), median(peaks[:n], exactWeights[:n])
-		for i, j := range h.jobs {
-			if j.bound() {
-				means[i], peaks[i] = max(means[i], mean), max(peaks[i], peak)
-			}
-		}
-	}
-	peak := median(peaks[:n], weights[:n])
-	g := Guess{Basis: OtherJobs, Mean: units.Watts(median(means[:n], weights[:n])), Peak: units.Watts(peak)}
+	mean, exactJobs := censoredMedian(means[:n], weights[:n], exact[:n])
+	peak, provenJobs := censoredMedian(peaks[:n], weights[:n], proven[:n])
 	var squares, total, farthest float64
 	for i, j := range h.jobs {
 		squares += weights[i] * ((peaks[i]-peak)*(peaks[i]-peak) + float64(j.doubt*j.doubt))
 		total += weights[i]
 		farthest = max(farthest, math.Abs(peaks[i]-peak)+float64(j.doubt))
 	}
-	g.Error = units.Watts(math.Sqrt(squares / total))
-	if exact == 0 {
+	// A few jobs that agree may do so by chance.
+	chance := firstJobError * float64(h.host.PerCore) / float64(max(provenJobs, 1))
+	g := Guess{OtherJobs, units.Watts(mean), units.Watts(max(peak, mean)), units.Watts(math.Sqrt(squares/total + chance*chance)), provenJobs > 0}
+	if exactJobs == 0 {
 		g.Basis = Unknown
-	} else if exact >= settledJobs && farthest <= settledSpread*peak {
+	} else if provenJobs >= settledJobs && farthest <= settledSpread*peak {
 		g.Basis = Settled
 	}
 	return g
+}
+
+// censoredMedian is the weighted median of values of which only some are exact.
+// The others are lower bounds, and are raised in place to the median of the exact
+// ones. It also returns how many those are.
+func censoredMedian(values, weights []float64, exact []bool) (float64, int) {
+	var exactWeights [maxJobs]float64
+	count := 0
+	for i, ok := range exact {
+		if ok {
+			exactWeights[i] = weights[i]
+			count++
+		}
+	}
+	if count > 0 && count < len(values) {
+		usual := median(values, exactWeights[:])
+		for i, ok := range exact {
+			if !ok {
+				values[i] = max(values[i], usual)
+			}
+		}
+	}
+	return median(values, weights), count
 }
 
 func (t traits) likenessTo(u traits) float64 {

@@ -18,6 +18,8 @@ type job struct {
 	seconds, capped float64
 	joules          float64
 	peak            units.Watts
+	// proven is set once an instance has run long enough to have shown its peak.
+	proven bool
 	// doubt is the standard error of the task's share, when last observed.
 	doubt units.Watts
 	// announced holds the figures as they were when OnChange was last called.

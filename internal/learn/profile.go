@@ -33,6 +33,8 @@ type JobProfile struct {
 	// Seconds is the time observed, and Capped the part of it under a cap.
 	Seconds float64 `json:"observed_s"`
 	Capped  float64 `json:"capped_s,omitempty"`
+	// Proven is set if an instance ran long enough to show the peak.
+	Proven bool `json:"proven"`
 }
 
 // Profiles returns all that the model knows, by name.
@@ -42,7 +44,7 @@ func (m *Model) Profiles() []Profile {
 		for _, h := range m.names[name].histories {
 			p := Profile{name, h.host.Class, h.host.PerCore, h.host.Speed, h.runTime, h.runs, h.slowed, nil}
 			for _, j := range h.jobs {
-				p.Jobs = append(p.Jobs, JobProfile{j.traits.estimate, j.traits.inst, j.mean(), j.highest(), j.doubt, j.seconds, j.capped})
+				p.Jobs = append(p.Jobs, JobProfile{j.traits.estimate, j.traits.inst, j.mean(), j.highest(), j.doubt, j.seconds, j.capped, j.proven})
 			}
 			profiles = append(profiles, p)
 		}
@@ -59,7 +61,7 @@ func (m *Model) Load(profiles []Profile) {
 		for _, j := range p.Jobs {
 			h.add(&job{
 				traits: traits{j.Estimate, j.Inst}, seconds: j.Seconds, capped: j.Capped,
-				joules: float64(j.Mean) * j.Seconds, peak: j.Peak, doubt: j.Error,
+				joules: float64(j.Mean) * j.Seconds, peak: j.Peak, doubt: j.Error, proven: j.Proven,
 			})
 		}
 	}

@@ -80,16 +80,29 @@ func (m *Model) Spent(t *Trace, joules units.Joules, length units.Seconds) {
 	if !t.Measured() && length > 0 {
 		perCore := joules.Per(length) / units.Watts(t.row.cores)
 		m.record(t, reading{perCore: perCore, doubt: perCore / 4, trust: 0.5, capped: t.Capped}, 0, length)
+		m.Prove(t, length)
+	}
+}
+
+// Prove says that an attempt has by now run long enough to have shown its peak.
+func (m *Model) Prove(t *Trace, now units.Seconds) {
+	if !t.Measured() {
+		return
+	}
+	j := t.job
+	if now > t.until {
+		j.credit(t.last, now-t.until)
+		t.until = now
+	}
+	if j.announce() || !j.proven {
+		j.proven, j.history.memoOK = true, false
+		m.changed(t.row.Name)
 	}
 }
 
 // Finish learns from an attempt that ran to its end.
 func (m *Model) Finish(t *Trace, start, end units.Seconds) {
-	changed := false
-	if t.Measured() && end > t.until {
-		t.job.credit(t.last, end-t.until)
-		changed = t.job.announce()
-	}
+	m.Prove(t, end)
 	// A capped run is only an upper bound, so it counts until there is a better one.
 	if h := t.row.Name.historyOn(t.host); h.runs == 0 || h.slowed || !t.Capped {
 		if h.slowed && !t.Capped {
@@ -99,10 +112,8 @@ func (m *Model) Finish(t *Trace, start, end units.Seconds) {
 		h.slowed = t.Capped
 		h.runTime += (end - start - h.runTime) / units.Seconds(min(h.runs, 16))
 		if moved(h.announced, h.runTime) {
-			h.announced, changed = h.runTime, true
+			h.announced = h.runTime
+			m.changed(t.row.Name)
 		}
-	}
-	if changed {
-		m.changed(t.row.Name)
 	}
 }
