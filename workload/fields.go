@@ -39,6 +39,7 @@ var fields = []field{
 	amount("gpus", units.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
 	amount("watts", units.ParseWatts, func(e *entry) *units.Watts { return &e.Watts }),
 	mapping("class_to_watts", units.ParseWatts, func(e *entry) *map[string]units.Watts { return &e.ClassToWatts }),
+	text("watts_source", func(e *entry) *string { return &e.WattsSource }),
 	text("host", func(e *entry) *string { return &e.Host }),
 	text("class", func(e *entry) *string { return &e.Class }),
 	mapping("env", verbatim, func(e *entry) *map[string]string { return &e.Env }),

@@ -22,6 +22,9 @@ type Task struct {
 	Watts units.Watts `json:"watts,omitempty"`
 	// ClassToWatts replaces Watts on nodes of the classes that it lists.
 	ClassToWatts map[string]units.Watts `json:"class_to_watts,omitempty"`
+	// WattsSource says where those figures came from, such as "rapl", "model" or
+	// "sim". It is a label for readers, and changes nothing in a run.
+	WattsSource string `json:"watts_source,omitempty"`
 
 	// Host keeps the task to nodes whose host name starts with it.
 	Host string `json:"host,omitempty"`
