@@ -10,8 +10,10 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/doctorcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/mesoscmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/profilecmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/engine"
@@ -60,6 +62,8 @@ func newRoot() *cobra.Command {
 		exportcmd.Command(),
 		reportcmd.Report(),
 		mesoscmd.Unreserve(),
+		doctorcmd.Command(),
+		profilecmd.Command(),
 	)
 	return root
 }

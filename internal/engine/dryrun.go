@@ -19,6 +19,8 @@ type Forecast struct {
 	scheduler.Counts
 	Launches []scheduler.Launch
 	Waits    []scheduler.Wait
+	// Misfit is the first task that none of the nodes could ever hold, if any.
+	Misfit *scheduler.Wait
 }
 
 // DryRun makes every check that [Run] does, and holds the first round on paper.
@@ -36,6 +38,9 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 
 	core, now := s.core, s.world.now()
 	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.CapperName, Nodes: len(core.Nodes())}
+	if w, found := core.Misfit(now); found {
+		f.Misfit = &w
+	}
 	var offers scheduler.Offers
 	for i, n := range core.Nodes() {
 		offers = append(offers, scheduler.Offer{ID: scheduler.OfferID(i + 1), Node: n.Info().Name, Resources: n.Info().Total})

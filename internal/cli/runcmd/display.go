@@ -46,7 +46,7 @@ func newDisplay(out io.Writer) *display {
 func (d *display) notice(message string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	fmt.Fprintln(d.out, d.erase()+"rheostat: "+printable(message))
+	fmt.Fprintln(d.out, d.erase()+"rheostat: "+Printable(message))
 }
 
 func (d *display) clear() {
@@ -70,7 +70,7 @@ func (d *display) progress(p engine.Progress) {
 	if d.terminal < 0 {
 		if since := time.Since(d.shownAt); since >= plainLongest || since >= plainEvery && (p.Counts != d.shown.Counts || p.Wait != d.shown.Wait) {
 			d.shownAt, d.shown = time.Now(), p
-			fmt.Fprintln(d.out, printable(strings.TrimSuffix(status(p)+"; "+p.Wait, "; ")))
+			fmt.Fprintln(d.out, Printable(strings.TrimSuffix(status(p)+"; "+p.Wait, "; ")))
 		}
 		return
 	}
@@ -83,7 +83,7 @@ func (d *display) progress(p engine.Progress) {
 	width, _, _ := term.GetSize(d.terminal)
 	for _, line := range lines {
 		// A line that wrapped could not be erased.
-		runes := []rune(printable(strings.ReplaceAll(line, "\n", " ")))
+		runes := []rune(Printable(strings.ReplaceAll(line, "\n", " ")))
 		if width > 1 && len(runes) >= width {
 			runes = runes[:width-1]
 		}
@@ -116,8 +116,8 @@ func status(p engine.Progress) string {
 	return text
 }
 
-// printable keeps a task's name or output from steering the terminal.
-func printable(text string) string {
+// Printable keeps a task's name or output from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && unicode.IsControl(r) {
 			return unicode.ReplacementChar

@@ -66,6 +66,6 @@ func dryRun(cmd *cobra.Command, settings configs.Run) error {
 	if waiting > 0 {
 		fmt.Fprintf(&text, "  and %d more\n", waiting)
 	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), printable(text.String()))
+	_, err = fmt.Fprint(cmd.OutOrStdout(), Printable(text.String()))
 	return err
 }

@@ -1,0 +1,116 @@
+package doctorcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rheostat-sched/rheostat/cluster/mesos"
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/fleet"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+const (
+	// probesAtOnce bounds the connections to power agents.
+	probesAtOnce = 128
+	// mostSkew is the difference between clocks that passes without a word.
+	mostSkew units.Seconds = 1
+)
+
+func checkCluster(ctx context.Context, c *chart, settings configs.Run) {
+	c.section("The cluster")
+	survey, err := surveyCluster(ctx, settings)
+	if err != nil {
+		c.fail("master", err)
+		return
+	}
+	c.ok("master", "%s leads, with Mesos %s", survey.Leader, survey.Version)
+	if principal := settings.Mesos.Principal; principal != "" {
+		c.ok("credentials", "the master lets %s in", principal)
+	} else {
+		c.ok("credentials", "the master asks for none")
+	}
+	for _, r := range survey.Reservations {
+		c.warn(r.Host, "run %s has it reserved; if that run is dead, clear up with 'rheostat unreserve %[1]s --master %s'", r.Run, survey.Leader)
+	}
+	for _, name := range slices.Sorted(maps.Keys(survey.LeftOut)) {
+		c.warn(name, "left out: %s", survey.LeftOut[name])
+	}
+	if len(survey.Nodes) == 0 {
+		c.fail("nodes", errors.New("the master has none for this run; start a Mesos agent, or widen the nodes setting"))
+	}
+	checkAgents(ctx, c, settings, survey.Nodes)
+}
+
+func surveyCluster(ctx context.Context, settings configs.Run) (mesos.Survey, error) {
+	nodes, err := settings.NodeSelector()
+	if err != nil {
+		return mesos.Survey{}, fault.Input(err)
+	}
+	w, _ := engine.ReadWorkload(settings) // checkRun reports a bad one
+	gpus := slices.ContainsFunc(w.Tasks, func(t workload.Task) bool { return t.GPUs > 0 })
+	driver, err := mesos.New(settings.Master, settings.Mesos, mesos.Options{Nodes: nodes, GPUs: gpus})
+	if err != nil {
+		return mesos.Survey{}, fault.Input(err)
+	}
+	return driver.Probe(ctx)
+}
+
+func checkAgents(ctx context.Context, c *chart, settings configs.Run, nodes []scheduler.NodeInfo) {
+	findings, errs := make([]fleet.Finding, len(nodes)), make([]error, len(nodes))
+	var probes errgroup.Group
+	probes.SetLimit(probesAtOnce)
+	for i, node := range nodes {
+		probes.Go(func() error {
+			findings[i], errs[i] = fleet.Probe(ctx, settings, node)
+			return nil
+		})
+	}
+	_ = probes.Wait() // each node's error is in errs
+	for i, node := range nodes {
+		if errs[i] != nil {
+			c.problem(!settings.Agents.AllowUnmeasured, node.Name, errs[i])
+		} else {
+			describeAgent(c, node, findings[i])
+		}
+	}
+	if slices.ContainsFunc(findings, func(f fleet.Finding) bool { return f.TokenExposed }) {
+		c.warn("token", "it crosses the network unencrypted; give the agents a cert_file, and set agents.ca_file")
+	}
+}
+
+func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
+	name, through := node.Name, "its agent at "+f.Address
+	if f.ThroughPCP {
+		through = "its pmcd"
+	}
+	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, f.Idle, f.Max, f.Skew)
+	checkRating(c, name, f.Node)
+	if node.Total.Watts > 0 {
+		c.ok(name, "its offers have %s", units.Watts(node.Total.Watts.Float()))
+	} else {
+		c.warn(name, "its offers have no watts, so other frameworks cannot see them; start its agent with --mesos-agent, or see 'rheostat agent resources'")
+	}
+	switch {
+	case f.Cap != nil:
+		c.warn(name, "it is capped at %s by %s; wait for that to end, or lift it with DELETE /v1/cap", f.Cap.Watts, cmp.Or(f.Cap.Request.Holder, "the operator"))
+	case f.ThroughPCP:
+		c.warn(name, "PCP sets no caps; to cap it, start 'rheostat agent' there")
+	case f.ReadOnly:
+		c.warn(name, "its agent has no token, and so takes no caps; start it with --token-file")
+	case !f.CanCap:
+		c.warn(name, "it cannot be capped, so a budget is kept there by admission alone: %s", f.CannotCap)
+	}
+	if max(f.Skew, -f.Skew) > mostSkew+f.RoundTrip/2 {
+		c.warn(name, "its clock is %+.1f s from this machine's, which shifts the times of tasks that end in an outage; run NTP on both, then restart its agent", f.Skew)
+	}
+}

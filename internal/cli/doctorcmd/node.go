@@ -1,0 +1,124 @@
+package doctorcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/pcp"
+	"github.com/rheostat-sched/rheostat/rapl"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+// patience bounds each check that has no time limit of its own.
+const patience = 5 * time.Second
+
+func checkNode(ctx context.Context, c *chart, settings configs.Run) {
+	c.section("This node")
+	local := settings.Local
+	metering := agent.Metering{
+		Source: string(scheduler.SourceRAPL), Sysfs: local.Sysfs, StateDir: local.StateDir, Interval: local.Interval,
+		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts,
+	}
+	switch zones, err := rapl.Zones(rapl.Dir(local.Sysfs)); {
+	case err != nil && settings.Master != "local":
+		c.note("zones", "no RAPL here, which matters only if tasks run here")
+	case err != nil:
+		c.warn("zones", "%v. A local run estimates power from CPU use instead, and sets no caps", err)
+	default:
+		c.ok("zones", "%s", describeZones(zones))
+		checkCounters(ctx, c, metering, settings.Master == "local" && !settings.Agents.AllowUnmeasured)
+		checkLimits(c, metering)
+	}
+	checkPCP(ctx, c, net.JoinHostPort("127.0.0.1", strconv.Itoa(settings.PCP.Port)))
+}
+
+func describeZones(zones []rapl.Zone) string {
+	var names []string
+	for _, z := range zones {
+		switch {
+		case !z.Kind.Counted():
+			names = append(names, z.Name+" (not in the total)")
+		case z.Rated > 0:
+			names = append(names, fmt.Sprintf("%s (rated %s)", z.Name, z.Rated))
+		default:
+			names = append(names, z.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// checkCounters takes a real reading, as an agent does.
+func checkCounters(ctx context.Context, c *chart, metering agent.Metering, needed bool) {
+	a, err := agent.Start(ctx, agent.Settings{Metering: metering}, agent.Options{Role: agent.Observer})
+	if errors.Is(err, rapl.ErrUnreadable) {
+		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", err)
+		return
+	} else if err != nil {
+		c.problem(needed, "counters", err)
+		return
+	}
+	defer a.Close()
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		page, _ := a.Samples(ctx, 0, true) // an agent in this process always answers
+		if at := slices.IndexFunc(page.Samples, func(s agent.Sample) bool { return s.Gap == "" }); at >= 0 {
+			c.ok("counters", "readable, at %s now", page.Samples[at].Watts)
+			checkRating(c, "watts", page.Node)
+			return
+		}
+		if time.Now().After(deadline) {
+			c.problem(needed, "counters", fmt.Errorf("no reading: %s; check that the BIOS has RAPL on, and reload intel_rapl_msr", cmp.Or(page.Node.Gap, "they do not move")))
+			return
+		}
+	}
+}
+
+// checkRating warns of an idle or a maximum that tasks' watts cannot rest on.
+func checkRating(c *chart, subject string, n agent.Node) {
+	const remedy = "run 'rheostat agent calibrate' on the node while it is quiet, or set its idle_watts and max_watts"
+	switch {
+	case n.Source == scheduler.SourceModel:
+		c.warn(subject, "its power is modelled from CPU use, not measured; 'rheostat doctor' on the node says why")
+	case n.Max == 0:
+		c.warn(subject, "its maximum power is not known, so it advertises no watts; %s", remedy)
+	case n.IdleFrom == agent.FromEstimate:
+		c.warn(subject, "its idle power of %s is a guess, and tasks' joules depend on it; %s", n.Idle, remedy)
+	}
+}
+
+func checkLimits(c *chart, metering agent.Metering) {
+	switch state, err := agent.InspectLimits(metering); {
+	case err != nil:
+		c.warn("caps", "%v. A budget is kept on this node by admission alone", err)
+	case state == agent.LimitsInUse:
+		c.note("caps", "a running agent has charge of the limits, so they were not tried; its GET /v1/node has can_cap")
+	case state == agent.LimitsLeftCapped:
+		c.warn("caps", "an agent that is no longer running left this node capped; lift that with 'rheostat agent restore --force'")
+	default:
+		c.ok("caps", "the limits are not locked, and can be set")
+	}
+}
+
+// checkPCP finds nothing fatal: a run that needs PCP reaches it in its own checks.
+func checkPCP(ctx context.Context, c *chart, address string) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	meter, err := pcp.Dial(ctx, address, pcp.Options{Power: true})
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		c.note("PCP", "no pmcd at %s; install and start one only if you want the pcp settings", address)
+		return
+	} else if err != nil {
+		c.warn("PCP", "%v", err)
+		return
+	}
+	defer meter.Close()
+	c.ok("PCP", "pmcd at %s serves the energy of: %s", address, strings.Join(meter.Domains(), ", "))
+}
