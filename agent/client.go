@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 )
 
 // mostAnswerBytes is far more than a page of samples.
@@ -31,11 +30,7 @@ func NewClient(address, token string, secure *tls.Config) *Client {
 	if secure != nil {
 		c.base = "https://" + address
 	}
-	c.http = http.Client{
-		Transport:     &http.Transport{TLSClientConfig: secure, IdleConnTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       requestTimeout,
-	}
+	c.http = httpapi.NewClient(secure, requestTimeout)
 	return c
 }
 
@@ -48,15 +43,7 @@ func ClientTLS(on bool, caFile string) (*tls.Config, error) {
 		}
 		return nil, nil
 	}
-	text, err := os.ReadFile(caFile)
-	if err != nil {
-		return nil, err
-	}
-	authorities := x509.NewCertPool()
-	if !authorities.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s has no certificate in PEM form", caFile)
-	}
-	return &tls.Config{RootCAs: authorities}, nil
+	return httpapi.Trusting(caFile)
 }
 
 // Node is GET /v1/node.

@@ -2,15 +2,12 @@ package agent
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
-	"strings"
+
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 )
 
 const mostBodyBytes = 4 << 10
@@ -34,7 +31,7 @@ func (a *Agent) guard(next http.HandlerFunc) http.HandlerFunc {
 		switch {
 		case token == "" && r.Method != http.MethodGet && r.Method != http.MethodHead:
 			refuse(w, &Refusal{Status: http.StatusForbidden, Message: "this agent has no token, so it is read-only; start it with --token-file"})
-		case token != "" && !public && !presents(r, token):
+		case token != "" && !public && !httpapi.Presents(r, token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, &Refusal{Status: http.StatusUnauthorized, Message: "the token is missing or wrong"})
 		default:
@@ -43,19 +40,12 @@ func (a *Agent) guard(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// presents compares digests, so that the time taken does not even tell the length.
-func presents(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	have, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(have[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
-}
-
 func answer[T any](call func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if result, err := call(r); err != nil {
 			refuse(w, err)
 		} else {
-			send(w, http.StatusOK, result)
+			httpapi.Send(w, http.StatusOK, result)
 		}
 	}
 }
@@ -65,13 +55,7 @@ func refuse(w http.ResponseWriter, err error) {
 	if !ok {
 		refusal = &Refusal{Status: http.StatusInternalServerError, Message: err.Error()}
 	}
-	send(w, refusal.Status, refusal)
-}
-
-func send[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // The caller has gone.
+	httpapi.Send(w, refusal.Status, refusal)
 }
 
 func (a *Agent) getSamples(r *http.Request) (Page, error) {
@@ -118,18 +102,11 @@ func queryNumber(r *http.Request, name string) (uint64, error) {
 // decodeBody refuses unknown fields, since a misspelt on_expiry or holder would
 // change what becomes of the node. An empty body sets nothing.
 func decodeBody[T any](r *http.Request, into *T) error {
-	decoder := json.NewDecoder(r.Body)
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if err == nil {
-		if _, err = decoder.Token(); err == nil {
-			err = errors.New("more follows the object")
-		}
-	}
+	err := httpapi.Decode(r, into)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return &Refusal{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("a request may have at most %d bytes", mostBodyBytes)}
 	}
-	if errors.Is(err, io.EOF) {
+	if err == nil {
 		return nil
 	}
 	return badRequest(`the body must be JSON such as {"watts": 120, "lease_s": 30}: ` + err.Error())
