@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// checkpointEvery is the least number of records between checkpoints.
-const checkpointEvery = 20_000
+const (
+	// checkpointEvery is the least number of records between a busy run's checkpoints.
+	checkpointEvery = 20_000
+	// checkpointAge bounds the power samples that a quiet run's resume reads.
+	checkpointAge = 10 * time.Minute
+)
 
 // ErrEnded is the answer to a call on a run that is over.
 var ErrEnded = errors.New("the scheduler has stopped")
@@ -42,6 +47,7 @@ type Control struct {
 	// since the last checkpoint, which had checkpointSize.
 	unsynced                        []scheduler.Record
 	sinceCheckpoint, checkpointSize int
+	checkpointAt                    time.Time
 }
 
 type call struct {
@@ -50,7 +56,10 @@ type call struct {
 }
 
 func newControl(s *session) *Control {
-	return &Control{Dir: s.dir, ID: s.meta.ID, s: s, calls: make(chan call, 1024), ended: make(chan struct{}), sinceCheckpoint: len(s.replayed)}
+	return &Control{
+		Dir: s.dir, ID: s.meta.ID, s: s, calls: make(chan call, 1024), ended: make(chan struct{}),
+		sinceCheckpoint: len(s.replayed), checkpointAt: time.Now(),
+	}
 }
 
 // Call runs do on the loop's goroutine, and returns once all that it led to is in
@@ -109,9 +118,9 @@ func (s *session) serve(records []scheduler.Record, calls []call) {
 	if c.unsynced = append(c.unsynced, records...); s.journal.err == nil && len(c.unsynced) > 0 {
 		s.options.Service.Journalled(c.unsynced)
 		c.sinceCheckpoint, c.unsynced = c.sinceCheckpoint+len(c.unsynced), nil
-		if c.sinceCheckpoint > max(checkpointEvery, 2*c.checkpointSize) {
-			s.checkpoint()
-		}
+	}
+	if s.journal.err == nil && (c.sinceCheckpoint > max(checkpointEvery, 2*c.checkpointSize) || time.Since(c.checkpointAt) > checkpointAge) {
+		s.checkpoint()
 	}
 	for _, call := range calls {
 		call.done <- s.journal.err
@@ -120,7 +129,7 @@ func (s *session) serve(records []scheduler.Record, calls []call) {
 
 func (s *session) checkpoint() {
 	snapshot := s.core.Snapshot()
-	s.control.sinceCheckpoint, s.control.checkpointSize = 0, len(snapshot)
+	s.control.sinceCheckpoint, s.control.checkpointSize, s.control.checkpointAt = 0, len(snapshot), time.Now()
 	err := s.writer.Sync()
 	if err == nil {
 		err = s.options.Service.Checkpoint()

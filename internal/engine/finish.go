@@ -43,8 +43,8 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	s.receive(0)
 	last := s.core.Records()
 	s.announce(last)
-	if err := s.writer.Append(last); err == nil && s.options.Service != nil {
-		s.options.Service.Journalled(last)
+	if err := s.writer.Append(last); err == nil && s.control != nil && s.writer.Sync() == nil {
+		s.options.Service.Journalled(append(s.control.unsynced, last...))
 		s.checkpoint()
 	}
 

@@ -154,6 +154,10 @@ func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
 		return err
 	}
 	s.writer, s.meta, s.replayed = writer, resumed.Meta, resumed.Records
+	if s.options.Service != nil {
+		// A stop ends a server's tasks, and not the server.
+		s.replayed = slices.DeleteFunc(s.replayed, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop })
+	}
 	if err := s.configure(filepath.Join(s.dir, profilesFile), s.settings.Profiles); err != nil {
 		return err
 	}
@@ -166,7 +170,7 @@ func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
 		elapsed, gpus = max(elapsed, r.At), gpus || r.Spec != nil && r.Spec.GPUs > 0
 	}
 	w, err := newRealWorld(s.settings, s.meta.ID, elapsed, nodes, gpus)
-	w.run.Resumed, w.logged, s.world = true, resumed.LastPower, w
+	w.run.Resumed, w.known, w.logged, s.world = true, knownNodes(s.replayed), resumed.LastPower, w
 	return err
 }
 

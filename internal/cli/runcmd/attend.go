@@ -29,7 +29,12 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 		options.Progress = screen.progress
 	}
 	options.Began = func(dir string, kill func()) {
-		abort.Store(&kill)
+		abort.Store(new(func() {
+			if ctx.Err() != nil {
+				kill()
+			}
+			screen.notice("exiting at once; 'rheostat run --resume " + dir + " --stop' clears up and completes the directory")
+		}))
 		screen.notice("logging to " + dir)
 		if began != nil {
 			began(dir, kill)
@@ -51,7 +56,8 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 			case <-done:
 				return
 			case s := <-signals:
-				stops := s == os.Interrupt || s == syscall.SIGTERM
+				// A service manager restarts a server with SIGTERM, which must not cost its tasks.
+				stops := s == os.Interrupt || s == syscall.SIGTERM && (leaving || options.Service == nil)
 				switch {
 				case !leaving && stops:
 					screen.notice("interrupted; Ctrl-C again exits at once")
@@ -59,10 +65,9 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 				case !leaving:
 					close(detach)
 				case stops:
-					if kill := abort.Load(); kill != nil && ctx.Err() != nil {
-						(*kill)()
+					if abandon := abort.Load(); abandon != nil {
+						(*abandon)()
 					}
-					screen.notice("exiting at once; 'rheostat run --resume DIR --stop' clears up and completes the directory")
 					os.Exit(fault.Status(fault.ErrInterrupted))
 				}
 			}
