@@ -58,7 +58,8 @@ func (m *Machine) Unplug(name string) (plug func()) {
 			z.entry = oldEntry + "f" + strings.TrimPrefix(z.entry, oldEntry)
 			m.check(os.Symlink(target, m.path(z.entry, "")))
 		}
-		_ = m.store(top, enabledFile, "0")
+		top.enabled = false
+		m.check(replace(m.path(top.entry, enabledFile), 0))
 	}
 }
 

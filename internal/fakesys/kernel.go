@@ -42,10 +42,12 @@ func (m *Machine) Write(path, value string) error {
 	if _, err := rapl.Dir(m.dir).Read(path); err != nil {
 		return err
 	}
-	if errno := m.store(m.owner(path), filepath.Base(path), value); errno != 0 {
+	z, file := m.owner(path), filepath.Base(path)
+	number, errno := m.store(z, file, value)
+	if errno != 0 {
 		return &fs.PathError{Op: "write", Path: path, Err: errno}
 	}
-	return nil
+	return replace(m.path(z.entry, file), number)
 }
 
 func (m *Machine) owner(path string) *zone {
@@ -57,18 +59,18 @@ func (m *Machine) owner(path string) *zone {
 	panic("fakesys: no zone at " + path)
 }
 
-// store does what the kernel does with a write.
-func (m *Machine) store(z *zone, file, value string) syscall.Errno {
+// store does what the kernel does with a write, and returns what it kept.
+func (m *Machine) store(z *zone, file, value string) (uint64, syscall.Errno) {
 	number, err := strconv.ParseUint(value, 10, 64)
 	switch {
 	case m.denied, file != limitFile && file != enabledFile:
-		return syscall.EACCES
+		return 0, syscall.EACCES
 	case err != nil:
-		return syscall.EINVAL
+		return 0, syscall.EINVAL
 	case m.locked && file == limitFile:
-		return syscall.ENODATA
+		return 0, syscall.ENODATA
 	case m.locked:
-		return syscall.ENOSYS
+		return 0, syscall.ENOSYS
 	case file == limitFile:
 		number = (number / powerUnit & limitMask) * powerUnit
 		z.limit = number
@@ -76,10 +78,7 @@ func (m *Machine) store(z *zone, file, value string) syscall.Errno {
 		number = min(number, 1)
 		z.enabled = number == 1
 	}
-	if m.text(z.entry, file) != strconv.FormatUint(number, 10) {
-		m.check(replace(m.path(z.entry, file), number))
-	}
-	return 0
+	return number, 0
 }
 
 // Animate keeps the files in step with the machine until the test ends, for a
@@ -112,7 +111,7 @@ func (m *Machine) publish() {
 	defer m.now()()
 	for _, z := range m.zones {
 		// This fails only for a zone that has vanished.
-		_ = replace(m.path(z.entry, energyFile), z.counter())
+		_ = advance(m.path(z.entry, energyFile), z.counter())
 	}
 	m.takeWrites()
 }
@@ -122,8 +121,16 @@ func (m *Machine) publish() {
 func (m *Machine) takeWrites() {
 	for _, z := range m.zones {
 		if z.hasLimit && z.kind() == "package" {
-			_ = m.store(z, limitFile, m.text(z.entry, limitFile))
-			_ = m.store(z, enabledFile, m.text(z.entry, enabledFile))
+			m.takeWrite(z, limitFile)
+			m.takeWrite(z, enabledFile)
 		}
+	}
+}
+
+// takeWrite rewrites a file only to round it, since that could undo a newer write.
+func (m *Machine) takeWrite(z *zone, file string) {
+	written := m.text(z.entry, file)
+	if number, errno := m.store(z, file, written); errno == 0 && written != strconv.FormatUint(number, 10) {
+		m.check(replace(m.path(z.entry, file), number))
 	}
 }
