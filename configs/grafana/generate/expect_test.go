@@ -70,7 +70,8 @@ func (v view) follows(column int, reach units.Seconds, levels map[string][]level
 			name := cmp.Or(series.Tags["node"], series.Tags["budget"]) + series.Tags["zone"]
 			for _, row := range series.Values {
 				got, has := row[column].(float64)
-				low, high, none := between(levels[name], v.at(row), v.at(row)+reach)
+				// Times come in whole microseconds, and a step's last corner is within one of its end.
+				low, high, none := between(levels[name], v.at(row)-1e-6, v.at(row)+reach)
 				if seen[name] = seen[name] || has; has && !(low-0.002 <= got && got <= high+0.002) || !has && !none {
 					return fmt.Sprintf("%q at %v is %v, want %v to %v", name, v.at(row), row[column], low, high)
 				}
