@@ -27,7 +27,8 @@ type realWorld struct {
 	cluster cluster.Cluster
 	// list finds the nodes without joining the cluster.
 	list func(context.Context) ([]scheduler.NodeInfo, error)
-	// logged is how far each node's power was logged by an earlier process.
+	// known are the nodes of an earlier process, and logged how far it logged their power.
+	known  []scheduler.NodeInfo
 	logged map[string]units.Seconds
 	fleet  *fleet.Fleet
 	// running are the attempts whose energy is to be asked for when they end.
@@ -71,8 +72,42 @@ func newRealWorld(settings configs.Run, id string, elapsed units.Seconds, nodes 
 	return w, err
 }
 
-func (w *realWorld) survey(ctx context.Context) ([]scheduler.Event, error) {
+// nodes returns the nodes to measure before the cluster is joined. On a resume they
+// are the journal's, since one that the master has lost may still hold a cap.
+func (w *realWorld) nodes(ctx context.Context) ([]scheduler.NodeInfo, error) {
+	if w.run.Resumed {
+		return w.known, nil
+	}
 	nodes, err := w.list(ctx)
+	for _, node := range nodes {
+		w.post(scheduler.NodeUp{NodeInfo: node})
+	}
+	return nodes, err
+}
+
+// knownNodes returns a journal's nodes, less those that left for good with no cap.
+func knownNodes(records []scheduler.Record) (nodes []scheduler.NodeInfo) {
+	infos, gone, capped := map[string]*scheduler.NodeInfo{}, map[string]bool{}, map[string]bool{}
+	for i := range records {
+		switch r := &records[i]; {
+		case r.Kind == scheduler.KindNode && r.Info != nil:
+			infos[r.Node], gone[r.Node] = r.Info, false
+		case r.Kind == scheduler.KindNodeDown:
+			gone[r.Node] = r.Gone
+		case r.Kind == scheduler.KindCapOrder:
+			capped[r.Node] = r.Watts > 0 || r.Percent > 0
+		}
+	}
+	for name, info := range infos {
+		if !gone[name] || capped[name] {
+			nodes = append(nodes, *info)
+		}
+	}
+	return nodes
+}
+
+func (w *realWorld) survey(ctx context.Context) ([]scheduler.Event, error) {
+	nodes, err := w.nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +115,6 @@ func (w *realWorld) survey(ctx context.Context) ([]scheduler.Event, error) {
 		return nil, fault.Input(err)
 	}
 	for _, node := range nodes {
-		w.post(scheduler.NodeUp{NodeInfo: node})
 		w.fleet.Add(node)
 	}
 	unmeasured, err := w.fleet.Wait(ctx)

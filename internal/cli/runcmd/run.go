@@ -101,7 +101,7 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 		return err
 	}
 	if errors.Is(err, engine.ErrDetached) {
-		return fmt.Errorf("%w: the tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", fault.ErrInterrupted, run.Dir)
+		return fmt.Errorf("%w\n%w: the tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", err, fault.ErrInterrupted, run.Dir)
 	}
 	err = errors.Join(err, printSummary(cmd.OutOrStdout(), run, settings.JSON))
 	if total := run.Summary.Tasks(); err == nil && run.Summary.Finished < total && !stop {
@@ -114,10 +114,11 @@ func printSummary(w io.Writer, run *logs.Run, asJSON bool) error {
 	if !asJSON {
 		return report.WriteSummary(w, run)
 	}
-	return printJSON(w, run.Summary)
+	return PrintJSON(w, run.Summary)
 }
 
-func printJSON[T any](w io.Writer, value T) error {
+// PrintJSON prints a command's answer for --json.
+func PrintJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
