@@ -1,0 +1,39 @@
+package trials
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/mesostest"
+)
+
+// BenchmarkLaunches runs the program on 1,000 agents of the test master, until
+// 50,000 tasks that end at once have finished. The rate is over the makespan: from
+// the first launch until the last end has been heard of. One power agent answers
+// for all the nodes.
+func BenchmarkLaunches(b *testing.B) {
+	const agents, tasks = 1000, 50_000
+	var makespan, cpu time.Duration
+	for b.Loop() {
+		r := &rack{desk: newDesk(b)}
+		n := newNode(r.desk)
+		n.startAgent("--interval 1")
+		n.awaitAgent()
+		options := mesostest.Options{UpdateRetry: 10 * time.Second}
+		for range agents {
+			options.Agents = append(options.Agents, n.describe("A", 170))
+		}
+		r.master = mesostest.Start(b, options)
+		r.configure("")
+		r.write("tasks.yaml", fmt.Sprintf("[{name: job, cmd: 'true', cpu: 1, ram: 64, watts: 20, inst: %d}]", tasks))
+		p := r.start("run run.yaml --out run --agents-interval 5s").exits(0)
+		if launches := r.master.Launches(); launches != tasks {
+			b.Fatalf("%d launches, want %d", launches, tasks)
+		}
+		makespan += r.summary("run").Makespan.Duration()
+		cpu += p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+	}
+	b.ReportMetric(tasks*float64(b.N)/makespan.Seconds(), "launches/s")
+	b.ReportMetric(cpu.Seconds()/float64(b.N), "scheduler-cpu-s")
+}
