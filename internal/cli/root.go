@@ -16,6 +16,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/profilecmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/reportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/servecmd"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/internal/version"
@@ -25,7 +26,7 @@ import (
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
-	root := newRoot()
+	root := NewRoot()
 	if configs.IsElektron(args) {
 		args = append([]string{"elektron"}, args...)
 	}
@@ -43,7 +44,8 @@ func Main(args []string) int {
 	return fault.Status(err)
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rheostat",
 		Short:         "An energy-aware scheduler for Apache Mesos",
@@ -55,6 +57,11 @@ func newRoot() *cobra.Command {
 		runcmd.Run(),
 		runcmd.Policies(),
 		runcmd.Elektron(),
+		servecmd.Serve(),
+		servecmd.Submit(),
+		servecmd.Status(),
+		servecmd.Kill(),
+		servecmd.Set(),
 		reportcmd.Experiment(runQuietly),
 		superviseCommand(),
 		agentcmd.Agent(),

@@ -33,8 +33,8 @@ func (c *Control) InForce() Change {
 // Apply checks a change as a run's start would, and makes all of it or none. Its
 // records have the given reason. A change that is restored, from before a restart,
 // is checked as a resume's settings are.
-func (c *Control) Apply(now units.Seconds, change Change, reason string, restored bool) (err error) {
-	s := c.s
+func (c *Control) Apply(change Change, reason string, restored bool) (err error) {
+	s, now := c.s, c.s.world.now()
 	trial := *s
 	if change.Policy != "" {
 		if trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy); err != nil {

@@ -41,7 +41,7 @@ func dryRun(cmd *cobra.Command, settings configs.Run) error {
 		result.Waits = append(result.Waits, dryWait{w.Spec.Name, w.Count, w.Reason})
 	}
 	if settings.JSON {
-		return printJSON(cmd.OutOrStdout(), result)
+		return PrintJSON(cmd.OutOrStdout(), result)
 	}
 
 	var text strings.Builder

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	listedOpen = 1000
+	listedDone = 20
+	// explainedPairs bounds the rows times the nodes that one answer looks at, since
+	// nothing is scheduled meanwhile.
+	explainedPairs = 2_000_000
+	// longestPoll is how long a waiter is held before it must ask again.
+	longestPoll = 30 * time.Second
+)
+
+// find returns the job with an id. The caller holds the lock.
+func (s *Server) find(id string) (*job, error) {
+	j, err := s.book.named(id)
+	if j == nil && err == nil {
+		err = refusal(http.StatusNotFound, "there is no job %.140q", id)
+	}
+	return j, err
+}
+
+// view returns a job as show presents it.
+func (s *Server) view(id string, show func(*job) client.Job) (client.Job, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j, err := s.find(id)
+	if err != nil {
+		return client.Job{}, err
+	}
+	return show(j), nil
+}
+
+func (s *Server) job(r *http.Request) (detail client.Job, err error) {
+	_, err = s.call(r, func(core *scheduler.Core, _ units.Seconds) error {
+		j, err := s.find(r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		detail = j.detail()
+		explain(core, func(first scheduler.TaskID) *client.Job {
+			if j.has(first) {
+				return &detail
+			}
+			return nil
+		})
+		return nil
+	})
+	return detail, err
+}
+
+// explain adds the reason for each wait to the job that pick returns for it, if any.
+func explain(core *scheduler.Core, pick func(first scheduler.TaskID) *client.Job) {
+	left := explainedPairs / max(len(core.Nodes()), 100)
+	for w := range core.Waits(func(first, _ scheduler.TaskID) bool { return pick(first) != nil }) {
+		j := pick(w.First)
+		j.Waits = append(j.Waits, client.Wait{First: w.First.Label(w.Spec.Name), Count: w.Count, Reason: w.Reason})
+		if left--; left <= 0 {
+			return
+		}
+	}
+}
+
+// result answers when a job is done, or else after a while with its summary.
+func (s *Server) result(r *http.Request) (client.Job, error) {
+	var done <-chan struct{}
+	look := func(j *job) client.Job {
+		if j.left() == 0 {
+			return j.detail()
+		}
+		if j.done == nil {
+			j.done = make(chan struct{})
+		}
+		done = j.done
+		return j.summary()
+	}
+	found, err := s.view(r.PathValue("id"), look)
+	if err != nil || found.Done() {
+		return found, err
+	}
+	select {
+	case <-done:
+	case <-s.over:
+	case <-r.Context().Done():
+	case <-time.After(longestPoll):
+		return s.view(found.ID, look)
+	}
+	if found, err = s.view(found.ID, look); err == nil && !found.Done() {
+		err = s.ending(r)
+	}
+	return found, err
+}
+
+func (s *Server) status(r *http.Request) (status client.Status, err error) {
+	problem, err := s.call(r, func(core *scheduler.Core, _ units.Seconds) error {
+		status = s.figures(core)
+		done, err := s.book.latest(listedDone)
+		open := s.book.open()
+		listed := slices.Concat(open[:min(len(open), listedOpen)], done)
+		slices.SortFunc(listed, bySubmission)
+		status.Jobs = make([]client.Job, len(listed))
+		summaries := map[*job]*client.Job{}
+		for i, j := range listed {
+			status.Jobs[i], summaries[j] = j.summary(), &status.Jobs[i]
+		}
+		explain(core, func(first scheduler.TaskID) *client.Job {
+			if i, ok := s.book.search(first); ok {
+				if summary := summaries[s.book.held[i]]; summary != nil && summary.Waits == nil {
+					return summary
+				}
+			}
+			return nil
+		})
+		return err
+	})
+	status.Problem = problem
+	return status, err
+}
+
+// figures returns the status without its jobs.
+func (s *Server) figures(core *scheduler.Core) client.Status {
+	status := client.Status{
+		Run: s.control.ID, Dir: s.control.Dir, Settings: s.inForce(),
+		Nodes: len(core.Nodes()), Counts: core.Counts(), Open: len(s.book.open()),
+	}
+	status.Watts, status.Measured = core.Draw()
+	status.Modelled = slices.ContainsFunc(core.Nodes(), func(n *scheduler.Node) bool { return n.Meter().Source == scheduler.SourceModel })
+	return status
+}

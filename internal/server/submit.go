@@ -1,0 +1,98 @@
+package server
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/cluster/local"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+const (
+	mostJobTasks  = 100_000
+	mostOpenTasks = 1_000_000
+	mostPriority  = 1_000_000_000
+	// digestLength keeps 128 bits of a job's hash.
+	digestLength = 32
+)
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$`)
+
+func (s *Server) submit(r *http.Request) (client.Job, error) {
+	given, err := decode[client.Submission](r, `{"id": "a", "tasks": [{"name": "n", "cmd": "true", "cpu": 1, "ram": 64}]}`)
+	if err != nil {
+		return client.Job{}, err
+	}
+	id := cmp.Or(given.ID, "job-"+strings.ToLower(rand.Text()[:12]))
+	size, err := s.complete(id, given)
+	if err != nil {
+		return client.Job{}, err
+	}
+	digest := workload.Hash(given.Tasks, nil)[:digestLength]
+	err = s.change(r, func(core *scheduler.Core, now units.Seconds) error {
+		known, repeated, err := s.digestOf(id)
+		switch {
+		case err != nil || repeated && known == digest:
+			return err
+		case repeated:
+			return refusal(http.StatusConflict, "job %s exists, with other tasks or another priority; choose another id", id)
+		case core.Stopped() != "":
+			return errStopping
+		case core.Counts().Open()+size > mostOpenTasks:
+			return refusal(http.StatusTooManyRequests, "the server holds at most %d tasks that have not ended; submit it when some have", mostOpenTasks)
+		}
+		s.taken[id] = digest
+		core.Submit(now, given.Tasks, batchOf(id, digest))
+		return nil
+	})
+	if err != nil {
+		return client.Job{}, err
+	}
+	return s.view(id, (*job).summary)
+}
+
+// digestOf returns the content of the job that has an id, if one has.
+func (s *Server) digestOf(id string) (digest string, found bool, err error) {
+	if digest, found = s.taken[id]; found {
+		return digest, true, nil
+	}
+	j, err := s.book.named(id)
+	if j == nil {
+		return "", false, err
+	}
+	return j.Digest, true, err
+}
+
+// complete fills in and checks a submission's tasks, and counts their instances.
+func (s *Server) complete(id string, given client.Submission) (size int, err error) {
+	switch {
+	case !validID.MatchString(id):
+		return 0, refusal(http.StatusBadRequest, "id: %.140q cannot name a job; use up to 128 letters, digits and ._:- and start with a letter or digit", id)
+	case len(given.Tasks) == 0:
+		return 0, refusal(http.StatusBadRequest, "tasks: a job needs at least one")
+	case given.Priority < -mostPriority || given.Priority > mostPriority:
+		return 0, refusal(http.StatusBadRequest, "priority: %d is out of range; give from -%d to %[2]d", given.Priority, mostPriority)
+	}
+	for i := range given.Tasks {
+		t := &given.Tasks[i]
+		t.Inst, t.Job, t.Priority = cmp.Or(t.Inst, 1), cmp.Or(t.Job, id), t.Priority+given.Priority
+		if err := workload.Check(*t); err != nil {
+			return 0, refusal(http.StatusBadRequest, "task %d (%.40q): %v", i+1, t.Name, err)
+		}
+		if size += t.Inst; size > mostJobTasks {
+			return 0, refusal(http.StatusRequestEntityTooLarge, "a job may have at most %d task instances; split it", mostJobTasks)
+		}
+	}
+	if s.settings.Master == "local" {
+		if err := local.Check(given.Tasks); err != nil {
+			return 0, refusal(http.StatusBadRequest, "%v", err)
+		}
+	}
+	return size, nil
+}
