@@ -144,7 +144,7 @@ func describeUnmeasured(nodes []fleet.Unmeasured) string {
 		}
 	}
 	if len(rest) > 0 {
-		lines = append(lines, "  and also: "+strings.Join(rest, ", "))
+		lines = append(lines, "  and also: "+abridge(rest))
 	}
 	return strings.Join(lines, "\n")
 }

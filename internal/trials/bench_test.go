@@ -2,27 +2,29 @@ package trials
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 )
 
 // BenchmarkLaunches runs the program on 1,000 agents of the test master, until
 // 50,000 tasks that end at once have finished. The rate is over the makespan: from
-// the first launch until the last end has been heard of. One power agent answers
-// for all the nodes.
+// the first launch until the last end has been heard of. Each power agent answers
+// for 25 nodes.
 func BenchmarkLaunches(b *testing.B) {
-	const agents, tasks = 1000, 50_000
+	const agents, sharing, tasks = 1000, 25, 50_000
 	var makespan, cpu time.Duration
 	for b.Loop() {
 		r := &rack{desk: newDesk(b)}
-		n := newNode(r.desk)
-		n.startAgent("--interval 1")
-		n.awaitAgent()
-		options := mesostest.Options{UpdateRetry: 10 * time.Second}
-		for range agents {
-			options.Agents = append(options.Agents, n.describe("A", 170))
+		machine, options := fakesys.New(b, fakesys.Xeon).Animate(), mesostest.Options{UpdateRetry: 10 * time.Second}
+		for range agents / sharing {
+			n := nodeOn(r.desk, machine)
+			n.startAgent("--interval 5")
+			n.awaitAgent()
+			options.Agents = append(options.Agents, slices.Repeat([]mesostest.Agent{n.describe("A", 170)}, sharing)...)
 		}
 		r.master = mesostest.Start(b, options)
 		r.configure("")

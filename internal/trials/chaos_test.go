@@ -56,10 +56,12 @@ type round struct {
 	scheduler atomic.Pointer[process]
 	// fuse is the number of calls to the master until the scheduler is killed.
 	fuse atomic.Int32
+	// away has the hosts that the master may have given up on.
+	away map[string]bool
 }
 
 func newRound(t *testing.T, seed uint64) *round {
-	r := &round{random: rand.New(rand.NewPCG(seed, 0))}
+	r := &round{random: rand.New(rand.NewPCG(seed, 0)), away: map[string]bool{}}
 	r.rack = newRack(newDesk(t), chaosNodes, mesostest.Options{UpdateRetry: 200 * time.Millisecond, AgentTimeout: 400 * time.Millisecond})
 	r.configure(fmt.Sprintf("budget: 330W\npolicy: %s\ncapper: {name: %s, on_expiry: %s}\nmesos: {role: trials, reserve: true}",
 		r.pick("efficient", "first-fit", "bin-packing", "spread"), r.pick("share", "uniform"), r.pick("hold", "restore")))
@@ -97,8 +99,8 @@ func (r *round) newFault() fault {
 		{"the scheduler", func() { r.scheduler.Load().kill() }, resume},
 		{"the scheduler, during a call", func() { r.fuse.Store(calls) }, resume},
 		{"the master", r.master.KillMaster, r.master.StartMaster},
-		{"the Mesos agent of " + n.host, agent.Kill, agent.Restart},
-		{"the network of " + n.host, agent.Partition, agent.Heal},
+		{"the Mesos agent of " + n.host, func() { r.away[n.host] = true; agent.Kill() }, agent.Restart},
+		{"the network of " + n.host, func() { r.away[n.host] = true; agent.Partition() }, agent.Heal},
 		{"the power agent of " + n.host, func() { n.agent.kill() }, func() {
 			if n.agent.ended() {
 				n.startAgent("")
@@ -181,6 +183,9 @@ func (r *round) check() {
 		_, id, _ := strings.Cut(task.Info.TaskID.Value, ".")
 		if _, twice := truth[id]; twice || logged[id] == "" {
 			r.t.Errorf("attempt %s was launched twice (%v), or is not in the journal", id, twice)
+		}
+		if logged[id] == "lost" && !task.Started.IsZero() && !r.away[task.Node.Host()] {
+			r.t.Errorf("attempt %s ran on a node that never failed, and was given up for lost", id)
 		}
 		if truth[id] = task.State; len(task.Info.Resources[0].Reservations) == 0 {
 			r.t.Errorf("attempt %s ran on resources that were not reserved", id)

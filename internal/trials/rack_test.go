@@ -31,11 +31,13 @@ type node struct {
 
 var hosts atomic.Int32
 
-// newNode gives the node a loopback address of its own, so that no other process
+func newNode(d *desk) *node { return nodeOn(d, fakesys.New(d.t, fakesys.Xeon).Animate()) }
+
+// nodeOn gives the node a loopback address of its own, so that no other process
 // takes its port while its agent is down.
-func newNode(d *desk) *node {
+func nodeOn(d *desk, machine *fakesys.Machine) *node {
 	i := hosts.Add(1)
-	n := &node{Machine: fakesys.New(d.t, fakesys.Xeon).Animate(), desk: d}
+	n := &node{Machine: machine, desk: d}
 	n.host, n.original = fmt.Sprintf("127.%d.%d.%d", 100+os.Getpid()%100, i/250%250, 1+i%250), n.limits()
 	listener, err := net.Listen("tcp", n.host+":0")
 	must(d.t, err)
