@@ -62,7 +62,7 @@ func AddExperimentFlags(flags *pflag.FlagSet) { settings.AddFlags[experimentFile
 // LoadExperiment is [Load] for an experiment file. A varied value wins over the
 // file's own, a variable and a flag.
 func LoadExperiment(path string, flags *pflag.FlagSet) (Experiment, error) {
-	file, err := settings.ReadFile(path)
+	file, err := readRunFile(path)
 	if err != nil {
 		return Experiment{}, err
 	}

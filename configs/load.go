@@ -3,6 +3,7 @@ package configs
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -23,7 +24,23 @@ func AddFlags(flags *pflag.FlagSet) { settings.AddFlags[Run](flags) }
 // Load reads a run file, and lays the RHEOSTAT_* variables and then the flags
 // over it. file may be "" and flags nil. Paths in the result are absolute, and
 // secrets have been read from their files.
-func Load(file string, flags *pflag.FlagSet) (Run, error) { return settings.Load[Run](file, flags) }
+func Load(file string, flags *pflag.FlagSet) (Run, error) {
+	read, err := readRunFile(file)
+	if err != nil {
+		return Default(), err
+	}
+	return settings.Overlay(Default(), read, flags)
+}
+
+// readRunFile refuses an empty file, such as a failed copy leaves, which would
+// otherwise stand for the built-in example on this machine.
+func readRunFile(path string) (settings.File, error) {
+	file, err := settings.ReadFile(path)
+	if err == nil && path != "" && file.Root.Kind == tree.Null {
+		err = input.In(path, errors.New("the file has no settings; give it at least a workload"))
+	}
+	return file, err
+}
 
 // Reload is [Load] for settings that [Run.MarshalJSON] stored in the named file.
 func Reload(name string, stored []byte, flags *pflag.FlagSet) (Run, error) {

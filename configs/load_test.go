@@ -220,3 +220,21 @@ func FuzzSettings(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEmptyFileIsNotTheBuiltInExample(t *testing.T) {
+	path := write(t, "run.yaml", "\n# nothing yet\n")
+	_, runErr := Load(path, nil)
+	_, experimentErr := LoadExperiment(path, nil)
+	for _, err := range []error{runErr, experimentErr} {
+		if err == nil || !strings.Contains(err.Error(), "run.yaml: the file has no settings") {
+			t.Errorf("got %v, want a refusal that names the file", err)
+		}
+	}
+}
+
+func TestANoBreakSpaceIsNamed(t *testing.T) {
+	_, err := Load(write(t, "run.yaml", "seed: 2\nmaster:\u00a0sim\npolicy: spread\n"), nil)
+	if err == nil || !strings.Contains(err.Error(), "run.yaml:2: not valid YAML: this line has a no-break space") {
+		t.Errorf("got %v, want the line with the no-break space", err)
+	}
+}

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	dateAndClock = regexp.MustCompile(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})(?:[T ] *(.+))?$`)
-	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2.1.2006"}
+	dateAndClock = regexp.MustCompile(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\pL{3,}[- ]\d{4}|\pL{3,} \d{1,2}, \d{4})(?:[T ] *(.+))?$`)
+	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
 	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM", "3:04PM"}
 	zoneLayouts  = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"}
 )

@@ -49,7 +49,7 @@ func TestParseDate(t *testing.T) {
 	want := time.Date(2026, 3, 1, 22, 0, 0, 0, zone)
 	for _, text := range []string{
 		"2026-03-01T22:00:00", "2026-03-01 22:00", "2026-03-01T21:00:00Z", "2026-03-01 21:00:00 UTC",
-		"2026-03-01T23:00:00.000+02:00", "2026/3/1 10:00 PM", "01.03.2026 22:00",
+		"2026-03-01T23:00:00.000+02:00", "2026/3/1 10:00 PM", "01.03.2026 22:00", "1 Mar 2026 22:00:00", "01-MAR-2026 22:00", "March 1, 2026 10:00 PM",
 	} {
 		if got, err := ParseDate(text, zone); !LooksLikeDate(text) || !got.Equal(want) {
 			t.Errorf("%q = %v, %v; want %v", text, got, err, want)

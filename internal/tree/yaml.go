@@ -27,7 +27,7 @@ func ParseYAML(data []byte) (Node, error) {
 			c := converter{anchors: map[*yaml.Node]anchor{}, budget: 100_000 + 10*len(data)}
 			return c.convert(&root, 0)
 		case err != nil:
-			return Node{}, yamlError(err)
+			return Node{}, yamlError(err, data)
 		case document.Content[0].Tag == "!!null":
 		case root.Kind != 0:
 			return Node{}, input.At(document.Line, errors.New("a second YAML document starts here; remove the ---"))
@@ -39,7 +39,14 @@ func ParseYAML(data []byte) (Node, error) {
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-func yamlError(err error) error {
+// falseSpace matches a no-break space where YAML needs a real one, as in text that
+// was pasted from a page.
+var falseSpace = regexp.MustCompile(`(?m)(?:^[ -]*|:)\x{a0}`)
+
+func yamlError(err error, data []byte) error {
+	if at := falseSpace.FindIndex(data); at != nil {
+		return input.At(1+bytes.Count(data[:at[0]], []byte("\n")), errors.New("not valid YAML: this line has a no-break space; type its spaces again"))
+	}
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	if strings.Contains(parts[2], "UTF-8") {
 		return input.ErrEncoding
