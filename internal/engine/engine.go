@@ -5,9 +5,10 @@ package engine
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -15,7 +16,7 @@ import (
 )
 
 // ErrDetached is the end of a run whose tasks were left running for a resume.
-var ErrDetached = errors.New("detached")
+var ErrDetached = fmt.Errorf("%w by a detach", fault.ErrInterrupted)
 
 // Options is what a run takes besides its settings. All of it is optional.
 type Options struct {

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"fmt"
-
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -39,7 +37,6 @@ func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []
 		return nil
 	}
 
-	err = fmt.Errorf("cannot write the run directory: %w", err)
 	if s.meta.Master == onSim {
 		s.watch.fatal = err
 	}

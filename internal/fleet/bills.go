@@ -89,9 +89,13 @@ func (b *bills) settle() { b.closeBefore(units.Never) }
 func (b *bills) closeBefore(limit units.Seconds) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	why := "the power agent could not match it to any process; give that agent --mesos-agent and run it as root"
+	if b.fleet.local != nil && b.fleet.run.Resumed {
+		why = "it ran while no scheduler was measuring this machine"
+	}
 	for attempt, at := range b.waiting {
 		if at < limit {
-			b.post(attempt, agent.EndedTask{Unknown: "the power agent could not match it to any process; give that agent --mesos-agent and run it as root"})
+			b.post(attempt, agent.EndedTask{Unknown: why})
 		}
 	}
 	// The core may have heard of these ends before the run was resumed.

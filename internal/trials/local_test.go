@@ -150,7 +150,7 @@ func TestDetachThenStop(t *testing.T) {
 	d, p := startStubborn(t, "")
 	d.start("run --resume run").exits(2, "another scheduler holds")
 	p.signal(syscall.SIGQUIT)
-	p.exits(130, "the tasks run on")
+	p.exits(130, "tasks run on")
 	if alive, s := d.survivors(), d.summary("run"); alive != 4 || s.Unfinished != 3 {
 		t.Errorf("%d of 4 processes run on, and %d of 3 tasks are unfinished", alive, s.Unfinished)
 	}
@@ -172,6 +172,11 @@ func TestAnExitStatusOutlivesTheScheduler(t *testing.T) {
 	d.start("run --resume run").exits(1, "status 7")
 	d.wantAttempts("run", "meanwhile-1.1 failed", "adopted-2.1 finished", "waiting-3.1 finished")
 	d.wantNoSurvivor()
+	for _, task := range d.table("run/tasks.csv") {
+		if (task["joules"] == "") == (task["name"] == "waiting") {
+			t.Errorf("joules should be blank for just the attempts that span the resume: %v", task)
+		}
+	}
 	if len(d.pids()) != 2 {
 		t.Errorf("a task was started again: %v", d.pids())
 	}

@@ -74,13 +74,17 @@ func (d *display) progress(p engine.Progress) {
 		}
 		return
 	}
-	filled := barWidth * p.Ended() / max(p.Ended()+p.Open(), 1)
-	lines := []string{strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " + status(p)}
+	width, _, _ := term.GetSize(d.terminal)
+	lines := []string{status(p)}
+	// The bar gives way to the figures.
+	if bar := min(barWidth, width-2-len(lines[0])); bar > 0 {
+		filled := bar * p.Ended() / max(p.Ended()+p.Open(), 1)
+		lines[0] = strings.Repeat("█", filled) + strings.Repeat("░", bar-filled) + " " + lines[0]
+	}
 	if p.Wait != "" {
 		lines = append(lines, p.Wait)
 	}
 	text := d.erase()
-	width, _, _ := term.GetSize(d.terminal)
 	for _, line := range lines {
 		// A line that wrapped could not be erased.
 		runes := []rune(Printable(strings.ReplaceAll(line, "\n", " ")))

@@ -101,7 +101,7 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 		return err
 	}
 	if errors.Is(err, engine.ErrDetached) {
-		return fmt.Errorf("%w\n%w: the tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", err, fault.ErrInterrupted, run.Dir)
+		return fmt.Errorf("%w\nThe tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", err, run.Dir)
 	}
 	err = errors.Join(err, printSummary(cmd.OutOrStdout(), run, settings.JSON))
 	if total := run.Summary.Tasks(); err == nil && run.Summary.Finished < total && !stop {
