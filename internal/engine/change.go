@@ -11,6 +11,8 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+const maxBudget units.Watts = 1e12
+
 // Change is new settings for a long-lived run. What is empty stays as it is.
 type Change struct {
 	Policy string `json:"policy,omitempty"`
@@ -45,12 +47,7 @@ func (c *Control) Apply(change Change, reason string, restored bool) (err error)
 	if err != nil {
 		return err
 	}
-	meters := map[string]scheduler.Meter{}
-	for _, n := range s.core.Nodes() {
-		if n.Up() {
-			meters[n.Info().Name] = n.Meter()
-		}
-	}
+	meters := metersOf(s.core.Nodes())
 	if !restored {
 		changed := trial
 		changed.config.Budgets = budgets
@@ -85,6 +82,18 @@ func (c *Control) Apply(change Change, reason string, restored bool) (err error)
 	return nil
 }
 
+// metersOf returns the meters of the nodes that are up. After a restart none is until
+// the cluster has been joined, and then it returns them all.
+func metersOf(nodes []*scheduler.Node) map[string]scheduler.Meter {
+	meters, joined := map[string]scheduler.Meter{}, slices.ContainsFunc(nodes, (*scheduler.Node).Up)
+	for _, n := range nodes {
+		if n.Up() || !joined {
+			meters[n.Info().Name] = n.Meter()
+		}
+	}
+	return meters
+}
+
 // changeBudgets returns the budgets that have new limits, each with one step.
 func (s *session) changeBudgets(limits map[string]units.Watts, restored bool) ([]scheduler.Budget, error) {
 	known := s.config.Budgets
@@ -110,5 +119,3 @@ func (s *session) changeBudgets(limits map[string]units.Watts, restored bool) ([
 	}
 	return changed, nil
 }
-
-const maxBudget units.Watts = 1e12

@@ -1,0 +1,162 @@
+package servecmd_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/workload"
+)
+
+func TestWaiterGetsTheResult(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	job := answerOf[client.Job](s.run("submit --wait --json " + s.job("good", "true", 2)).exits(0))
+	if job.State != client.Finished || len(job.Tasks) != 2 || job.Tasks[1].ID != "good-2" || job.Ended.Before(job.Submitted) {
+		t.Errorf("the result is %+v", job)
+	}
+	s.run("submit --wait --id bad "+s.job("bad", "echo oops >&2; exit 3", 1)).exits(1, "exit status 3: oops", "1 of 1 tasks did not finish")
+	s.run("status bad --wait").exits(1, "job bad: failed")
+	s.run("submit --wait "+s.write("huge.csv", "name,cmd,cpu,ram\nhuge,true,64,1\n")).exits(1, "no node could hold it", "needs 64")
+	s.run("submit "+s.write("broken.csv", "name,cmd,cpu,ram\nx,true,many,1\n")).exits(2, "broken.csv", "cpu")
+	s.run("submit --id ../up good.json").exits(2, "cannot name a job")
+	s.run("status nothing").exits(2, `there is no job "nothing"`)
+	s.run("status").exits(0, "(modelled)", "2 finished, 1 failed, 1 unscheduled", job.ID)
+}
+
+func TestPriorityThenArrivalDecides(t *testing.T) {
+	for _, policy := range []string{"efficient", "first-fit", "bin-packing"} {
+		t.Run(policy, func(t *testing.T) {
+			t.Parallel()
+			s := onLocal(t, "--policy", policy).start()
+			s.run("submit --id first " + s.job("hold", gated, 1)).exits(0)
+			s.awaitRunning("first")
+			for _, job := range [][2]string{{"low", "-1"}, {"z", "0"}, {"a", "0"}, {"high", "5"}} {
+				s.spawn("submit", s.job(job[0], "echo "+job[0]+" >> order", 1), "--id", job[0], "--priority", job[1]).exits(0)
+			}
+			s.run("status").exits(0, "low-2 waits: 1 node lacks cpu (needs 1, best has 0)", "high-5 waits")
+			s.write("gate", "")
+			s.run("status low --wait").exits(0)
+			if got := s.read("order"); got != "high\nz\na\nlow\n" {
+				t.Errorf("they ran in the order %q", got)
+			}
+		})
+	}
+}
+
+func TestKill(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	waiter := s.run("submit --wait --id j " + s.job("hold", gated, 4))
+	s.awaitRunning("j")
+	s.run("submit --id other " + s.job("other", "true", 1)).exits(0)
+	s.run("kill wrong-3").exits(2, "no job or task")
+	s.run("kill hold-3").exits(0, "1 task told to end")
+	s.run("status j").exits(0, "hold-2 waits", "hold-4 waits", "1 running, 2 waiting, 1 unscheduled")
+	s.run("kill j").exits(0, "3 tasks told to end")
+	waiter.exits(1, "job j: killed", "killed on request")
+	s.run("status other --wait").exits(0)
+	s.run("kill j").exits(0, "already ended")
+}
+
+func TestSubmissionRunsOnceWhateverBefallsTheServer(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	submit := "submit --id once " + s.job("once", "echo ran >> count; "+gated, 2)
+	repeat := func() {
+		t.Helper()
+		s.run(submit).exits(0, "once")
+		s.run(submit+" --priority 1").exits(2, "job once exists")
+		s.run("submit --id once "+s.job("else", "true", 1)).exits(2, "job once exists")
+	}
+	repeat()
+	waiter := s.run(submit + " --wait").says("waiting for job")
+	s.awaitRunning("once")
+	s.restart(syscall.SIGKILL, -1)
+	repeat()
+	s.restart(syscall.SIGTERM, 0)
+	repeat()
+	s.write("gate", "")
+	waiter.exits(0, "trying again", "2 finished")
+	for signal, status := range map[os.Signal]int{syscall.SIGKILL: -1, syscall.SIGTERM: 0, os.Interrupt: 130} {
+		s.restart(signal, status)
+		repeat()
+	}
+	s.run(submit+" --wait").exits(0, "2 finished")
+	s.run("submit --wait else.json").exits(0)
+	if got := s.read("count"); got != "ran\nran\n" {
+		t.Errorf("the two instances wrote %q", got)
+	}
+}
+
+func TestRacingRepeatsMakeOneJobEach(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	const jobs, repeats = 60, 3
+	api := s.api
+	var racers sync.WaitGroup
+	for range repeats {
+		racers.Go(func() {
+			for i := range jobs {
+				job := client.Submission{ID: fmt.Sprint("j", i), Tasks: []workload.Task{{Name: "later", Cmd: "true", CPU: 1, RAM: 1, Submit: 3600}}}
+				testenv.Await(t, "the job is taken", func() bool {
+					_, err := api.Submit(t.Context(), job)
+					return err == nil
+				})
+			}
+		})
+	}
+	testenv.Await(t, "a job is journalled", func() bool { return strings.Contains(s.read("run/events.jsonl"), `"submit"`) })
+	s.restart(syscall.SIGKILL, -1)
+	racers.Wait()
+	if got := s.status(); got.Open != jobs || got.Counts.Open() != jobs || got.Jobs[0].Counts.Future != 1 {
+		t.Errorf("%d jobs and %+v; want %d of each", got.Open, got.Counts, jobs)
+	}
+}
+
+func TestCtrlCAndStopEndTheTasks(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	waiter := s.run("submit --wait --id a " + s.job("hold", gated, 2))
+	s.awaitRunning("a")
+	s.restart(os.Interrupt, 130)
+	waiter.exits(1, "job a: killed")
+
+	s.run("submit --id b hold.json").exits(0)
+	s.awaitRunning("b")
+	s.server.signal(syscall.SIGTERM).exits(0, "the tasks run on")
+	s.run("status").exits(1, "no answer from the server", "rheostat serve")
+	s.run("status b --wait --patience 1ms").exits(1, "no answer from the server")
+	s.run("serve --resume run --stop").exits(0)
+	contains(t, s.read("run/tasks.csv"), "hold-1,hold,a,1,", "hold-3,hold,b,1,", "stopped by the user")
+	s.start().run("status b").exits(0, "job b: killed")
+}
+
+func TestStoreIsMadeAgainFromTheJournal(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t)
+	s.flags = append(s.flags, "--workload", s.job("first", "true", 1))
+	s.start().run("status workload --wait").exits(0)
+	s.server.signal(syscall.SIGTERM).exits(0)
+	remove := func(name string) {
+		if err := os.Remove(s.path(name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	remove("run/jobs.db")
+	s.spawn(s.flags...).exits(1, "remove jobs.db and checkpoint.json")
+	remove("run/checkpoint.json")
+	s.start().run("status workload").exits(0, "job workload: finished")
+
+	// A crash between the two checkpoints leaves the store ahead of the journal's.
+	s.server.signal(syscall.SIGTERM).exits(0)
+	remove("run/checkpoint.json")
+	s.start()
+	_, page := s.request("GET", "/metrics", s.token(), "")
+	contains(t, page, "rheostat_jobs_ended_total{state=\"finished\"} 1\n", "rheostat_jobs_open 0\n")
+}

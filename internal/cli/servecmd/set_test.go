@@ -1,0 +1,66 @@
+package servecmd_test
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/internal/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+)
+
+func TestChangesAreCheckedLoggedAndKept(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t, "--local-idle-watts", "20", "--local-max-watts", "100", "--budget", "300W", "--local-class", "A")
+	s.flags = append(s.flags, s.write("run.yaml", "budget: {groups: [{name: rack, where: {class: A}, limit: 250W}]}\n"))
+	s.start()
+	s.run("set --budget 10W --policy spread").exits(2, "10 W", "20 W")
+	s.run("set --budget 10W --group rack").exits(2, "for rack", "20 W")
+	s.run("set --budget 200W --group rak").exits(2, "rack")
+	s.run("set --capper uniform --policy spread").exits(2, "no node can be capped")
+	s.run("set --policy sprad").exits(2, "spread")
+	s.run("set --budget 0").exits(2, "none")
+	s.run("set").exits(2, "say what to change")
+	s.run("status").exits(0, "policy efficient, capper none, budget 300 W, 250 W for rack")
+
+	s.run("set --budget none --group rack").exits(0)
+	const changed = "policy bin-packing, capper none, budget 200 W, none for rack"
+	s.run("set --budget 0.2kW --policy bin-pack").exits(0, changed)
+	s.server.says("the budget of the cluster is set to 200 W")
+	contains(t, s.read("run/events.jsonl"), `"event":"budget","watts":200,"reason":"set on request"`, `"name":"bin-packing","reason":"set on request"`)
+	s.restart(syscall.SIGKILL, -1)
+	s.run("status").exits(0, changed)
+	s.restart(syscall.SIGTERM, 0)
+	s.run("status").exits(0, changed)
+	if strings.Contains(s.server.said(), "differs") {
+		t.Error("an unchanged run file is said to differ")
+	}
+	s.write("run.yaml", "at_most_once: true\n")
+	s.restart(syscall.SIGTERM, 0)
+	s.server.says("run.yaml differs")
+}
+
+func TestBudgetSetWhileRunningCapsTheNode(t *testing.T) {
+	t.Parallel()
+	machine := fakesys.New(t, fakesys.Xeon).Animate()
+	s := newSite(t, "--local-sysfs", machine.Dir(), "--local-state-dir", t.TempDir(), "--local-idle-watts", "40", "--local-cpu", "1").start()
+	s.run("submit --id hot " + s.job("hot", gated, 1)).exits(0)
+	s.awaitRunning("hot")
+	machine.SetDemand(200, 10)
+	capped := func() bool { return machine.Watts() <= 150 }
+	free := func() bool { return machine.Watts() > 200 }
+
+	s.run("set --budget 150W").exits(0, "capper share")
+	testenv.Await(t, "the node is capped", capped)
+	s.server.signal(syscall.SIGTERM).exits(0)
+	testenv.Await(t, "the cap is released", free)
+	s.start().run("status").exits(0, "capper share, budget 150 W")
+	testenv.Await(t, "the node is capped again", capped)
+	s.run("set --capper none").exits(0, "capper none")
+	testenv.Await(t, "no capper means no cap", free)
+	s.run("set --capper uniform").exits(0, "capper uniform")
+	testenv.Await(t, "uniform caps the node", capped)
+	s.restart(syscall.SIGKILL, -1)
+	s.run("set --budget none").exits(0, "capper uniform, budget none")
+	testenv.Await(t, "no budget means no cap", free)
+}
