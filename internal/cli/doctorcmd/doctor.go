@@ -53,8 +53,7 @@ func execute(cmd *cobra.Command, args []string) error {
 	if onMesos(settings) {
 		checkCluster(ctx, c, settings)
 	}
-	// With no settings but the node's, there is only the built-in example to check.
-	if file != "" || settings.Master != "local" || settings.Workload != "" || settings.Capper.Name != "" || settings.Budget.Limit != "" {
+	if file != "" || describesARun(settings) {
 		checkRun(ctx, c, settings)
 	}
 	checkInflux(ctx, c, settings.Influx)
@@ -68,6 +67,13 @@ func execute(cmd *cobra.Command, args []string) error {
 		return fault.Input(err)
 	}
 	return err
+}
+
+// describesARun reports whether anything is set besides how to check this node.
+func describesARun(settings configs.Run) bool {
+	plain := configs.Default()
+	plain.Local, plain.PCP.Port, plain.Agents.Port = settings.Local, settings.PCP.Port, settings.Agents.Port
+	return settings.YAML() != plain.YAML()
 }
 
 func onMesos(settings configs.Run) bool {

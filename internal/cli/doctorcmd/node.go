@@ -60,7 +60,7 @@ func describeZones(zones []rapl.Zone) string {
 func checkCounters(ctx context.Context, c *chart, metering agent.Metering, needed bool) {
 	a, err := agent.Start(ctx, agent.Settings{Metering: metering}, agent.Options{Role: agent.Observer})
 	if errors.Is(err, rapl.ErrUnreadable) {
-		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", err)
+		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", rapl.ErrUnreadable)
 		return
 	} else if err != nil {
 		c.problem(needed, "counters", err)

@@ -143,3 +143,20 @@ func TestOnMesos(t *testing.T) {
 		t.Errorf("got %+v (%v), want one attempt on each node", run, err)
 	}
 }
+
+// The curve has the node at 90 W above idle from a quarter load up, and the task is
+// charged its share of that by CPU time.
+func TestOnRealMesos(t *testing.T) {
+	t.Parallel()
+	port := testenv.FreePort(t)
+	cluster := mesostest.StartReal(t, mesostest.Options{Agents: []mesostest.Agent{
+		{Host: "127.0.0.1", Attributes: map[string]string{"class": "A", "rheostat_port": port}},
+	}})
+	testenv.Serve(t, "http://127.0.0.1:"+port+"/healthz", testenv.Program(t), "agent", "--listen", "127.0.0.1:"+port,
+		"--sysfs", t.TempDir(), "--state-dir", t.TempDir(), "--curve", "10,100,100,100,100", "--mesos-agent", cluster.Node(0).Addr())
+	dir := testenv.DirWith(t, map[string]string{"tasks.yaml": `[{name: spin, cmd: "while :; do :; done", cpu: 1, ram: 32}]`})
+	out := testenv.Invoke(t, dir, "profile", "tasks.yaml", "--master", cluster.Addr(), "--for", "5s", "--settle", "0").Expect(t, 0, "modelled")
+	if got := parse(t, "tasks.yaml", out.Stdout).Tasks[0]; got.ClassToWatts["A"] <= 0.01 || got.Watts > 100 {
+		t.Errorf("got %+v, want a share of the node's 90 W", got)
+	}
+}
