@@ -26,6 +26,8 @@ const (
 	mostAnswerBytes = 256 << 20
 )
 
+var errNoAnswer = errors.New("no answer from the server")
+
 // Client calls one server. A refusal is an [*Error]. It is safe for concurrent
 // use once its fields are set.
 type Client struct {
@@ -118,12 +120,7 @@ func (c *Client) persist(ctx context.Context, try func() (Job, error)) (Job, err
 			return job, ctx.Err()
 		case <-time.After(retryPause):
 		}
-		began := time.Now()
 		job, err = try()
-		if _, answered := errors.AsType[*Error](err); answered || errors.Is(err, io.EOF) {
-			// The time for which a server held the request is no time away.
-			deadline = deadline.Add(time.Since(began))
-		}
 	}
 	return job, err
 }
@@ -133,8 +130,8 @@ func passing(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status >= http.StatusBadGateway && refusal.Status <= http.StatusGatewayTimeout
 	}
-	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return errors.Is(err, errNoAnswer) && !distrusted && !errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func send[T any, B Submission | Settings](ctx context.Context, c *Client, method, path string, body B) (result T, err error) {
@@ -153,19 +150,22 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + c.token}}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return result, fmt.Errorf("no answer from the server at %s: %w", c.base, errors.Unwrap(err))
+		return result, fmt.Errorf("%w at %s: %w", errNoAnswer, c.base, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	answer := json.NewDecoder(io.LimitReader(response.Body, mostAnswerBytes))
+	answer, err := io.ReadAll(io.LimitReader(response.Body, mostAnswerBytes))
+	if err != nil {
+		return result, fmt.Errorf("%w at %s: %w", errNoAnswer, c.base, err)
+	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		refusal := &Error{Status: response.StatusCode}
-		if answer.Decode(refusal) != nil || refusal.Message == "" {
+		if json.Unmarshal(answer, refusal) != nil || refusal.Message == "" {
 			refusal.Message = fmt.Sprintf("%s answered %s; is that a Rheostat server's address, and does it want https?", c.base, response.Status)
 		}
 		return result, refusal
 	}
-	if err := answer.Decode(&result); err != nil {
-		return result, fmt.Errorf("cannot read the answer of %s: %w", c.base, err)
+	if err := json.Unmarshal(answer, &result); err != nil {
+		return result, fmt.Errorf("%s does not answer as a Rheostat server does: %w", c.base, err)
 	}
 	return result, nil
 }
