@@ -108,13 +108,11 @@ func (s store) named(id string) (j *job, err error) {
 func (s store) back(from scheduler.TaskID, visit func(*job) bool) error {
 	return s.db.View(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(jobsBucket).Cursor()
-		key, data := cursor.Seek(keyOf(from + 1))
-		if key == nil {
-			_, data = cursor.Last()
-		} else {
-			_, data = cursor.Prev()
+		start := cursor.Prev
+		if later, _ := cursor.Seek(keyOf(from + 1)); later == nil {
+			start = cursor.Last
 		}
-		for ; data != nil; _, data = cursor.Prev() {
+		for _, data := start(); data != nil; _, data = cursor.Prev() {
 			j := new(job)
 			if err := json.Unmarshal(data, j); err != nil || !visit(j) {
 				return err
