@@ -228,6 +228,9 @@ func (s *session) begin(ctx context.Context) (err error) {
 		s.options.Began(s.dir, s.world.abort)
 	}
 	if err := s.world.start(ctx, s.dir, s.core.Live()); err != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w before the cluster was joined; carry on with --resume %s, or add --stop to end the run", fault.ErrInterrupted, s.dir)
+		}
 		return fmt.Errorf("%w\nOnce that is mended, carry on with --resume %s", err, s.dir)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 var (
@@ -28,6 +29,8 @@ const (
 	chaosNodes, chaosTasks = 2, 12
 	// chaosFaults is no more than the free tries that a lost task gets.
 	chaosFaults = 5
+	// chaosSpan is about how long a run takes without them.
+	chaosSpan = 3 * time.Second
 )
 
 // TestChaos kills the scheduler, the master and both kinds of agent at random
@@ -116,21 +119,30 @@ func (r *round) suffer() {
 		at   time.Duration
 		what string
 		do   func()
+		// broken is what it adds to the number of things that are.
+		broken int
 	}
 	var steps []step
 	for range chaosFaults {
-		f, at := r.newFault(), r.within(3*time.Second)
-		steps = append(steps, step{at, "down: " + f.what, f.strike}, step{at + r.within(time.Second), "up: " + f.what, f.mend})
+		f, at := r.newFault(), r.within(chaosSpan)
+		steps = append(steps, step{at, "down: " + f.what, f.strike, 1}, step{at + r.within(time.Second), "up: " + f.what, f.mend, -1})
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 
 	r.scheduler.Store(r.start("run run.yaml --out run"))
 	r.scheduler.Load().says("logging to")
-	began := time.Now()
+	last, broken := time.Duration(0), 0
 	for _, s := range steps {
-		time.Sleep(s.at - time.Since(began))
+		time.Sleep(s.at - last)
+		if broken == 0 {
+			// However slow the machine, the faults are spread over the whole run.
+			testenv.Await(r.t, "launches", func() bool {
+				return r.scheduler.Load().ended() || r.master.Launches() >= int(chaosTasks*s.at/chaosSpan)
+			})
+		}
 		r.t.Logf("%v %s (%d launches so far)", s.at.Round(time.Millisecond), s.what, r.master.Launches())
 		s.do()
+		last, broken = s.at, broken+s.broken
 	}
 	r.fuse.Store(0)
 	for _, n := range r.nodes {
@@ -153,6 +165,7 @@ func (r *round) resume(tear float64) {
 			must(r.t, cmp.Or(err, file.Close()))
 		}
 	}
+	r.t.Logf("resuming after %v", r.scheduler.Load().cmd.ProcessState)
 	r.scheduler.Store(r.start("run --resume run"))
 }
 

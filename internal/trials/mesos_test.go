@@ -9,6 +9,7 @@ import (
 	"time"
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
+	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
@@ -109,6 +110,24 @@ func TestAnUnreachableMasterIsNamed(t *testing.T) {
 	if r.read("run/run.json") != "" {
 		t.Error("a run directory was made")
 	}
+}
+
+func TestAnInterruptWhileJoining(t *testing.T) {
+	r := newRack(newDesk(t), 1, mesostest.Options{})
+	r.write("tasks.yaml", "[{name: nap, cmd: 'true', cpu: 1, ram: 64, watts: 9}]")
+	r.master.Intercept(func(call *api.Call) mesostest.Fault {
+		if call.Type == api.Call_SUBSCRIBE {
+			return mesostest.Unavailable
+		}
+		return mesostest.Deliver
+	})
+	p := r.start("run run.yaml --out run")
+	p.says("logging to")
+	p.signal(syscall.SIGINT)
+	p.exits(130, "--resume")
+	r.master.Intercept(nil)
+	r.start("run --resume run").exits(0)
+	r.wantAttempts("run", "nap-1.1 finished")
 }
 
 func TestATaskThatNoNodeHoldsWaitsForOneToJoin(t *testing.T) {

@@ -37,13 +37,19 @@ func TestOnRealMesos(t *testing.T) {
 
 	p := d.start("run run.yaml --out run --policy spread")
 	p.until("four tasks ran", d.running("run", 4))
+	watched := (&rack{desk: d, nodes: nodes}).watchPeak()
 	p.kill()
-	if watts := nodes[0].Watts() + nodes[1].Watts(); watts > 340 || len(cluster.Reserved()) == 0 {
-		t.Errorf("without a scheduler the nodes draw %v of 340 W, and have these reservations: %v", watts, cluster.Reserved())
+	if len(cluster.Reserved()) == 0 {
+		t.Error("nothing is reserved")
 	}
 	time.Sleep(2 * time.Second)
-	p = d.start("run --resume run").exits(0)
-	t.Log(p.stderr(), p.stdout(), d.read("run/tasks.csv"))
+	p = d.start("run --resume run")
+	p.until("all tasks ran", d.running("run", 6))
+	time.Sleep(2 * time.Second)
+	if peak := watched(); peak > 340 {
+		t.Errorf("true power reached %v of 340 W\n%s", peak, d.read("run/events.jsonl"))
+	}
+	p.exits(0)
 
 	d.wantAttempts("run", "busy-1.1 finished", "busy-2.1 finished", "nap-3.1 finished", "nap-4.1 finished", "nap-5.1 finished", "nap-6.1 finished")
 	d.wantNoGap("run", 2)
