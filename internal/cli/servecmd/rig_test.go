@@ -76,9 +76,10 @@ func (s *site) read(name string) string {
 // gated is a command that lasts until the site has a file named gate.
 const gated = "while [ -e run ] && [ ! -e gate ]; do sleep 0.05; done"
 
-// job writes a workload of one task, with a core for each instance.
+// job writes a workload of one task, with a core for each instance. Its watts are
+// declared, so that all such tasks are alike to a policy.
 func (s *site) job(name, command string, instances int) string {
-	return s.write(name+".json", fmt.Sprintf(`[{"name": %q, "cmd": %q, "cpu": 1, "ram": 32, "inst": %d}]`, name, command, instances))
+	return s.write(name+".json", fmt.Sprintf(`[{"name": %q, "cmd": %q, "cpu": 1, "ram": 32, "watts": 10, "inst": %d}]`, name, command, instances))
 }
 
 func (s *site) status() client.Status {
