@@ -2,6 +2,7 @@ package trials
 
 import (
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +17,8 @@ import (
 // for 25 nodes.
 func BenchmarkLaunches(b *testing.B) {
 	const agents, sharing, tasks = 1000, 25, 50_000
+	// The test master shares the cores, so it is spared most of its garbage collection.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	var makespan, cpu time.Duration
 	for b.Loop() {
 		r := &rack{desk: newDesk(b)}
