@@ -125,7 +125,9 @@ func (c *Core) Decide(now units.Seconds) *Orders {
 
 // setAlarms asks to be woken for whatever is due by time alone.
 func (c *Core) setAlarms() {
-	if len(c.queue.future) > 0 {
+	if c.queue.shuffled {
+		c.wakeAt(c.now)
+	} else if len(c.queue.future) > 0 {
 		c.wakeAt(c.queue.future[0].spec.Submit)
 	}
 	if len(c.attempts.timers) > 0 {

@@ -137,19 +137,24 @@ func (c *Core) figure(t *Task) shapes.Shape {
 }
 
 // outdate notes that the guesses for a name have changed.
-//
-// Figuring a large family again at every change would cost the square of the
-// queue's size. Each change therefore earns a fixed amount of that work: enough
-// to keep a queue of some thousands always current, and a longer one nearly so.
 func (q *queue) outdate(name *learn.Name) {
 	f := q.families[name]
 	if f == nil || len(f.waiting) == 0 {
 		return
 	}
-	q.credit = min(q.credit+max(2, 1<<21/q.peak), 1<<21)
 	if !f.outdated {
 		f.outdated, q.outdated = true, append(q.outdated, f)
 	}
+}
+
+// earn is called for each launch. Figuring a large family again at every change
+// would cost the square of the queue's size, so each launch pays for a fixed amount
+// of that work: enough to keep a queue of some thousands current.
+func (q *queue) earn() { q.credit = min(q.credit+max(1, 1<<18/q.peak), 1<<20) }
+
+// learns reports whether learning can change a row's figures.
+func (c *Core) learns(spec *workload.Task) bool {
+	return spec.Estimate == 0 || spec.Watts == 0 || c.cfg.Watts == WattsLearned || len(c.ledger.limits) > 0
 }
 
 // refigure brings outdated families up to date, as far as the credit goes.
@@ -167,6 +172,7 @@ func (c *Core) refigure() {
 
 func (c *Core) refigureAll() {
 	for t := range c.queue.all {
+		c.follow(t)
 		c.refigureTask(t)
 	}
 }

@@ -11,7 +11,10 @@ import (
 
 // queue is the tasks that wait, indexed by constraint and by shape.
 type queue struct {
-	future         arrivals
+	// future are the tasks that have not arrived: by arrival, unless shuffled is set.
+	future   []*Task
+	shuffled bool
+
 	oldest, newest *Task
 	// size is the number of entries, and peak the most that there have been.
 	size, peak int
@@ -48,7 +51,8 @@ type line struct {
 
 // family is the waiting and running tasks of one name.
 type family struct {
-	name    *learn.Name
+	name *learn.Name
+	// waiting are the entries whose figures depend on learning.
 	waiting []*Task
 	// members counts waiting entries and attempts.
 	members          int
@@ -143,7 +147,8 @@ func (c *Core) enqueue(t *Task, again bool) {
 	c.counts.Waiting += t.Left()
 
 	c.join(t.row)
-	t.sibling, t.family.waiting = len(t.family.waiting), append(t.family.waiting, t)
+	t.sibling = -1
+	c.follow(t)
 	t.line, t.item.Value = c.lineFor(t.row), t
 	t.rank.Arrival = t.place<<32 | uint64(t.next-t.first)
 	shape := c.figure(t)
@@ -151,6 +156,13 @@ func (c *Core) enqueue(t *Task, again bool) {
 	q.work += t.work() * float64(t.Left())
 	c.checkFit(t)
 	c.loosen(t.need)
+}
+
+// follow has a task figured again as its name is learned, if that can matter.
+func (c *Core) follow(t *Task) {
+	if t.sibling < 0 && c.learns(t.spec) {
+		t.sibling, t.family.waiting = len(t.family.waiting), append(t.family.waiting, t)
+	}
 }
 
 // dequeue takes a task out, with whatever instances it has left.
@@ -173,9 +185,10 @@ func (c *Core) dequeue(t *Task) {
 		q.emptiedAt, q.work = c.now, 0
 	}
 
-	siblings := &t.family.waiting
-	if moved := popLast(siblings); moved != t {
-		(*siblings)[t.sibling], moved.sibling = moved, t.sibling
+	if siblings := &t.family.waiting; t.sibling >= 0 {
+		if moved := popLast(siblings); moved != t {
+			(*siblings)[t.sibling], moved.sibling = moved, t.sibling
+		}
 	}
 	t.line.index.Remove(&t.item)
 	t.line, t.misfit = nil, false
@@ -186,6 +199,7 @@ func (c *Core) dequeue(t *Task) {
 func (c *Core) takeInstance(t *Task) TaskID {
 	id := t.next
 	t.next++
+	c.queue.earn()
 	c.counts.Waiting--
 	c.queue.work -= t.work()
 	if t.Left() == 0 {

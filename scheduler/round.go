@@ -70,9 +70,9 @@ func (c *Core) find(n *Node, q Query) *Task {
 	}
 	s := shapes.Search[*Task]{Order: shapes.Order(q.Order), Limit: shapes.Unlimited()}
 	s.Limit[shapes.CPU], s.Limit[shapes.RAM], s.Limit[shapes.GPUs] = float32(reach.CPU), float32(reach.RAM), float32(reach.GPUs)
-	lane := n.kind.index % shapes.Lanes
-	s.Limit[shapes.Watts+lane] = float32(reach.Watts)
-	s.Limit[shapes.Reserve+lane] = float32(c.mostReserve(n))
+	s.Lane = n.kind.index % shapes.Lanes
+	s.Limit[shapes.Watts+s.Lane] = float32(reach.Watts)
+	s.Limit[shapes.Reserve+s.Lane] = float32(c.mostReserve(n))
 	s.Limit[shapes.Time] = float32(min(n.pool.timeLeft(c.now), unknownTime))
 	if q.Within > 0 {
 		s.Limit[shapes.Time] = min(s.Limit[shapes.Time], float32(min(q.Within, unknownTime)))

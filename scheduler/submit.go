@@ -1,7 +1,7 @@
 package scheduler
 
 import (
-	"container/heap"
+	"cmp"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/units"
@@ -41,14 +41,21 @@ func newRow(spec *workload.Task, first TaskID) *row {
 
 // expect holds a task until its arrival.
 func (c *Core) expect(t *Task) {
-	heap.Push(&c.queue.future, t)
+	c.queue.future, c.queue.shuffled = append(c.queue.future, t), true
 	c.counts.Future += t.Left()
 }
 
 func (c *Core) admitArrivals() {
 	q := &c.queue
+	if q.shuffled {
+		q.shuffled = false
+		slices.SortFunc(q.future, func(a, b *Task) int {
+			return cmp.Or(cmp.Compare(a.spec.Submit, b.spec.Submit), cmp.Compare(a.next, b.next))
+		})
+	}
 	for len(q.future) > 0 && q.future[0].spec.Submit <= c.now {
-		t := heap.Pop(&q.future).(*Task)
+		t := q.future[0]
+		q.future[0], q.future = nil, q.future[1:]
 		c.counts.Future -= t.Left()
 		if t.place == 0 {
 			q.arrived++

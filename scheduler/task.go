@@ -35,7 +35,7 @@ type Task struct {
 	line    *line
 	item    shapes.Item[*Task]
 	// older and newer link the queue in order of arrival. sibling is the task's
-	// position in its family.
+	// position in its family's list, or -1.
 	older, newer *Task
 	sibling      int
 	// misfit is set while no node could ever hold the task.
@@ -74,21 +74,6 @@ func (t *Task) RunTime(k *NodeKind) units.Seconds { return units.Seconds(t.figur
 
 // Speed returns how fast the kind's nodes are, by their "speed" attribute.
 func (k *NodeKind) Speed() float64 { return k.key.speed }
-
-// arrivals is a heap of the tasks that have not arrived, the earliest on top.
-type arrivals []*Task
-
-func (h arrivals) Len() int      { return len(h) }
-func (h arrivals) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *arrivals) Push(t any)   { *h = append(*h, t.(*Task)) }
-func (h *arrivals) Pop() any     { return popLast((*[]*Task)(h)) }
-
-func (h arrivals) Less(i, j int) bool {
-	if a, b := h[i].spec.Submit, h[j].spec.Submit; a != b {
-		return a < b
-	}
-	return h[i].next < h[j].next
-}
 
 func popLast[T any](list *[]*T) *T {
 	end := len(*list) - 1

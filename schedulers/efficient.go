@@ -7,13 +7,15 @@ import (
 
 // efficient starts the longest tasks first, each on the kind of node where it
 // costs the fewest joules without lengthening the run. Smaller tasks fill the
-// gaps, as far as a [claim] lets them.
+// gaps, as far as a [claim] lets them. While the queue is deep and every node will
+// be full anyway, a [packer] chooses instead.
 type efficient struct {
-	claim claim
+	claim  claim
+	packer packer
 	// horizon is when the last of the tasks launched so far is expected to end.
 	horizon units.Seconds
-	// cores is the size of the cluster, which had so many nodes.
-	cores float64
+	// total is the size of the cluster, which had so many nodes.
+	total scheduler.Resources
 	nodes int
 	// options is scratch space for cheapest.
 	options []*scheduler.Node
@@ -23,12 +25,13 @@ func newEfficient() scheduler.Policy { return &efficient{} }
 
 func (e *efficient) Place(v scheduler.View) {
 	if nodes := v.Nodes(); len(nodes) != e.nodes {
-		e.nodes, e.cores = len(nodes), 0
+		e.nodes, e.total = len(nodes), scheduler.Resources{}
 		for _, n := range nodes {
-			e.cores += n.Total().CPU.Float()
+			e.total = e.total.Plus(n.Total())
 		}
 	}
 	e.claim.beginRound()
+	e.packer.stale = true
 	for n := range v.Offers() {
 		for e.placeOne(v, n) {
 			continue
@@ -40,17 +43,17 @@ func (e *efficient) Place(v scheduler.View) {
 // another node, and gets it unless that node prefers another task, which is then
 // placed instead. Each such step moves up the queue, so it ends.
 func (e *efficient) placeOne(v scheduler.View, n *scheduler.Node) bool {
-	t := e.choose(v, n)
+	t, packed := e.choose(v, n)
 	if t == nil {
 		return false
 	}
-	for {
+	for !packed {
 		better := e.cheapest(v, t, n)
 		if better == n {
 			break
 		}
-		rival := e.choose(v, better)
-		if rival == nil {
+		rival, packed := e.choose(v, better)
+		if rival == nil || packed {
 			break
 		}
 		n = better
@@ -63,21 +66,25 @@ func (e *efficient) placeOne(v scheduler.View, n *scheduler.Node) bool {
 		t = rival
 	}
 	e.horizon = max(e.horizon, v.Now()+t.RunTime(n.Kind()))
+	e.packer.launched()
 	return v.Launch(t, n)
 }
 
-// choose returns the task that a node should take next, or nil.
-func (e *efficient) choose(v scheduler.View, n *scheduler.Node) *scheduler.Task {
-	t := v.Find(n, scheduler.Query{Order: scheduler.Longest})
-	if t == nil {
-		return nil
+// choose returns the task that a node should take next, or nil. packed is set if
+// the packer chose it for this very node.
+func (e *efficient) choose(v scheduler.View, n *scheduler.Node) (t *scheduler.Task, packed bool) {
+	if t = v.Find(n, scheduler.Query{Order: scheduler.Longest}); t == nil {
+		return nil, false
 	}
-	return e.claim.vet(v, n, t, e.timeToDrain(v))
+	if better := e.packer.pick(v, n, t, amounts(e.total)); better != nil {
+		t, packed = better, true
+	}
+	return e.claim.vet(v, n, t, e.timeToDrain(v)), packed
 }
 
 // timeToDrain is how long the whole cluster needs for the tasks that wait.
 func (e *efficient) timeToDrain(v scheduler.View) units.Seconds {
-	return units.Seconds(v.Backlog() / e.cores)
+	return units.Seconds(v.Backlog() / e.total.CPU.Float())
 }
 
 // cheapest returns the offered node on which a task costs the fewest joules,

@@ -9,10 +9,11 @@ import (
 // shrinks only to make up for nodes that cannot be held to theirs.
 type uniform struct {
 	shares map[*scheduler.Node]units.Watts
+	stakes []*stake
 }
 
 func newUniform(CapperOptions) scheduler.Capper {
-	return &uniform{map[*scheduler.Node]units.Watts{}}
+	return &uniform{shares: map[*scheduler.Node]units.Watts{}}
 }
 
 func (*uniform) Reactive() bool { return false }
@@ -20,16 +21,28 @@ func (*uniform) Reactive() bool { return false }
 func (u *uniform) Cap(v scheduler.PowerView) {
 	clear(u.shares)
 	for _, l := range v.Limits() {
-		share := min(l.Watts/units.Watts(l.Size), (l.Watts-l.Fixed)/units.Watts(len(l.Nodes)))
+		even := l.Watts / units.Watts(l.Size)
+		u.stakes = u.stakes[:0]
 		for _, n := range l.Nodes {
-			if other, ok := u.shares[n]; !ok || share < other {
-				u.shares[n] = share
+			p := v.Power(n)
+			low := p.Meter.MinCap
+			if p.Busy {
+				low = p.Floor
 			}
+			high, limited := u.shares[n]
+			if !limited || even < high {
+				high = max(even, low)
+			}
+			u.stakes = append(u.stakes, &stake{node: n, vessel: vessel{width: 1, low: low, high: high}})
+		}
+		pour(u.stakes, l.Watts-l.Fixed+0.001) // even shares may add up to a hair more
+		for _, st := range u.stakes {
+			u.shares[st.node] = st.high
 		}
 	}
 	for _, n := range v.Nodes() {
 		if share, ok := u.shares[n]; ok {
-			v.Cap(n, max(share, 1), "its even share of the budget")
+			v.Cap(n, share, "its even share of the budget")
 		}
 	}
 }

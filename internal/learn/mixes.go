@@ -120,8 +120,10 @@ func (x *mixes) begin(slot int, t *Trace, scale float64) {
 		x.cov[slot][other], x.cov[other][slot] = 0, 0
 	}
 	mean, spread := scale, 2*scale
-	if g := t.row.Name.guess(t.host, t.row.traits); g.Basis != Unknown {
-		mean, spread = float64(g.Mean), float64(g.Error)+0.05*scale
+	if h := t.row.Name.on(t.host.Class); h != nil && len(h.jobs) > 0 {
+		if j := h.jobs[len(h.jobs)-1]; !j.bound() {
+			mean, spread = float64(j.mean()), float64(j.doubt)+0.05*scale
+		}
 	}
 	x.names[slot], x.perCore[slot], x.cov[slot][slot] = t.row.Name, mean, spread*spread
 }

@@ -1,13 +1,16 @@
 package shapes
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // build makes a tree of live entries.
-func build[T any](entries []entry[T]) *tree[T] {
+func build[T any](entries []entry[T], timed bool) *tree[T] {
 	leaves := 1 << bits.Len(uint((len(entries)-1)/leafSize))
 	t := &tree[T]{entries: entries, branches: make([]summary, 2*leaves), live: len(entries)}
 	if leaves > 1 {
-		split(entries, leaves*leafSize, varied(entries), 0)
+		split(entries, leaves*leafSize, varied(entries, timed), 0)
 	}
 	for i := range entries {
 		entries[i].item.tree, entries[i].item.at = t, i
@@ -19,9 +22,9 @@ func build[T any](entries []entry[T]) *tree[T] {
 }
 
 // varied returns the dimensions worth splitting on. The lanes of a dimension
-// rise and fall together, so one stands for all. Time seldom limits a search,
-// so it is used only when nothing else varies.
-func varied[T any](entries []entry[T]) []int {
+// rise and fall together, so one stands for all. Splitting on time helps only
+// the searches that go by it.
+func varied[T any](entries []entry[T], timed bool) []int {
 	var found []int
 	for _, d := range []int{CPU, RAM, GPUs, Watts, Reserve} {
 		for i := range entries {
@@ -31,8 +34,8 @@ func varied[T any](entries []entry[T]) []int {
 			}
 		}
 	}
-	if found == nil {
-		return []int{Time}
+	if timed || found == nil {
+		found = slices.Insert(found, 0, Time)
 	}
 	return found
 }

@@ -7,7 +7,10 @@
 // static: new items form a small tree, and trees of like size are merged.
 package shapes
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Lanes is the number of figures kept for a dimension that differs by kind of
 // node. Further kinds share lanes, which then hold the least of them.
@@ -37,13 +40,10 @@ func Unlimited() Shape {
 	return s
 }
 
-func (s *Shape) within(limit *Shape) bool {
-	for d := range s {
-		if s[d] > limit[d] {
-			return false
-		}
-	}
-	return true
+// within compares the dimensions that a search on one lane has limits for.
+func (s *Shape) within(limit *Shape, lane int) bool {
+	return s[CPU] <= limit[CPU] && s[RAM] <= limit[RAM] && s[Watts+lane] <= limit[Watts+lane] &&
+		s[Time] <= limit[Time] && s[GPUs] <= limit[GPUs] && s[Reserve+lane] <= limit[Reserve+lane]
 }
 
 // Item is a value's place in an [Index].
@@ -64,6 +64,8 @@ type entry[T any] struct {
 type Index[T any] struct {
 	trees  []*tree[T] // largest first
 	recent []entry[T] // added since the last search
+	// timed is set once a search has gone by run time.
+	timed bool
 }
 
 // Add puts in an item that is in no index.
@@ -98,7 +100,9 @@ func (x *Index[T]) set(item *Item[T], e entry[T]) {
 // Search is a query that may span several indexes.
 type Search[T any] struct {
 	Order Order
+	// Limit applies to Lane, and to the dimensions that have no lanes.
 	Limit Shape
+	Lane  int
 	// Accept has the last word on each item that is within Limit.
 	Accept func(T) bool
 	// Found is the first item so far, or nil.
@@ -108,6 +112,7 @@ type Search[T any] struct {
 
 // Search improves on s.Found if it can.
 func (x *Index[T]) Search(s *Search[T]) {
+	x.timed = x.timed || s.Order == Longest
 	x.tidy()
 	if s.Found == nil {
 		s.key = last
@@ -132,14 +137,14 @@ func (x *Index[T]) tidy() {
 	if keep == len(x.trees) && size == 0 {
 		return
 	}
-	entries := appendLive(make([]entry[T], 0, size), x.recent)
+	entries := appendLive(slices.Grow(x.recent, size-len(x.recent))[:0], x.recent)
 	for _, t := range x.trees[keep:] {
 		entries = appendLive(entries, t.entries)
 	}
 	clear(x.trees[keep:])
 	x.trees, x.recent = x.trees[:keep], nil
 	if len(entries) > 0 {
-		x.trees = append(x.trees, build(entries))
+		x.trees = append(x.trees, build(entries, x.timed))
 	}
 }
 

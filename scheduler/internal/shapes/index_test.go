@@ -44,12 +44,13 @@ func TestSearchAgreesWithAScan(t *testing.T) {
 			index.Change(&th.item, th.shape, th.rank)
 		default:
 			s := Search[*thing]{Order: Order(r.IntN(int(orders))), Limit: Unlimited(), Accept: accept}
-			for _, d := range []int{CPU, RAM, Watts + r.IntN(2)} {
+			s.Lane = r.IntN(2)
+			for _, d := range []int{CPU, RAM, Watts + s.Lane} {
 				s.Limit[d] = float32(r.IntN(20))
 			}
 			var want *Item[*thing]
 			for _, th := range things {
-				if th.shape.within(&s.Limit) && accept(th) && (want == nil || th.rank.Before(&want.Value.rank, s.Order)) {
+				if th.shape.within(&s.Limit, s.Lane) && accept(th) && (want == nil || th.rank.Before(&want.Value.rank, s.Order)) {
 					want = &th.item
 				}
 			}

@@ -73,7 +73,7 @@ func (t *tree[T]) refit(at int) {
 }
 
 func (t *tree[T]) search(s *Search[T], b int) {
-	if here := &t.branches[b]; !here.first[s.Order].less(s.key) || !here.least.within(&s.Limit) {
+	if here := &t.branches[b]; !here.first[s.Order].less(s.key) || !here.least.within(&s.Limit, s.Lane) {
 		return
 	}
 	if b < t.leaves() {
@@ -88,7 +88,7 @@ func (t *tree[T]) search(s *Search[T], b int) {
 	entries := t.under(b)
 	for i := range entries {
 		e := &entries[i]
-		if e.item == nil || !e.shape.within(&s.Limit) {
+		if e.item == nil || !e.shape.within(&s.Limit, s.Lane) {
 			continue
 		}
 		if k := e.rank.key(s.Order); k.less(s.key) && s.Accept(e.item.Value) {

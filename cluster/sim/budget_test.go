@@ -1,0 +1,128 @@
+package sim_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const hungry = "[{name: a, cpu: 8, ram: 1, draw: 190, duration: 300, inst: 12}]"
+
+func TestImpossibleSettingsAreRefused(t *testing.T) {
+	for _, c := range []struct{ cluster, setting, want string }{
+		{nodes("4", ""), "budget=150W", "150 W is below the 200 W"},
+		{nodes("4", ", can_cap: false"), "capper=extrema", "no node can be capped"},
+	} {
+		_, err := tryFiles(t, write(t, "c.yaml", c.cluster), write(t, "t.yaml", hungry), c.setting)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.setting, err, c.want)
+		}
+	}
+}
+
+func TestEveryKindOfBudgetIsKept(t *testing.T) {
+	mixed := nodes("2", ", attributes: {rack: r1}") + "  - {name: amd, count: 2, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250, can_cap: false}\n"
+	for _, c := range []struct {
+		why, cluster string
+		settings     []string
+		says         string
+	}{
+		{"by admission", nodes("4", ""), []string{"budget=650W", "capper=none"}, ""},
+		{"where no node can cap", nodes("4", ", can_cap: false"), []string{"budget=650W"}, "admission alone"},
+		{"where some cannot", mixed, []string{"budget=650W"}, "2 of 4 nodes cannot be capped"},
+		{"too small for every node's lowest cap", nodes("4", ""), []string{"budget=330W"}, ""},
+		{"the same, under uniform", nodes("4", ""), []string{"budget=330W", "capper=uniform"}, ""},
+		{"for a rack within the cluster's", mixed, []string{"budget={limit: 800W, groups: [{where: {rack: r1}, limit: 260W}]}"}, ""},
+		{"beside a neighbour", nodes("4", "") + "neighbours: [{name: x, role: x, cpu: 8, ram: 1, draw: 150, duration: 2000, count: 2}]", []string{"budget=650W"}, ""},
+	} {
+		t.Run(c.why, func(t *testing.T) {
+			run := simulate(t, c.cluster, hungry, c.settings...)
+			allFinished(t, run)
+			// Only a neighbour can take the cluster over, until a sample shows it.
+			near(t, "the time over budget", *run.Summary.OverBudget, 0, units.Seconds(3*strings.Count(c.cluster, "neighbours")))
+			if !strings.Contains(warnings(run), c.says) {
+				t.Errorf("the run does not say %q: %s", c.says, warnings(run))
+			}
+		})
+	}
+}
+
+func TestReactiveCappersAreOnlyScored(t *testing.T) {
+	run := simulate(t, nodes("4", ""), hungry, "budget=500W", "capper={name: prog-extrema, hi: 700W, lo: 300W}")
+	allFinished(t, run)
+	if mostAtOnce(run, 0) != 4 || *run.Summary.OverBudget == 0 || *run.Summary.Mean > 700 {
+		t.Errorf("%d at once, %v over budget, mean %v", mostAtOnce(run, 0), *run.Summary.OverBudget, *run.Summary.Mean)
+	}
+}
+
+func TestAShortfallIsReportedAndKillsOnlyIfAllowed(t *testing.T) {
+	schedule := "budget=" + write(t, "cut.csv", "time,watts\n0,1000\n100,330\n")
+	run := simulate(t, nodes("4", ""), hungry, schedule)
+	if allFinished(t, run); len(run.Attempts) != 12 || !strings.Contains(warnings(run), "110 W short") {
+		t.Errorf("%d attempts, with %q", len(run.Attempts), warnings(run))
+	}
+	run = simulate(t, nodes("4", ""), hungry, schedule, "budget.kill=true")
+	if allFinished(t, run); len(run.Attempts) != 14 || *run.Summary.OverBudget > 5 {
+		t.Errorf("%d attempts, %v over budget", len(run.Attempts), *run.Summary.OverBudget)
+	}
+}
+
+func TestMaxSlowdownBoundsEveryTask(t *testing.T) {
+	run := simulate(t, nodes("4", ""), hungry, "budget=600W", "capper.max_slowdown=1.1")
+	allFinished(t, run)
+	for _, a := range run.Attempts {
+		if a.End-a.Start > 330.5 {
+			t.Errorf("%s took %v", a.Label(), a.End-a.Start)
+		}
+	}
+}
+
+func lastPrediction(run *logs.Run, name string) (watts units.Watts) {
+	for _, a := range run.Attempts {
+		if a.Spec.Name == name {
+			watts = a.Predicted
+		}
+	}
+	return watts
+}
+
+func TestHotAndCoolNeighboursAreToldApart(t *testing.T) {
+	// Neither ever has the node to itself.
+	profiles := "profiles=" + filepath.Join(t.TempDir(), "profiles.json")
+	run := simulate(t, nodes("1", ", class: A"), `[
+		{name: hot, cpu: 2, ram: 1, draw: 55, duration: 1000}, {name: cool, cpu: 2, ram: 1, draw: 10, duration: 1000},
+		{name: hot, cpu: 2, ram: 1, draw: 55, duration: 50, submit: 100}, {name: cool, cpu: 2, ram: 1, draw: 10, duration: 50, submit: 200},
+		{name: hot, cpu: 2, ram: 1, draw: 55, duration: 50, submit: 300}, {name: cool, cpu: 2, ram: 1, draw: 10, duration: 50, submit: 300}]`, profiles)
+	near(t, "the hot task's predicted watts", lastPrediction(run, "hot"), 55, 3)
+	near(t, "the cool task's", lastPrediction(run, "cool"), 10, 3)
+
+	// The profiles carry over to another run, and to a class with twice the watts.
+	twice := strings.Replace(nodes("1", ", class: B"), "250", "450", 1)
+	run = simulate(t, twice, "[{name: hot, cpu: 2, ram: 1, draw: 110, duration: 5}]", profiles)
+	near(t, "the watts predicted on a new class", lastPrediction(run, "hot"), 110, 6)
+}
+
+func TestLearnedWattsLimitPlacementAndWrongOnesAreReported(t *testing.T) {
+	tasks := "[{name: a, cpu: 1, ram: 1, watts: 10, draw: 80, duration: 50}, {name: a, cpu: 1, ram: 1, watts: 10, draw: 80, duration: 50, inst: 8, submit: 100}]"
+	declared, learned := simulate(t, nodes("1", ""), tasks), simulate(t, nodes("1", ""), tasks, "watts=learned")
+	if mostAtOnce(declared, 100) != 8 || mostAtOnce(learned, 100) != 2 {
+		t.Errorf("%d ran at once by declared watts and %d by learned ones", mostAtOnce(declared, 100), mostAtOnce(learned, 100))
+	}
+	if want := "a declares 10 W but draws 80 W"; !strings.Contains(warnings(declared), want) {
+		t.Errorf("no warning %q in %q", want, warnings(declared))
+	}
+}
+
+func TestAReadingUnderACapIsOnlyALowerBound(t *testing.T) {
+	schedule := "budget=" + write(t, "dip.csv", "time,watts\n0,250\n100,120\n1000,250\n")
+	run := simulate(t, nodes("1", ""), `[{name: a, cpu: 8, ram: 1, draw: 150, duration: 50},
+		{name: a, cpu: 8, ram: 1, draw: 150, duration: 200, submit: 110}, {name: a, cpu: 8, ram: 1, draw: 150, duration: 5, submit: 1100}]`, schedule)
+	near(t, "the prediction after a capped run", lastPrediction(run, "a"), 150, 1)
+	if last := run.Records[len(run.Records)-1]; last.Kind != scheduler.KindCap || last.Watts != 0 {
+		t.Errorf("the run ends with %+v, not with its cap released", last)
+	}
+}

@@ -1,0 +1,161 @@
+package sim_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+var (
+	searchSeeds = flag.Int("seeds", 60, "number of seeds that the fault search tries")
+	searchFrom  = flag.Int("from", 1, "its first seed")
+)
+
+const (
+	// reaction is how soon power is back under a budget after a cut or foreign load.
+	reaction = 3
+	// aftermath is how long a fault can hinder that once it is over: a failed cap is
+	// retried within 30 s, and a slow one lands within 8.
+	aftermath = 40
+)
+
+type span struct{ from, to units.Seconds }
+
+// trial is a random cluster, workload and run of bad luck.
+type trial struct {
+	cluster, tasks, schedule string
+	settings                 []string
+	// shocks may take the power over budget, and hindrances delay its return.
+	shocks     []units.Seconds
+	hindrances []span
+}
+
+func randomTrial(t *testing.T, seed int) trial {
+	t.Helper()
+	r := rand.New(rand.NewPCG(uint64(seed), 1))
+	pick := func(options ...string) string { return options[r.IntN(len(options))] }
+	count := 2 + r.IntN(10)
+	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}") + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
+	tr.settings = []string{
+		"capper=" + pick("share", "share", "uniform"), "capper.on_expiry=hold", fmt.Sprint("seed=", seed),
+		"policy=" + pick("efficient", "first-fit", "bin-packing", "max-min", "spread"), "watts=" + pick("declared", "learned", "ignore"),
+	}
+	for range 10 + r.IntN(40) {
+		// They draw up to five times what they declare.
+		tr.tasks += fmt.Sprintf("- {name: t%d, cpu: %d, ram: 1, watts: 40, inst: %d, submit: %d, priority: %d, draw: [[%d, %d], [%d, %d], [%d, %d]]}\n",
+			r.IntN(5), 1+r.IntN(8), 1+r.IntN(4), r.IntN(400), r.IntN(2), 1+r.IntN(30), r.IntN(200), 1+r.IntN(30), r.IntN(200), 1+r.IntN(60), r.IntN(200))
+	}
+
+	// No budget is below every node's lowest cap, so that each can be met.
+	lowest := 110*count + 176
+	tr.schedule = fmt.Sprintf("time,watts\n0,%d\n", lowest+r.IntN(100*count))
+	sudden := r.IntN(2) == 0
+	for at := 50 + r.IntN(200); sudden && at < 600; at += 20 + r.IntN(200) {
+		tr.schedule += fmt.Sprintf("%d,%d\n", at, lowest+r.IntN(100*count))
+		tr.shocks = append(tr.shocks, units.Seconds(at))
+	}
+	if r.IntN(3) == 0 {
+		tr.settings = append(tr.settings, fmt.Sprintf("budget.groups=[{where: {rack: r1}, limit: %dW}]", 110*count+r.IntN(60*count)))
+	}
+
+	tr.cluster += "faults:\n  - {at: 0, for: 1, kind: samples_late, node: big-1}\n"
+	for range r.IntN(12) {
+		at, length := units.Seconds(r.IntN(500_000))/1000, units.Seconds(1+r.IntN(100))
+		where := fmt.Sprint(", node: n-", 1+r.IntN(count))
+		kind := pick("samples_lost", "samples_late", "caps_fail", "caps_slow", "partition", "agent_crash", "node_crash", "scheduler_crash", "master_failover", "foreign_load")
+		switch kind {
+		case "foreign_load":
+			if !sudden {
+				continue
+			}
+			where += fmt.Sprint(", watts: ", 20+r.IntN(180))
+			tr.shocks = append(tr.shocks, at)
+		case "scheduler_crash", "master_failover":
+			where = ""
+			fallthrough
+		default:
+			tr.hindrances = append(tr.hindrances, span{at, at + length + aftermath})
+		}
+		tr.cluster += fmt.Sprintf("  - {at: %g, for: %g, kind: %s%s}\n", float64(at), float64(length), kind, where)
+	}
+	slices.SortFunc(tr.hindrances, func(a, b span) int { return int(1000 * (a.from - b.from)) })
+	return tr
+}
+
+func (tr trial) files(t *testing.T) (cluster, tasks string, settings []string) {
+	return write(t, "cluster.yaml", tr.cluster), write(t, "tasks.yaml", tr.tasks), append(slices.Clone(tr.settings), "budget="+write(t, "budget.csv", tr.schedule))
+}
+
+// excused reports whether power may be over budget until a time.
+func (tr trial) excused(from, to units.Seconds) bool {
+	return slices.ContainsFunc(tr.shocks, func(shock units.Seconds) bool {
+		deadline := shock + reaction
+		for _, h := range tr.hindrances {
+			if h.from <= deadline && h.to >= shock {
+				deadline = max(deadline, h.to+reaction)
+			}
+		}
+		return shock <= from && to <= deadline
+	})
+}
+
+// check knows nothing of the core. It reads the simulator's true power.
+func (tr trial) check(run *logs.Run) error {
+	_, end, _ := run.Span()
+	for _, b := range run.Budgets() {
+		for i, limit := range b.Steps {
+			until := end
+			if i+1 < len(b.Steps) {
+				until = min(b.Steps[i+1].At, end)
+			}
+			for _, step := range run.GroupPower(b.Where, limit.At, until) {
+				if step.Watts > limit.Watts+0.01 && !tr.excused(step.Start, step.End) {
+					return fmt.Errorf("from %v to %v the power is %v, over the budget %q of %v", step.Start, step.End, step.Watts, b.Name, limit.Watts)
+				}
+			}
+		}
+	}
+	if s := run.Summary; s.Finished != s.Tasks() {
+		return fmt.Errorf("only %d of %d tasks finished", s.Finished, s.Tasks())
+	}
+	last := map[string]scheduler.Record{}
+	for _, r := range run.Records {
+		if r.Kind == scheduler.KindCap || r.Kind == scheduler.KindCapFailed {
+			last[r.Node] = r
+		}
+	}
+	for name, r := range last {
+		if r.Kind != scheduler.KindCap || r.Watts != 0 {
+			return fmt.Errorf("the last that %s said of its cap is %+v", name, r)
+		}
+	}
+	seen := map[scheduler.AttemptID]bool{}
+	for _, a := range run.Attempts {
+		if seen[a.AttemptID] {
+			return fmt.Errorf("%v is launched twice", a.AttemptID)
+		}
+		seen[a.AttemptID] = true
+	}
+	return nil
+}
+
+func TestFaultSearch(t *testing.T) {
+	for seed := *searchFrom; seed < *searchFrom+*searchSeeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			tr := randomTrial(t, seed)
+			// One task comes after the last fault, so that the run outlasts them all.
+			tr.tasks += "- {name: last, cpu: 1, ram: 1, duration: 1, submit: 700}\n"
+			cluster, tasks, settings := tr.files(t)
+			if err := tr.check(simulateFiles(t, cluster, tasks, settings...)); err != nil {
+				t.Errorf("%v\n%s%s%s\nreplay: go test ./cluster/sim -run FaultSearch -from %d -seeds 1", err, tr.cluster, tr.schedule, strings.Join(tr.settings, " "), seed)
+			}
+		})
+	}
+}
