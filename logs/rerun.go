@@ -88,13 +88,15 @@ func refit(described *scheduler.Meter, rows []Row, span spell, attempts []*Attem
 	return &meter
 }
 
-func (a *Attempt) ranFor() units.Seconds { return max(roundTime(a.End-a.Start), shortestPhase) }
+// ranFor counts from the launch: starting a task takes a real node's time, and none
+// in the simulator.
+func (a *Attempt) ranFor() units.Seconds { return max(roundTime(a.End-a.Launch), shortestPhase) }
 
 // peakDraw returns the most that attempts drew at once.
 func peakDraw(attempts []*Attempt, draws map[*Attempt]units.Watts) (peak units.Watts) {
 	rows := make([][]Row, len(attempts))
 	for i, a := range attempts {
-		rows[i] = []Row{{Start: a.Start, End: a.End, Watts: draws[a]}}
+		rows[i] = []Row{{Start: a.Launch, End: a.End, Watts: draws[a]}}
 	}
 	for _, step := range sum(rows, 0, units.Never) {
 		peak = max(peak, step.Watts)
@@ -104,6 +106,10 @@ func peakDraw(attempts []*Attempt, draws map[*Attempt]units.Watts) (peak units.W
 
 func (r *Run) measuredWorkload(draws map[*Attempt]units.Watts) workload.Workload {
 	truths, typical := r.truths(draws)
+	finished := map[scheduler.TaskID]bool{}
+	for i := range r.Attempts {
+		finished[r.Attempts[i].Task] = r.Attempts[i].State == scheduler.Finished
+	}
 	var w workload.Workload
 	var guessed, leftOut int
 	for _, s := range r.Submissions {
@@ -118,8 +124,8 @@ func (r *Run) measuredWorkload(draws map[*Attempt]units.Watts) workload.Workload
 			}
 			task := *s.Spec
 			task.Inst = 1
-			if truth.Duration > task.Timeout && len(truth.Phases) > 1 {
-				// The limit was on each attempt, not on their sum.
+			if truth.Duration > task.Timeout && (len(truth.Phases) > 1 || finished[s.First+i]) {
+				// The limit was on each attempt from its start, not on their sum from their launches.
 				task.Timeout = 0
 			}
 			w.Tasks, w.Truths = append(w.Tasks, task), append(w.Truths, truth)
