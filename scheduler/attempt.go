@@ -28,7 +28,7 @@ type attempt struct {
 	trace       learn.Trace
 	cohort      *cohort
 
-	running                     bool
+	studied, running            bool
 	launchedAt, startedAt, ends units.Seconds
 
 	// killed is why it was told to end, if it was, and fate what follows then.
@@ -72,6 +72,7 @@ func (a *attempt) expectEnd(start units.Seconds) {
 // track counts an attempt as launched.
 func (c *Core) track(a *attempt) {
 	c.attempts.live[a.id.Task] = a
+	c.study(a)
 	a.node.attempts = append(a.node.attempts, a)
 	a.node.power.changedAt = c.now
 	c.counts.Running++
@@ -133,7 +134,9 @@ func (c *Core) end(a *attempt, r Record, at units.Seconds) {
 	c.clearTimer(a)
 	n.attempts = slices.DeleteFunc(n.attempts, func(b *attempt) bool { return b == a })
 	n.used = n.used.Minus(a.holds)
-	n.power.endedAt = at
+	if n.power.endedAt = at; a.studied {
+		n.studied--
+	}
 	if r.State == Lost && a.running {
 		n.power.strayUntil = c.now + strayTime
 	}

@@ -34,6 +34,8 @@ type figure struct {
 	// learned is set when the charge was not declared, and phased when the task's
 	// name is known to peak well above its mean.
 	learned, phased bool
+	// unproven is set when the charge is a guess that no finished task supports.
+	unproven bool
 }
 
 // declared returns the watts that a task declares for a class, or 0.
@@ -76,8 +78,9 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 	}
 
 	margin := units.Watts(c.cfg.Margin)
+	f.unproven = f.learned && !guess.Proven
 	f.phased = guess.Proven && guess.Peak > swing*guess.Mean
-	if top = max(top, guess.Peak+margin*guess.Error); f.learned && !guess.Proven {
+	if top = max(top, guess.Peak+margin*guess.Error); f.unproven {
 		top = max(top, share)
 	}
 	reserve := max(top, guess.Peak+2*margin*guess.Error) + margin*drift*top

@@ -19,7 +19,10 @@ func (c *Core) stage(t *Task, n *Node) {
 		a.take.Watts = 0
 	}
 	// The queue's figures may lag behind what has been learned; a prediction does not.
-	a.predicted = units.Watts(c.estimate(t.row, n.kind).watts)
+	if a.predicted = units.Watts(a.figure.watts); a.figure.learned {
+		current := c.estimate(t.row, n.kind)
+		a.predicted, a.figure.unproven = units.Watts(current.watts), current.unproven
+	}
 	a.trace = t.lesson.Trace(n.kind.host)
 	a.expectEnd(c.now)
 	c.commit(a)

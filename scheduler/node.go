@@ -34,6 +34,8 @@ type Node struct {
 	attempts []*attempt
 	// staged are admitted, and launch as soon as the budget is ready for them.
 	staged []*attempt
+	// studied counts the attempts whose samples are learned from.
+	studied int
 
 	power nodePower
 	cap   nodeCap

@@ -58,7 +58,13 @@ func (r *round) Offers() iter.Seq[*Node] {
 	}
 }
 
-func (r *round) Find(n *Node, q Query) *Task { return (*Core)(r).find(n, q) }
+func (r *round) Find(n *Node, q Query) *Task {
+	t := (*Core)(r).find(n, q)
+	if t == nil && q == (Query{Order: q.Order}) {
+		n.pool.uselessAt = r.offers.loosened + 1
+	}
+	return t
+}
 
 func (c *Core) find(n *Node, q Query) *Task {
 	if c.closed(n) != Fits {
@@ -77,12 +83,17 @@ func (c *Core) find(n *Node, q Query) *Task {
 	if q.Within > 0 {
 		s.Limit[shapes.Time] = min(s.Limit[shapes.Time], float32(min(q.Within, unknownTime)))
 	}
-	s.Accept = func(t *Task) bool {
+	accept := func(t *Task) bool {
 		if runTime := t.RunTime(n.kind); q.Within > 0 && (runTime == 0 || runTime > q.Within) {
 			return false
 		}
 		return (q.Spare == Resources{} || free.Holds(t.Needs(n.kind))) && c.admits(t, n) == Fits
 	}
+	// The index is nearly always right, so at first only its answer is checked.
+	if t := search(&s, n.lines); t == nil || accept(t) {
+		return t
+	}
+	s.Accept, s.Found = accept, nil
 	return search(&s, n.lines)
 }
 

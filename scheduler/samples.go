@@ -15,6 +15,8 @@ const (
 	// A measured draw is worth a warning when it is off the declared one by both.
 	farRatio = 0.25
 	farWatts = 5
+	// studiedNodes is how many nodes of a kind are enough to learn from.
+	studiedNodes = 128
 	// maxWarnings bounds each sort of warning that is made per task.
 	maxWarnings = 20
 	// maxUnmeasured bounds the attempts kept while their energy is on its way.
@@ -71,6 +73,9 @@ func (c *Core) sampled(s *Sample) {
 	c.verifyCap(n, s)
 	c.powerChanged()
 
+	if n.studied == 0 && !capped {
+		return
+	}
 	traces := c.lessons.traces[:0]
 	for _, a := range n.attempts {
 		if a.trace.Capped = a.trace.Capped || capped; a.running {
@@ -82,6 +87,16 @@ func (c *Core) sampled(s *Sample) {
 	}
 	clear(traces)
 	c.lessons.traces = traces
+}
+
+// study decides whether an attempt's samples are learned from. On a large cluster
+// that would be most of the core's work and teach little, so beyond the first
+// nodes of each kind it is done only for a budget or for a name that is still new.
+func (c *Core) study(a *attempt) {
+	n := a.node
+	if a.studied = n.slot < studiedNodes || c.governed(n) || a.figure.unproven; a.studied {
+		n.studied++
+	}
 }
 
 func (c *Core) silenced(e Silent) {
@@ -112,6 +127,7 @@ func (c *Core) learnFrom(a *attempt, end units.Seconds, joules *units.Joules) {
 	}
 	c.model.Finish(&a.trace, a.startedAt, end)
 	switch {
+	case !a.studied:
 	case a.trace.Measured():
 		c.compareDeclared(a)
 	case joules != nil:

@@ -3,7 +3,7 @@
 # built where there is micromamba, which saves several minutes of compiling.
 set -euo pipefail
 
-version=(devel)
+version=2.12.2
 dir=${RHEOTEST_TOOLS:?names the directory for test tools}/golangci-lint
 [ -x "$dir/bin/golangci-lint" ] && exit 0
 if command -v micromamba >/dev/null; then

@@ -41,6 +41,7 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	defer cancel()
 	errs := []error{outcome, s.world.leave(ctx, detach, release)}
 	s.receive(0)
+	s.dismissScribe()
 	last := s.core.Records()
 	s.announce(last)
 	if err := s.writer.Append(last); err == nil && s.control != nil && s.writer.Sync() == nil {

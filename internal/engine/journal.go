@@ -23,9 +23,9 @@ func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []
 	if s.remembers {
 		s.replayed = append(s.replayed, orders.Records...)
 	}
-	err := s.writer.Append(orders.Records)
+	err := s.log.Append(orders.Records)
 	if err == nil {
-		err = s.writer.Sync()
+		err = s.log.Sync()
 	}
 	if err == nil {
 		if j.err != nil {

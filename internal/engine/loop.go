@@ -88,7 +88,7 @@ func (s *session) logSample(event scheduler.Event) {
 		return
 	}
 	if sample, ok := event.(scheduler.Sample); ok {
-		s.writer.Sample(sample)
+		s.log.Sample(sample)
 	}
 }
 

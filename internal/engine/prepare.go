@@ -33,6 +33,8 @@ type session struct {
 	core   *scheduler.Core
 	world  world
 	writer *logs.Writer
+	// log is the writer, or a scribe in front of it.
+	log    logger
 	influx *influx.Client
 	stream *influx.Stream
 	// surveyed are the events from before there was a directory to log them in, and
@@ -212,6 +214,9 @@ func (s *session) begin(ctx context.Context) (err error) {
 		s.stream = s.influx.Stream(s.writer.Meta(), s.replayed, s.options.Notice)
 		s.writer.Follow(s.stream)
 	}
+	if s.log = s.writer; s.meta.Master == onSim {
+		s.log = newScribe(s.writer)
+	}
 	for _, event := range s.surveyed {
 		s.logSample(event)
 	}
@@ -244,6 +249,7 @@ func (s *session) release() {
 	if s.control != nil {
 		s.control.end()
 	}
+	s.dismissScribe()
 	if s.writer != nil {
 		_ = s.writer.Close()
 	}

@@ -35,7 +35,7 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 			after, _ := slices.BinarySearch(firsts, id+1)
 			return &truths[after-1]
 		},
-		OnPower: func(row scheduler.Sample) { s.writer.Sample(row) },
+		OnPower: func(row scheduler.Sample) { s.log.Sample(row) },
 		OnRestart: func() {
 			w.posted = slices.DeleteFunc(w.posted, func(e scheduler.Event) bool {
 				_, repeated := e.(scheduler.Update)

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -88,6 +90,10 @@ func Stored(given configs.Run, flags *pflag.FlagSet) (configs.Run, error) {
 func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 	if settings.DryRun {
 		return dryRun(cmd, settings)
+	}
+	if settings.Master == "sim" && os.Getenv("GOGC") == "" {
+		// A large simulation is mostly long-lived data, and leaves a core free for collecting.
+		debug.SetGCPercent(40)
 	}
 	if settings.Resume != "" {
 		if meta, err := logs.ReadMeta(settings.Resume); err == nil && meta.LongLived && !stop {

@@ -8,15 +8,19 @@ import (
 // build makes a tree of live entries.
 func build[T any](entries []entry[T], timed bool) *tree[T] {
 	leaves := 1 << bits.Len(uint((len(entries)-1)/leafSize))
-	t := &tree[T]{entries: entries, branches: make([]summary, 2*leaves), live: len(entries)}
+	t := &tree[T]{entries: entries, least: make([]Shape, 2*leaves), live: len(entries)}
+	for o := range t.first {
+		t.first[o] = make([]key, 2*leaves)
+	}
 	if leaves > 1 {
 		split(entries, leaves*leafSize, varied(entries, timed), 0)
 	}
 	for i := range entries {
 		entries[i].item.tree, entries[i].item.at = t, i
 	}
-	for b := len(t.branches) - 1; b > 0; b-- {
-		t.branches[b] = t.summarize(b)
+	for b := len(t.least) - 1; b > 0; b-- {
+		s := t.summarize(b)
+		t.put(b, &s)
 	}
 	return t
 }

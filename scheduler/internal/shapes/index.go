@@ -103,7 +103,7 @@ type Search[T any] struct {
 	// Limit applies to Lane, and to the dimensions that have no lanes.
 	Limit Shape
 	Lane  int
-	// Accept has the last word on each item that is within Limit.
+	// Accept, if set, has the last word on each item that is within Limit.
 	Accept func(T) bool
 	// Found is the first item so far, or nil.
 	Found *Item[T]

@@ -6,9 +6,12 @@ const leafSize = 8
 // tree is a complete binary tree in a slice: branch b has children 2b and 2b+1,
 // and the second half of branches are the leaves.
 type tree[T any] struct {
-	entries  []entry[T]
-	branches []summary
-	live     int
+	entries []entry[T]
+	// least and first are the branches' summaries, kept apart so that a search
+	// reads only its own order's.
+	least []Shape
+	first [orders][]key
+	live  int
 }
 
 // summary describes the live entries under a branch.
@@ -33,7 +36,18 @@ func (s *summary) advance(o Order, k key) {
 	}
 }
 
-func (t *tree[T]) leaves() int { return len(t.branches) / 2 }
+func (t *tree[T]) leaves() int { return len(t.least) / 2 }
+
+func (t *tree[T]) get(b int) summary {
+	return summary{t.least[b], [orders]key{t.first[0][b], t.first[1][b], t.first[2][b], t.first[3][b]}}
+}
+
+func (t *tree[T]) put(b int, s *summary) {
+	t.least[b] = s.least
+	for o := range orders {
+		t.first[o][b] = s.first[o]
+	}
+}
 
 func (t *tree[T]) under(leaf int) []entry[T] {
 	from := min((leaf-t.leaves())*leafSize, len(t.entries))
@@ -42,7 +56,7 @@ func (t *tree[T]) under(leaf int) []entry[T] {
 
 func (t *tree[T]) summarize(b int) summary {
 	if b < t.leaves() {
-		s, right := t.branches[2*b], &t.branches[2*b+1]
+		s, right := t.get(2*b), t.get(2*b+1)
 		s.lower(&right.least)
 		for o := range orders {
 			s.advance(o, right.first[o])
@@ -65,20 +79,21 @@ func (t *tree[T]) summarize(b int) summary {
 func (t *tree[T]) refit(at int) {
 	for b := t.leaves() + at/leafSize; b > 0; b /= 2 {
 		s := t.summarize(b)
-		if s == t.branches[b] {
+		if s == t.get(b) {
 			return
 		}
-		t.branches[b] = s
+		t.put(b, &s)
 	}
 }
 
 func (t *tree[T]) search(s *Search[T], b int) {
-	if here := &t.branches[b]; !here.first[s.Order].less(s.key) || !here.least.within(&s.Limit, s.Lane) {
+	first := t.first[s.Order]
+	if !first[b].less(s.key) || !t.least[b].within(&s.Limit, s.Lane) {
 		return
 	}
 	if b < t.leaves() {
 		sooner := 2 * b
-		if t.branches[sooner+1].first[s.Order].less(t.branches[sooner].first[s.Order]) {
+		if first[sooner+1].less(first[sooner]) {
 			sooner++
 		}
 		t.search(s, sooner)
@@ -91,7 +106,7 @@ func (t *tree[T]) search(s *Search[T], b int) {
 		if e.item == nil || !e.shape.within(&s.Limit, s.Lane) {
 			continue
 		}
-		if k := e.rank.key(s.Order); k.less(s.key) && s.Accept(e.item.Value) {
+		if k := e.rank.key(s.Order); k.less(s.key) && (s.Accept == nil || s.Accept(e.item.Value)) {
 			s.Found, s.key = e.item, k
 		}
 	}
