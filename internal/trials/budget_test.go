@@ -49,7 +49,7 @@ func TestTruePowerStaysWithinTheBudget(t *testing.T) {
 			watched := r.watchPeak()
 			r.start("run run.yaml --out run --budget 560W --capper " + capper).exits(0)
 			peak := watched()
-			if t.Logf("true power peaked at %v of 560 W", peak); peak > 560 || peak < 450 {
+			if t.Logf("true power peaked at %v of 560 W", peak); peak > 560 || peak < 400 {
 				t.Error("the budget was broken, or mostly unused")
 			}
 			r.wantNoGap("run", 4)

@@ -186,7 +186,7 @@ func TestAReplayLandsNearTheRun(t *testing.T) {
 	d := newLocal(t, `
 - {name: busy, cmd: 'while :; do :; done & sleep 2; kill $!', cpu: 1, ram: 16, inst: 2}
 - {name: wide, cmd: sleep 3, cpu: 2, ram: 16}
-- {name: nap, cmd: sleep 2.5, cpu: 1, ram: 16, inst: 3}`)
+- {name: nap, cmd: sleep 0.7, cpu: 1, ram: 16, inst: 10}`)
 	d.start("run run.yaml --out real --policy bin-packing").exits(0)
 	d.start("run --master sim --workload real --out replay --policy bin-packing").exits(0)
 	run, replay := d.summary("real"), d.summary("replay")

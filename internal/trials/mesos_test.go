@@ -54,8 +54,8 @@ func TestElektronsWorkloadOnFourClasses(t *testing.T) {
 }
 
 // wantPowerToFollowTasks checks that the two files share a clock. Each task draws
-// the watts that it took, so a node's energy above idle has the size and the centre
-// in time that its tasks' has.
+// the watts that it took, so the energy above idle has the centre in time that the
+// tasks' has. Its size must be what the nodes truly drew since the last check.
 func (r *rack) wantPowerToFollowTasks(dir string) {
 	r.t.Helper()
 	type mass struct{ joules, moment float64 }
@@ -69,8 +69,9 @@ func (r *rack) wantPowerToFollowTasks(dir string) {
 	}
 	tasks, power := weigh("/tasks.csv", 0), weigh("/power.csv", idle)
 	lag := power.moment/power.joules - tasks.moment/tasks.joules
-	r.t.Logf("%s: tasks.csv implies %.0f J, and power.csv has %.0f J, %.3f s later", dir, tasks.joules, power.joules, lag)
-	if !(math.Abs(power.joules/tasks.joules-1) < 0.25 && math.Abs(lag) < 0.5) {
+	drawn := float64(r.drawn.Swap(0)) / 1000
+	r.t.Logf("%s: power.csv has %.0f J of the %.0f J drawn, centred %.3f s after tasks.csv", dir, power.joules, drawn, lag)
+	if !(math.Abs(power.joules/drawn-1) < 0.15 && math.Abs(lag) < 0.5) {
 		r.t.Error("power and tasks do not line up")
 	}
 }

@@ -69,6 +69,8 @@ type rack struct {
 	*desk
 	master *mesostest.Master
 	nodes  []*node
+	// drawn is the millijoules that the nodes have been set to draw above idle.
+	drawn atomic.Int64
 }
 
 // newRack gives each node 170 watts to offer, and starts its power agent.
@@ -92,7 +94,12 @@ func newBareRack(d *desk, nodes int, options mesostest.Options) *rack {
 	}
 	r.master = mesostest.Start(d.t, options)
 	r.configure("")
-	d.every(20*time.Millisecond, r.drawPower)
+	watts, since := units.Watts(0), time.Now()
+	d.every(20*time.Millisecond, func() {
+		next, now := r.drawPower(), time.Now()
+		r.drawn.Add(int64(units.ToMilli(watts.Over(units.SecondsOf(now.Sub(since))))))
+		watts, since = next, now
+	})
 	return r
 }
 
@@ -101,7 +108,8 @@ func (r *rack) configure(lines string) {
 	r.write("run.yaml", fmt.Sprintf("master: %s\nworkload: tasks.yaml\nagents: {interval: 0.2}\n%s\n", r.master.Addr(), lines))
 }
 
-func (r *rack) drawPower() {
+// drawPower sets the nodes to draw what their tasks want, and returns the total.
+func (r *rack) drawPower() (total units.Watts) {
 	demand := map[string]units.Watts{}
 	for _, task := range r.master.Tasks() {
 		if task.State == mesos.TASK_RUNNING {
@@ -109,8 +117,11 @@ func (r *rack) drawPower() {
 		}
 	}
 	for _, n := range r.nodes {
-		n.SetDemand(idlePackages+min(demand[n.host], 170), dram)
+		watts := min(demand[n.host], 170)
+		n.SetDemand(idlePackages+watts, dram)
+		total += watts
 	}
+	return total
 }
 
 // draw is what a task truly draws: its DRAW variable, or else the watts that it took.
