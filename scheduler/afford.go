@@ -24,7 +24,7 @@ func (c *Core) cost(n *Node, reserve units.Watts) units.Watts {
 // the margin is waived, so that a tight budget still makes progress.
 func (l *limit) reserveFor(f *figure) units.Watts {
 	if l.tenants == 0 {
-		return units.Watts(min(f.top, f.reserve))
+		return units.Watts(f.least)
 	}
 	return units.Watts(f.reserve)
 }
@@ -33,7 +33,7 @@ func (l *limit) reserveFor(f *figure) units.Watts {
 func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 	cause := Fits
 	for _, l := range n.limits {
-		if c.cost(n, l.reserveFor(f)) > l.room()+epsilon {
+		if c.cost(n, l.reserveFor(f)) > l.roomUntil(c.now+units.Seconds(f.runTime))+epsilon {
 			return OverBudget
 		}
 		if due := t.family.launchedAt + staggerTime; c.now < due && f.phased && !c.steers(n) && l.room() < tight*(l.watts-l.idle) {
@@ -148,7 +148,7 @@ func (c *Core) watchShortfall(l *limit) {
 	}
 	if !l.reported {
 		l.reported = true
-		c.warn("%s is %s short, with caps as low as they go and counting nodes that cannot be capped or reached; nothing more is launched under it for now", l, missing)
+		c.warn("%s is %s short, and no cap can make that up; nothing more is launched under it for now", l, missing)
 	}
 	if c.cfg.KillOverBudget {
 		c.shed(l, min(missing, drawn-l.watts))

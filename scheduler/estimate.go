@@ -28,9 +28,10 @@ type figure struct {
 	// charge is what it takes of the node's watts.
 	charge units.Milli
 	// watts is its mean draw and top its highest, with no margin. reserve is what a
-	// budget sets aside for it until it has been measured.
-	watts, top, reserve float32
-	runTime             float32
+	// budget sets aside for it until it has been measured, and least what will do
+	// when nothing else is running.
+	watts, top, reserve, least float32
+	runTime                    float32
 	// learned is set when the charge was not declared, and phased when the task's
 	// name is known to peak well above its mean.
 	learned, phased bool
@@ -95,6 +96,10 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 		if f.learned {
 			charge, watts = min(charge, k.span), min(watts, k.span)
 		}
+	}
+	// What other rows of its name drew may delay a task, but does not overrule its own figure.
+	if f.least = float32(top); !f.learned && guess.Basis != learn.ThisJob {
+		f.least = float32(min(top, declared))
 	}
 	if c.cfg.Watts != WattsIgnore {
 		// Rounding down lets shares that add up to a node fit on it.

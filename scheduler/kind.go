@@ -39,6 +39,9 @@ type kindKey struct {
 // Class returns the class of the kind's nodes.
 func (k *NodeKind) Class() string { return k.key.class }
 
+// Nodes returns the kind's nodes. The caller does not change the slice.
+func (k *NodeKind) Nodes() []*Node { return k.nodes }
+
 func kindOf(n *Node) kindKey {
 	key := kindKey{class: n.info.Class, speed: 1, cpu: n.info.Total.CPU}
 	if speed, err := strconv.ParseFloat(n.info.Attributes["speed"], 64); err == nil && speed > 0 && !math.IsInf(speed, 0) {

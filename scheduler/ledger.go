@@ -44,6 +44,20 @@ type account struct {
 
 func (l *limit) room() units.Watts { return l.watts - l.floor }
 
+// roomUntil is the least room there will be up to a time, if nothing ends before.
+func (l *limit) roomUntil(end units.Seconds) units.Watts {
+	watts := l.watts
+	for _, step := range l.Steps[l.taken:] {
+		if step.At >= end {
+			break
+		}
+		if step.Watts > 0 {
+			watts = min(watts, step.Watts)
+		}
+	}
+	return watts - l.floor
+}
+
 func (c *Core) powerChanged() { c.ledger.dirty, c.caps.dirty = true, true }
 
 // tally brings the accounts up to date.

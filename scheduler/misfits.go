@@ -39,7 +39,7 @@ func (c *Core) never(t *Task, n *Node) Cause {
 		return cause
 	}
 	for _, l := range n.limits {
-		if c.leastDraw(t, n) > l.highest()-l.idle+epsilon {
+		if least, _ := c.leastDraw(t, n); least > l.highest()-l.idle+epsilon {
 			return OverBudget
 		}
 	}
@@ -47,16 +47,21 @@ func (c *Core) never(t *Task, n *Node) Cause {
 }
 
 // leastDraw is the least that a budget must have above idle to run a task on a node.
-func (c *Core) leastDraw(t *Task, n *Node) units.Watts {
+func (c *Core) leastDraw(t *Task, n *Node) (watts units.Watts, why string) {
 	if t.lesson == nil {
 		t.lesson = c.model.Row(t.spec)
 	}
 	f := c.estimate(t.row, n.kind)
-	top := units.Watts(min(f.top, f.reserve))
-	if c.steers(n) {
-		return c.capFloor(n, top) - n.meter.Idle
+	least := units.Watts(f.least)
+	switch {
+	case c.steers(n) && c.capFloor(n, least) == n.meter.MinCap:
+		return n.meter.MinCap - n.meter.Idle, "for its node's lowest cap, which --capper none does without"
+	case c.steers(n):
+		return c.capFloor(n, least) - n.meter.Idle, "to keep within max_slowdown"
+	case f.unproven:
+		return least, "as a cautious guess, unless its watts are declared"
 	}
-	return top
+	return least, "for what it draws"
 }
 
 func (c *Core) couldHold(t *Task) bool {

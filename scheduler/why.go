@@ -170,7 +170,8 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 		return subject + " will take it in a moment, so that it does not peak with its namesakes"
 	case OverBudget:
 		l := slices.MinFunc(b.best.limits, func(a, b *limit) int { return cmp.Compare(a.room(), b.room()) })
-		return fmt.Sprintf("%s %s held back by %s (needs %s or more; idle nodes draw %s)", subject, is, l, c.leastDraw(t, b.best), l.idle)
+		least, why := c.leastDraw(t, b.best)
+		return fmt.Sprintf("%s %s held back by %s (needs %s %s; idle nodes draw %s)", subject, is, l, least, why, l.idle)
 	}
 	need, unit := t.need.of(b.cause), ""
 	switch b.cause {
@@ -190,6 +191,8 @@ type waitLog struct {
 	nextAt units.Seconds
 	// changed is set when something has been recorded since the last sample.
 	changed bool
+	// patient is set when the last sample was put off.
+	patient bool
 }
 
 // logWaits samples once a second at first, and at most once a minute in a long run.
@@ -202,10 +205,16 @@ func (c *Core) logWaits() {
 		w.count = 0
 		c.record(Record{Kind: KindWait})
 	case head == nil || !w.changed:
-	case c.now < max(w.nextAt, c.offers.awaitUntil):
-		c.wakeAt(max(w.nextAt, c.offers.awaitUntil))
+	case c.now < w.nextAt:
+		c.wakeAt(w.nextAt)
 	default:
 		why := c.why(head)
+		// Freed room is offered within a round, so that is no cause unless it lasts.
+		if w.patient = !w.patient && (why.Cause == NoOffer || why.Cause == Fits && c.now < c.offers.awaitUntil); w.patient {
+			w.nextAt = c.now + 1.5
+			c.wakeAt(w.nextAt)
+			return
+		}
 		w.count, w.changed, w.nextAt = c.counts.Waiting, false, c.now+min(max(c.now/200, 1), 60)
 		c.record(Record{Kind: KindWait, Count: w.count, Name: head.spec.Name, Cause: string(cmp.Or(why.Cause, "turn")), Reason: why.Reason})
 	}

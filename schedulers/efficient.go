@@ -14,8 +14,8 @@ type efficient struct {
 	packer packer
 	// horizon is when the last of the tasks launched so far is expected to end.
 	horizon units.Seconds
-	// total is the size of the cluster, which had so many nodes.
-	total scheduler.Resources
+	// cores is the size of the cluster, which had so many nodes.
+	cores float64
 	nodes int
 	// options is scratch space for cheapest.
 	options []*scheduler.Node
@@ -25,9 +25,9 @@ func newEfficient() scheduler.Policy { return &efficient{} }
 
 func (e *efficient) Place(v scheduler.View) {
 	if nodes := v.Nodes(); len(nodes) != e.nodes {
-		e.nodes, e.total = len(nodes), scheduler.Resources{}
+		e.nodes, e.cores = len(nodes), 0
 		for _, n := range nodes {
-			e.total = e.total.Plus(n.Total())
+			e.cores += n.Total().CPU.Float()
 		}
 	}
 	e.claim.beginRound()
@@ -76,7 +76,7 @@ func (e *efficient) choose(v scheduler.View, n *scheduler.Node) (t *scheduler.Ta
 	if t = v.Find(n, scheduler.Query{Order: scheduler.Longest}); t == nil {
 		return nil, false
 	}
-	if better := e.packer.pick(v, n, t, amounts(e.total)); better != nil {
+	if better := e.packer.pick(v, n, t); better != nil {
 		t, packed = better, true
 	}
 	return e.claim.vet(v, n, t, e.timeToDrain(v)), packed
@@ -84,7 +84,7 @@ func (e *efficient) choose(v scheduler.View, n *scheduler.Node) (t *scheduler.Ta
 
 // timeToDrain is how long the whole cluster needs for the tasks that wait.
 func (e *efficient) timeToDrain(v scheduler.View) units.Seconds {
-	return units.Seconds(v.Backlog() / e.total.CPU.Float())
+	return units.Seconds(v.Backlog() / e.cores)
 }
 
 // cheapest returns the offered node on which a task costs the fewest joules,

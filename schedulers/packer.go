@@ -1,8 +1,6 @@
 package schedulers
 
 import (
-	"math"
-
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -14,21 +12,20 @@ const (
 	maxShapes  = 12
 	// outlast is how many times the longest known length an unknown one is taken to be.
 	outlast = 2
-	// scarcity is the power of a resource's demand that its price goes with.
-	scarcity = 6
 	// urgency is how much more a task is worth for being as long as the queue.
-	urgency = 4
+	urgency = 3
 )
 
 // packer fills nodes while the queue is deep. Then the order of tasks hardly
-// matters, and the run is as short as the scarcest resource is well used. So each
-// resource gets a price by how much of it the queue needs, and a node gets the
-// mix of tasks that is worth the most.
+// matters, and the run is as short as the nodes are well filled. A task is worth
+// the share of the cluster that it would take if only its like were left, gaps
+// included, and a node gets the mix that is worth the most. That pairs tasks that
+// need different resources, and keeps small ones for the gaps.
 type packer struct {
 	shapes []shape
 	// stale is set when shapes must be gathered again.
 	stale bool
-	// drain is how long the scarcest resource needs for the shapes.
+	// drain is how long the shapes would take one after another.
 	drain units.Seconds
 }
 
@@ -37,14 +34,9 @@ type shape struct {
 	// task is the oldest of them.
 	task *scheduler.Task
 	left int
-	// need and length are averages over the kinds of node, and worth is per instance.
-	need   [4]float64
+	// length is an average over the kinds of node, and worth is per instance.
 	length units.Seconds
 	worth  float64
-}
-
-func amounts(r scheduler.Resources) [4]float64 {
-	return [4]float64{r.CPU.Float(), r.RAM.Float(), r.GPUs.Float(), r.Watts.Float()}
 }
 
 func (p *packer) gather(v scheduler.View) {
@@ -69,20 +61,17 @@ next:
 	}
 }
 
-// price works out the worth of each shape on a cluster of some capacity.
-func (p *packer) price(kinds []*scheduler.NodeKind, capacity [4]float64) {
+// price works out the worth of each shape.
+func (p *packer) price(kinds []*scheduler.NodeKind) {
 	longest := units.Seconds(0)
 	for i := range p.shapes {
-		s := &p.shapes[i]
+		s, alone := &p.shapes[i], 0
 		for _, k := range kinds {
-			for r, amount := range amounts(s.task.Needs(k)) {
-				s.need[r] += amount / float64(len(kinds))
-			}
+			alone += len(k.Nodes()) * times(k.Nodes()[0].Total(), s.task.Needs(k))
 			s.length += s.task.RunTime(k) / units.Seconds(len(kinds))
 		}
-		longest = max(longest, s.length)
+		s.worth, longest = 1/float64(max(alone, 1)), max(longest, s.length)
 	}
-	var demand [4]float64
 	p.drain = 0
 	for i := range p.shapes {
 		s := &p.shapes[i]
@@ -90,31 +79,20 @@ func (p *packer) price(kinds []*scheduler.NodeKind, capacity [4]float64) {
 			// It has outlasted those whose lengths were learned beside it.
 			s.length = max(outlast*longest, 1)
 		}
-		for r := range demand {
-			if capacity[r] > 0 {
-				demand[r] += s.need[r] * float64(s.left) * float64(s.length) / capacity[r]
-				p.drain = max(p.drain, units.Seconds(demand[r]))
-			}
-		}
+		p.drain += s.length * units.Seconds(float64(s.left)*s.worth)
 	}
-	for r := range demand {
-		if demand[r] == 0 {
-			continue
-		}
-		price := math.Pow(demand[r]/float64(p.drain), scarcity) / capacity[r]
-		for i := range p.shapes {
-			s := &p.shapes[i]
-			s.worth += s.need[r] * price * (1 + urgency*float64(s.length/p.drain))
-		}
+	for i := range p.shapes {
+		s := &p.shapes[i]
+		s.worth *= 1 + urgency*float64(s.length/p.drain)
 	}
 }
 
 // pick returns the task that a node should take instead of the longest that fits
 // it, or nil if the queue is too short or too varied for that to pay.
-func (p *packer) pick(v scheduler.View, n *scheduler.Node, longest *scheduler.Task, capacity [4]float64) *scheduler.Task {
+func (p *packer) pick(v scheduler.View, n *scheduler.Node, longest *scheduler.Task) *scheduler.Task {
 	if p.stale {
 		p.gather(v)
-		p.price(v.Kinds(), capacity)
+		p.price(v.Kinds())
 	}
 	var buffer [maxShapes]*shape
 	fitting := buffer[:0]

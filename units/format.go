@@ -16,6 +16,9 @@ func (s Seconds) String() string {
 	if math.Abs(float64(s)) < 600 {
 		return rounded(float64(s), 2) + " s"
 	}
+	if s > 1e9 { // too long for a time.Duration to count in seconds
+		return rounded(float64(s)/3600, 0) + "h"
+	}
 	return Seconds(math.Round(float64(s))).Duration().String()
 }
 

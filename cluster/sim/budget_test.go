@@ -15,6 +15,7 @@ const hungry = "[{name: a, cpu: 8, ram: 1, draw: 190, duration: 300, inst: 12}]"
 func TestImpossibleSettingsAreRefused(t *testing.T) {
 	for _, c := range []struct{ cluster, setting, want string }{
 		{nodes("4", ""), "budget=150W", "150 W is below the 200 W"},
+		{nodes("4", ", attributes: {rack: r1}"), "budget.groups=[{where: {rack: R1}, limit: 300W}]", "none of the run's nodes has"},
 		{nodes("4", ", can_cap: false"), "capper=extrema", "no node can be capped"},
 	} {
 		_, err := tryFiles(t, write(t, "c.yaml", c.cluster), write(t, "t.yaml", hungry), c.setting)
@@ -69,6 +70,18 @@ func TestAShortfallIsReportedAndKillsOnlyIfAllowed(t *testing.T) {
 	if allFinished(t, run); len(run.Attempts) != 14 || *run.Summary.OverBudget > 5 {
 		t.Errorf("%d attempts, %v over budget", len(run.Attempts), *run.Summary.OverBudget)
 	}
+}
+
+func TestAdmissionLooksAheadToACut(t *testing.T) {
+	run := simulate(t, nodes("2", ""), "[{name: a, cpu: 8, ram: 1, watts: 150, estimate: 100, duration: 100, inst: 2}]",
+		"capper=none", "budget="+write(t, "cut.csv", "time,watts\n0,500\n10,300\n"))
+	allFinished(t, run)
+	near(t, "the time over budget", *run.Summary.OverBudget, 0, 0)
+}
+
+func TestOtherRowsOfANameDoNotOverruleDeclaredWatts(t *testing.T) {
+	allFinished(t, simulate(t, nodes("1", ""), `[{name: a, cpu: 1, ram: 1, watts: 80, duration: 20},
+		{name: a, cpu: 4, ram: 1, watts: 20, duration: 5, submit: 30}]`, "capper=none", "budget=200W"))
 }
 
 func TestMaxSlowdownBoundsEveryTask(t *testing.T) {

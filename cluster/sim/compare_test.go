@@ -66,12 +66,10 @@ func TestEfficientAgainstElektronsPolicies(t *testing.T) {
 	for _, c := range []struct {
 		name string
 		make func(t *testing.T, seed uint64, load float64) (cluster, tasks string)
-		// Without estimates, which policy meets the longest tasks first is partly luck.
-		blind bool
 	}{
-		{"with estimates", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, true) }, false},
-		{"without", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, false) }, true},
-		{"Elektron's sample", elektronsSample, true},
+		{"with estimates", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, true) }},
+		{"without", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, false) }},
+		{"Elektron's sample", elektronsSample},
 	} {
 		for _, load := range []float64{light, full} {
 			t.Run(fmt.Sprint(c.name, " at ", load), func(t *testing.T) {
@@ -96,7 +94,8 @@ func TestEfficientAgainstElektronsPolicies(t *testing.T) {
 				}
 				t.Logf("against efficient, %v have makespans of %.3f and energies of %.3f", elektronsPolicies, makespans, energies)
 				t.Logf("efficient has %.3f of the best makespan on average and %.3f at worst; it is within 1 %% in %d of %d cases", mean, worst, within, cases)
-				if mean > 1.01 || within < cases && load == light || !c.blind && within < cases*9/10 {
+				// At full load, how evenly the last tasks happen to end can favour any of four rivals.
+				if mean > 1.001 || within < cases && load == light || within < cases*3/4 {
 					t.Error("that is not good enough")
 				}
 			})

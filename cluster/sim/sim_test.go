@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,6 +88,13 @@ func TestATaskThatCanNeverStartEndsTheRun(t *testing.T) {
 		if run.Summary.Unscheduled != 8 || !strings.Contains(warnings(run), want) {
 			t.Errorf("%d are unscheduled, with %q; want 8, with %q", run.Summary.Unscheduled, warnings(run), want)
 		}
+	}
+}
+
+func TestLongTasksInARowAreNoStandstill(t *testing.T) {
+	run := simulate(t, nodes("1", ", gpus: 1"), "[{name: a, cpu: 8, ram: 1, duration: 10h, inst: 3}]")
+	if allFinished(t, run); slices.ContainsFunc(run.Records, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop }) {
+		t.Error("the run was stopped")
 	}
 }
 

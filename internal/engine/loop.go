@@ -115,16 +115,20 @@ func (s *session) stopIfStuck(now units.Seconds) {
 	if !simulated {
 		return
 	}
-	if counts := s.core.Counts(); !w.frozen && (counts.Running+counts.Future > 0 || !w.Still()) {
-		s.watch.livelyAt = now
+	counts := s.core.Counts()
+	if counts.Open() == 0 || !w.frozen && (counts.Running+counts.Future > 0 || !w.Still()) {
+		w.stuckAt = 0
 		return
 	}
-	for _, b := range s.config.Budgets {
-		if len(b.Steps) > 0 {
-			s.watch.livelyAt = max(s.watch.livelyAt, b.Steps[len(b.Steps)-1].At)
+	if w.stuckAt == 0 {
+		w.stuckAt = now + stillLimit
+		for _, b := range s.config.Budgets {
+			if len(b.Steps) > 0 {
+				w.stuckAt = max(w.stuckAt, b.Steps[len(b.Steps)-1].At+stillLimit)
+			}
 		}
 	}
-	if !w.frozen && now < s.watch.livelyAt+stillLimit {
+	if !w.frozen && now < w.stuckAt {
 		return
 	}
 	if s.core.Stopped() != "" {

@@ -89,9 +89,14 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 			}
 		}
 		if b.Name != "" {
-			if whose = " for " + b.Name; nodes == 0 {
-				s.warn("no node has the attributes of the budget%s", whose)
+			whose = " for " + b.Name
+		}
+		if nodes == 0 && len(s.core.Nodes()) > 0 {
+			// A mistyped rack would go unguarded. Only a simulation knows of nodes to come.
+			if s.settings.Master != onSim || s.config.Patience == 0 {
+				return fmt.Errorf("none of the run's nodes has the attributes of the budget%s; check their spelling and case, or remove that group", whose)
 			}
+			s.warn("no node has the attributes of the budget%s yet", whose)
 		}
 		for _, step := range b.Steps {
 			if step.Watts > 0 && step.Watts < idle {

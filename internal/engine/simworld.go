@@ -19,6 +19,8 @@ type simWorld struct {
 	posted, handed []scheduler.Event
 	// frozen is set once nothing more will ever happen.
 	frozen, left bool
+	// stuckAt is when to give up on tasks that wait while nothing goes on, or 0.
+	stuckAt units.Seconds
 }
 
 func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *simWorld {
@@ -26,10 +28,11 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 	for i := range in.Tasks {
 		firsts[i], next = next, next+scheduler.TaskID(in.Tasks[i].Inst)
 	}
+	s.noteUnknownDraws(in)
 	w, truths := &simWorld{}, in.Truths
 	w.Sim = sim.New(in.cluster, sim.Options{
 		Seed: s.settings.Seed, Nodes: nodes, Names: in.names,
-		Role: s.settings.Mesos.Role, GPUs: s.settings.Mesos.GPUs || needsGPUs(in.Tasks),
+		Role: s.settings.Mesos.Role, GPUs: s.asksForGPUs(in),
 		Lease: s.settings.Capper.Lease, Hold: s.config.CapsHold,
 		Truth: func(id scheduler.TaskID) *workload.Truth {
 			after, _ := slices.BinarySearch(firsts, id+1)
@@ -57,6 +60,30 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 		s.remembers = s.remembers || f.Kind == configs.SchedulerCrash
 	}
 	return w
+}
+
+// asksForGPUs reports whether a simulated run wants nodes that have GPUs, which Mesos
+// keeps for the frameworks that ask. It tells the user if that leaves some unused.
+func (s *session) asksForGPUs(in inputs) bool {
+	hasGPUs := func(g configs.NodeGroup) bool { return g.GPUs > 0 }
+	hasNone := func(g configs.NodeGroup) bool { return g.GPUs == 0 }
+	if s.settings.Mesos.GPUs || needsGPUs(in.Tasks) || !slices.ContainsFunc(in.cluster.Nodes, hasNone) {
+		return true
+	}
+	if slices.ContainsFunc(in.cluster.Nodes, hasGPUs) {
+		s.options.Notice("no task needs a GPU, so as on Mesos the nodes that have them are not offered, and only idle; --mesos-gpus uses them too")
+	}
+	return false
+}
+
+// noteUnknownDraws tells the user of tasks that will cost the simulation no energy.
+func (s *session) noteUnknownDraws(in inputs) {
+	for i, t := range in.Tasks {
+		if t.Watts == 0 && len(t.ClassToWatts) == 0 && len(in.Truths[i].Phases) == 0 {
+			s.options.Notice("some tasks, such as " + t.Name + ", have neither watts nor draw, and so draw nothing above idle")
+			return
+		}
+	}
 }
 
 func (w *simWorld) survey(context.Context) ([]scheduler.Event, error) { return w.Survey(), nil }

@@ -20,8 +20,6 @@ const (
 type watch struct {
 	fatal    error
 	modelled bool
-	// livelyAt is when a simulation last had something going on.
-	livelyAt units.Seconds
 	wait     string
 
 	warnings, failures     int

@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +14,10 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 )
+
+// echo is how soon after a signal another counts as the same one. timeout(1) sends
+// its signal both to the process and to its group.
+const echo = 30 * time.Millisecond
 
 // Attend makes a run with the user at hand: it shows progress and notices, and
 // turns signals into a stop, a detach or an exit at once.
@@ -51,6 +56,7 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 	defer signal.Stop(signals)
 	defer close(done)
 	go func() {
+		var first time.Time
 		for leaving := false; ; leaving = true {
 			select {
 			case <-done:
@@ -58,7 +64,11 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 			case s := <-signals:
 				// A service manager restarts a server with SIGTERM, which must not cost its tasks.
 				stops := s == os.Interrupt || s == syscall.SIGTERM && (leaving || options.Service == nil)
+				if !leaving {
+					first = time.Now()
+				}
 				switch {
+				case leaving && time.Since(first) < echo:
 				case !leaving && stops:
 					screen.notice("interrupted; Ctrl-C again exits at once")
 					stop()

@@ -19,6 +19,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/report"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // Run returns the run command.
@@ -62,6 +63,11 @@ func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 		file = args[0]
 	}
 	settings, err := configs.Load(file, flags)
+	if err != nil && file != "" {
+		if _, notTasks := workload.Read(file, workload.Options{}); notTasks == nil {
+			return settings, fault.Inputf("%s is a workload, not a run file; give it as --workload %[1]s", file)
+		}
+	}
 	if err != nil || settings.Resume == "" {
 		return settings, fault.Input(err)
 	}
