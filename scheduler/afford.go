@@ -112,7 +112,8 @@ func (c *Core) expose(n *Node) bool {
 func (n *Node) raiseExposure(to units.Watts) bool {
 	rise := to - n.power.exposed
 	for _, l := range n.limits {
-		if l.exposed+rise > l.watts+epsilon {
+		// Noise above the caps does not hold up a start that the caps already cover.
+		if over := l.exposed + rise - l.watts - epsilon; over > 0 && (rise > 0 || over > l.excess) {
 			return false
 		}
 	}

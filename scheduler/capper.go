@@ -43,7 +43,8 @@ type Limit struct {
 	// Size is the number of nodes under it.
 	Size int
 	// Nodes are those under it whose caps can be moved now. Fixed is what the rest
-	// count for: those that cannot cap, are silent, or are failing to confirm.
+	// count for: those that cannot cap, are silent, or are failing to confirm, and
+	// whatever any node is seen to draw above its cap.
 	Nodes []*Node
 	Fixed units.Watts
 }
@@ -118,7 +119,7 @@ func (v *powerView) Limits() []Limit {
 		if len(l.nodes) == 0 {
 			continue
 		}
-		view := Limit{Watts: l.watts, Size: len(l.nodes), Fixed: l.risk, Nodes: make([]*Node, 0, len(l.nodes))}
+		view := Limit{Watts: l.watts, Size: len(l.nodes), Fixed: l.risk + l.excess, Nodes: make([]*Node, 0, len(l.nodes))}
 		for _, n := range l.nodes {
 			if c.steers(n) && !c.stuck(n) && !n.power.silent {
 				view.Nodes = append(view.Nodes, n)

@@ -137,8 +137,8 @@ func (c *Core) proposeCap(n *Node, level capLevel, reason string) {
 func (c *Core) orderCap(n *Node, level capLevel, reason string) {
 	k := &n.cap
 	order := CapOrder{Node: n.info.Name, Seq: c.caps.seq + 1, Watts: level.watts, Percent: level.percent}
-	order.Cut = level.watts > 0 && (k.asked.watts == 0 || level.watts <= k.asked.watts) ||
-		level.percent > 0 && (k.asked.percent == 0 || level.percent <= k.asked.percent)
+	order.Cut = level.watts > 0 && (k.confirmed.watts == 0 || level.watts <= k.confirmed.watts) ||
+		level.percent > 0 && (k.confirmed.percent == 0 || level.percent <= k.confirmed.percent)
 	c.out.Caps = append(c.out.Caps, order)
 	c.record(Record{Kind: KindCapOrder, Node: order.Node, Seq: order.Seq, Watts: order.Watts, Percent: order.Percent, Reason: reason})
 	c.noteCapOrder(n, order.Seq, level)
@@ -210,9 +210,14 @@ func (c *Core) doubtCap(n *Node) {
 	}
 }
 
-// verifyCap notices a confirmed cap that has gone, as when an agent restarts.
+// verifyCap notices a confirmed cap that is not honoured or has gone, as when an agent restarts.
 func (c *Core) verifyCap(n *Node, s *Sample) {
 	k := &n.cap
+	if k.ceiling == 0 {
+		n.power.excess = 0
+	} else if s.Start >= k.confirmedAt {
+		n.power.excess = max(s.Watts-k.ceiling, 0)
+	}
 	if k.asked != (capLevel{}) && !k.pending && !k.failed && s.Start > k.confirmedAt && s.Cap == 0 {
 		c.capAnswered(CapResult{Node: s.Node, Seq: k.seq, Err: "the node reports that it has no cap"})
 		k.ceiling, k.retryAt = 0, c.now

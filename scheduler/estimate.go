@@ -16,6 +16,9 @@ const (
 	shareSlack = 1.25
 	// caution is how many times its cores' share a job may turn out to draw.
 	caution = 2
+	// blindWatts stands for a core's share where a node's range is unknown, as on AMD
+	// before a calibration. It is on the high side for a server.
+	blindWatts = 8
 	// drift is how far above its peak so far a task is allowed to go.
 	drift = 0.02
 	// unknownTime sorts tasks of unknown length as the longest, so that they start
@@ -78,6 +81,9 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 		}
 	}
 
+	if k.span == 0 {
+		share = blindWatts * units.Watts(r.spec.CPU)
+	}
 	margin := units.Watts(c.cfg.Margin)
 	f.unproven = f.learned && !guess.Proven
 	f.phased = guess.Proven && guess.Peak > swing*guess.Mean

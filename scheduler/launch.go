@@ -50,7 +50,8 @@ func (c *Core) unstage(n *Node) {
 		c.requeue(a)
 		c.leave(a.row)
 	}
-	n.staged = nil
+	clear(n.staged)
+	n.staged = n.staged[:0]
 	n.freeChanged()
 	c.powerChanged()
 	// This may come after a decision's round, so another is called for.

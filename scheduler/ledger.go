@@ -32,7 +32,8 @@ type account struct {
 	// that they could be held to, staged tasks included. Both include risk, the
 	// allowance for tasks on nodes without caps rising toward their peaks.
 	exposed, floor, risk units.Watts
-	idle                 units.Watts
+	// excess is what its nodes are seen to draw above their caps. Both include it too.
+	excess, idle units.Watts
 	// tenants counts attempts, staged or launched.
 	tenants int
 	// offeredRoom is the room that the policy last knew of.
@@ -73,11 +74,15 @@ func (c *Core) tally() {
 	}
 	for _, l := range c.ledger.limits {
 		l.risk = c.risk(l)
-		l.exposed, l.floor, l.tenants = l.risk, l.risk, 0
+		l.exposed, l.floor, l.excess, l.tenants = l.risk, l.risk, 0, 0
 		for _, n := range l.nodes {
+			if n.power.active && c.steers(n) {
+				l.excess += n.power.excess
+			}
 			l.exposed, l.floor = l.exposed+n.power.exposed, l.floor+n.power.floor
 			l.tenants += len(n.attempts) + len(n.staged)
 		}
+		l.exposed, l.floor = l.exposed+l.excess, l.floor+l.excess
 		if l.offeredRoom = min(l.offeredRoom, l.room()); l.room() > l.offeredRoom+1 || l.tenants == 0 && l.room() > l.offeredRoom {
 			l.offeredRoom = l.room()
 			c.loosen(Resources{})
@@ -101,7 +106,8 @@ func (c *Core) weigh(n *Node) {
 	if stray {
 		c.caps.retryAt = min(c.caps.retryAt, p.strayUntil)
 	}
-	p.active = len(n.attempts) > 0 || n.down || stray || measured > m.Idle+max(2, 0.03*n.span())
+	// Others' work counts at its draw for as long as no cap could lower that.
+	p.active = len(n.attempts) > 0 || n.down || stray || p.throttled || measured > max(m.Idle+max(2, 0.03*n.span()), nearCap*m.MinCap)
 	var levels, staged units.Watts
 	p.wanted = 0
 	for _, a := range n.attempts {
@@ -118,10 +124,7 @@ func (c *Core) weigh(n *Node) {
 		p.planned, p.floor = p.exposed, p.exposed
 	case c.steers(n):
 		if p.exposed = measured; p.active {
-			// A cap that the node is seen not to honour does not count.
-			if p.exposed = n.most(); p.start >= n.cap.confirmedAt {
-				p.exposed = max(p.exposed, measured)
-			}
+			p.exposed = n.most()
 		}
 		p.planned, p.floor = p.exposed, p.exposed
 		if (p.active || len(n.staged) > 0) && !c.stuck(n) {

@@ -35,6 +35,10 @@ func (c *Core) never(t *Task, n *Node) Cause {
 	if (c.cfg.Watts == "" || c.cfg.Watts == WattsDeclared) && total.Watts > 0 {
 		need.Watts = units.ToMilli(c.declared(t.spec, n.info.Class))
 	}
+	if n.cap.asked.watts > 0 {
+		// Its agent may be advertising less only because of our cap.
+		total.Watts = max(total.Watts, units.ToMilli(n.span()))
+	}
 	if cause := lacks(total, need); cause != Fits {
 		return cause
 	}

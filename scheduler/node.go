@@ -143,7 +143,8 @@ type roster struct {
 func (c *Core) nodeUp(info NodeInfo) {
 	n := c.roster.byName[info.Name]
 	if n == nil {
-		n = &Node{}
+		// Room for a few tasks saves growing these on every node of a large cluster.
+		n = &Node{attempts: make([]*attempt, 0, 8), staged: make([]*attempt, 0, 8)}
 		n.power.silent = true
 		c.roster.byName[info.Name] = n
 		c.roster.nodes = append(c.roster.nodes, n)
@@ -152,7 +153,7 @@ func (c *Core) nodeUp(info NodeInfo) {
 		return
 	}
 	if n.down {
-		n.power.strayUntil = c.now + strayTime
+		n.power.strayUntil, n.power.changedAt = c.now+strayTime, c.now
 	}
 	n.info, n.down, n.gone = info, false, false
 	c.record(Record{Kind: KindNode, Node: info.Name, Info: &info})
@@ -168,6 +169,9 @@ func (c *Core) nodeDown(e NodeDown) {
 	n.down, n.gone = true, e.Gone
 	c.record(Record{Kind: KindNodeDown, Node: e.Node, Gone: e.Gone, Reason: e.Reason})
 	c.dropOffers(n)
+	if e.Gone {
+		c.silenced(Silent{e.Node, e.Reason})
+	}
 	c.nodeChanged()
 }
 

@@ -53,6 +53,7 @@ func (p *pool) timeLeft(now units.Seconds) units.Seconds {
 // offerBook is the state of the conversation about offers.
 type offerBook struct {
 	connected      bool
+	connectedAt    units.Seconds
 	oldest, newest *Node
 	// fresh are the nodes that the next round looks at, unless allFresh is set.
 	fresh    []*Node
@@ -76,7 +77,7 @@ type offerBook struct {
 func (c *Core) connected() {
 	b := &c.offers
 	b.connected, b.suppressed, b.reviveWanted, b.refused = true, false, false, Resources{}
-	b.revivedAt = c.now - reviveGap
+	b.connectedAt, b.revivedAt = c.now, c.now-reviveGap
 	c.misfits.recheck = true
 }
 
@@ -172,7 +173,7 @@ func (c *Core) reply(n *Node, launches []Launch) {
 		b.ids = append(b.ids, o.id)
 	}
 	r := Reply{Node: n.info.Name, Offers: b.ids[from:len(b.ids):len(b.ids)], Launches: launches}
-	if c.queue.size == 0 || c.paused || p.uselessAt == b.loosened+1 || c.find(n, Query{}) == nil {
+	if c.queue.size == 0 || c.paused || p.uselessAt == b.loosened+1 || c.find(n, Query{Order: c.queue.order}) == nil {
 		if r.Refuse = longRefusal; p.back > c.now {
 			r.Refuse = min(r.Refuse, p.back-c.now)
 		}

@@ -24,6 +24,9 @@ type queue struct {
 	// work is the core-seconds that the waiting tasks of known length stand for.
 	work float64
 
+	// order is the one last asked for. The indexes keep up only those that are.
+	order Order
+
 	lines        []*line
 	byConstraint map[constraint]*line
 

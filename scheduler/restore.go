@@ -29,6 +29,9 @@ func Restore(cfg Config, records iter.Seq[Record]) (*Core, error) {
 	return p.Core, nil
 }
 
+// unjournalledCaps is more cap orders than one process could send with a full disk.
+const unjournalledCaps = 1_000_000_000
+
 // replay gathers what a journal says of tasks. Nodes and caps go straight to the core.
 type replay struct {
 	*Core
@@ -134,6 +137,8 @@ func (p *replay) progressed(r Record) error {
 
 // finish builds the queue and the live attempts.
 func (p *replay) finish() {
+	// Cuts go out even when the journal cannot be written, so some may be missing from it.
+	p.caps.seq += unjournalledCaps
 	p.regroup()
 	touched := slices.Sorted(maps.Keys(p.touched))
 	for _, block := range p.blocks {

@@ -16,7 +16,7 @@ import (
 func standing(core *s.Core) string {
 	var lines []string
 	for _, r := range core.Snapshot() {
-		if r.Kind != s.KindPending {
+		if r.Seq = 0; r.Kind != s.KindPending {
 			text, _ := json.Marshal(r)
 			lines = append(lines, string(text))
 		}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"iter"
+	"math"
 
 	"github.com/rheostat-sched/rheostat/scheduler/internal/shapes"
 	"github.com/rheostat-sched/rheostat/units"
@@ -59,6 +60,7 @@ func (r *round) Offers() iter.Seq[*Node] {
 }
 
 func (r *round) Find(n *Node, q Query) *Task {
+	r.queue.order = q.Order
 	t := (*Core)(r).find(n, q)
 	if t == nil && q == (Query{Order: q.Order}) {
 		n.pool.uselessAt = r.offers.loosened + 1
@@ -78,7 +80,7 @@ func (c *Core) find(n *Node, q Query) *Task {
 	s.Limit[shapes.CPU], s.Limit[shapes.RAM], s.Limit[shapes.GPUs] = float32(reach.CPU), float32(reach.RAM), float32(reach.GPUs)
 	s.Lane = n.kind.index % shapes.Lanes
 	s.Limit[shapes.Watts+s.Lane] = float32(reach.Watts)
-	s.Limit[shapes.Reserve+s.Lane] = float32(c.mostReserve(n))
+	s.Limit[shapes.Reserve+s.Lane] = float32(min(c.mostReserve(n), math.MaxFloat32))
 	s.Limit[shapes.Time] = float32(min(n.pool.timeLeft(c.now), unknownTime))
 	if q.Within > 0 {
 		s.Limit[shapes.Time] = min(s.Limit[shapes.Time], float32(min(q.Within, unknownTime)))
@@ -93,7 +95,7 @@ func (c *Core) find(n *Node, q Query) *Task {
 	if t := search(&s, n.lines); t == nil || accept(t) {
 		return t
 	}
-	s.Accept, s.Found = accept, nil
+	s.Accept = accept
 	return search(&s, n.lines)
 }
 
@@ -106,10 +108,10 @@ func search(s *shapes.Search[*Task], lines []*line) *Task {
 	for _, l := range lines {
 		l.index.Search(s)
 	}
-	if s.Found == nil {
-		return nil
+	if item := s.Take(); item != nil {
+		return item.Value
 	}
-	return s.Found.Value
+	return nil
 }
 
 func (r *round) Offered(k *NodeKind, t *Task) *Node {

@@ -31,6 +31,8 @@ type nodePower struct {
 	watts, other, cap units.Watts
 	start, end        units.Seconds
 	throttled         bool
+	// excess is how far the last sample that could tell was above the node's cap.
+	excess units.Watts
 
 	// changedAt is when a task last came, started or left, and endedAt when one left.
 	changedAt, endedAt units.Seconds
@@ -82,8 +84,12 @@ func (c *Core) sampled(s *Sample) {
 			traces = append(traces, &a.trace)
 		}
 	}
-	if s.Start >= p.changedAt && len(traces) == len(n.attempts) {
-		c.model.Observe(traces, s.Watts-n.meter.Idle-s.Other, s.Start, s.End, capped)
+	// Out of touch, tasks may have ended unseen. And a busy node with nothing of ours
+	// on its bill may only mean that its agent cannot match our tasks.
+	ours := s.Watts - n.meter.Idle - s.Other
+	known := c.offers.connected && !n.down && s.Start >= max(p.changedAt, c.offers.connectedAt) && len(traces) == len(n.attempts)
+	if known && (s.Other < farWatts || ours > s.Other/100) {
+		c.model.Observe(traces, ours, s.Start, s.End, capped)
 	}
 	clear(traces)
 	c.lessons.traces = traces

@@ -171,7 +171,7 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case OverBudget:
 		l := slices.MinFunc(b.best.limits, func(a, b *limit) int { return cmp.Compare(a.room(), b.room()) })
 		least, why := c.leastDraw(t, b.best)
-		return fmt.Sprintf("%s %s held back by %s (needs %s %s; idle nodes draw %s)", subject, is, l, least, why, l.idle)
+		return fmt.Sprintf("%s %s held back by %s (needs %s %s; its nodes count for %s now, and %s when idle)", subject, is, l, least, why, l.floor, l.idle)
 	}
 	need, unit := t.need.of(b.cause), ""
 	switch b.cause {
@@ -193,12 +193,33 @@ type waitLog struct {
 	changed bool
 	// patient is set when the last sample was put off.
 	patient bool
+	// last is the latest reason. stallAt is when to warn that nothing runs, or 0.
+	last    string
+	stallAt units.Seconds
+}
+
+// stallTime is how long tasks wait with nothing running before that is worth a warning.
+const stallTime = 120
+
+func (c *Core) watchStall() {
+	switch w := &c.waits; {
+	case c.counts.Running > 0 || c.counts.Waiting == 0:
+		w.stallAt = 0
+		return
+	case w.stallAt == 0:
+		w.stallAt = c.now + stallTime
+	case c.now >= w.stallAt:
+		w.stallAt = units.Never
+		c.warn("nothing has run for %s; %s", units.Seconds(stallTime), w.last)
+	}
+	c.wakeAt(c.waits.stallAt)
 }
 
 // logWaits samples once a second at first, and at most once a minute in a long run.
 func (c *Core) logWaits() {
 	w := &c.waits
 	w.changed = w.changed || len(c.out.Records) > 0
+	c.watchStall()
 	head := c.queue.oldest
 	switch {
 	case head == nil && w.count > 0:
@@ -215,6 +236,7 @@ func (c *Core) logWaits() {
 			c.wakeAt(w.nextAt)
 			return
 		}
+		w.last = head.spec.Name + " waits: " + why.Reason
 		w.count, w.changed, w.nextAt = c.counts.Waiting, false, c.now+min(max(c.now/200, 1), 60)
 		c.record(Record{Kind: KindWait, Count: w.count, Name: head.spec.Name, Cause: string(cmp.Or(why.Cause, "turn")), Reason: why.Reason})
 	}

@@ -3,7 +3,9 @@ package schedulers
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/coretest"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -62,14 +64,17 @@ func (c *bench) fill() int {
 func BenchmarkFill(b *testing.B) {
 	for _, e := range Policies() {
 		b.Run(e.Name, func(b *testing.B) {
-			placed := 0
+			placed, spent := 0, time.Duration(0)
 			for range b.N {
 				b.StopTimer()
 				c := newBench(b, mustPolicy(b, e.Name))
+				runtime.GC() // of what setting up left behind
 				b.StartTimer()
+				c.InCore = 0
 				placed += c.fill()
+				spent += c.InCore
 			}
-			b.ReportMetric(float64(placed)/b.Elapsed().Seconds(), "placements/s")
+			b.ReportMetric(float64(placed)/spent.Seconds(), "placements/s")
 		})
 	}
 }

@@ -75,6 +75,8 @@ type capRig struct {
 	caps    map[string]units.Watts
 	pending []scheduler.CapOrder
 	started []scheduler.Launch
+	// deaf is a node that confirms its caps and ignores them.
+	deaf string
 }
 
 // newCapRig has four nodes that draw from 50 W to 250 W.
@@ -110,7 +112,10 @@ func (r *capRig) draw(wants ...units.Watts) {
 	var samples []scheduler.Event
 	for i, want := range wants {
 		name := string(rune('a' + i))
-		samples = append(samples, scheduler.Sample{Node: name, Start: r.Now - 1, End: r.Now, Watts: min(want, cmp.Or(r.caps[name], want)), Cap: r.caps[name]})
+		if name != r.deaf {
+			want = min(want, cmp.Or(r.caps[name], want))
+		}
+		samples = append(samples, scheduler.Sample{Node: name, Start: r.Now - 1, End: r.Now, Watts: want, Cap: r.caps[name]})
 	}
 	r.send(samples...)
 }
@@ -162,6 +167,23 @@ func TestShareCutsInOneStepAndSparesPriority(t *testing.T) {
 		t.Errorf("the cut took %d waves", waves)
 	}
 	r.want(t, 250, 120, 120, 120)
+}
+
+func TestOthersMakeUpForANodeThatIgnoresItsCap(t *testing.T) {
+	for _, newCapper := range []func(CapperOptions) scheduler.Capper{newShare, newUniform} {
+		r := newCapRig(t, scheduler.Config{Capper: newCapper(CapperOptions{})}, scheduler.BudgetStep{Watts: 640})
+		r.deaf = "a"
+		r.Add(task("t", 1, 0, 4))
+		r.send(r.Offers())
+		for range 30 {
+			r.confirm()
+			r.draw(250, 250, 250, 250)
+		}
+		r.confirm()
+		if total := 250 + r.caps["b"] + r.caps["c"] + r.caps["d"]; total > 641 {
+			t.Errorf("the cluster draws %v under the caps %v", total, r.caps)
+		}
+	}
 }
 
 func TestMaxSlowdownQueuesInsteadOfThrottling(t *testing.T) {

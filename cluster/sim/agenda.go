@@ -1,6 +1,11 @@
 package sim
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"container/heap"
+
+	"github.com/rheostat-sched/rheostat/cluster/allocator"
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 type appointment struct {
 	at units.Seconds
@@ -38,7 +43,14 @@ func (a *agenda) next() units.Seconds {
 }
 
 // byDue is a heap of all the nodes that have joined, by the next end of a phase.
-type byDue []*node
+type byDue []dueNode
+
+// dueNode has its key in place, so that ordering does not have to visit the nodes.
+type dueNode struct {
+	due   units.Seconds
+	agent allocator.AgentID
+	node  *node
+}
 
 func (h byDue) Len() int  { return len(h) }
 func (h *byDue) Pop() any { panic("sim: nodes never leave the heap") }
@@ -49,12 +61,20 @@ func (h byDue) Less(i, j int) bool {
 
 func (h byDue) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i, j
+	h[i].node.place, h[j].node.place = i, j
 }
 
-func (h *byDue) Push(n any) {
-	n.(*node).place = len(*h)
-	*h = append(*h, n.(*node))
+func (h *byDue) Push(x any) {
+	n := x.(*node)
+	n.place, *h = len(*h), append(*h, dueNode{units.Never, n.agent, n})
+}
+
+// move says when a node's next phase ends.
+func (h *byDue) move(n *node, due units.Seconds) {
+	if entry := &(*h)[n.place]; entry.due != due {
+		entry.due = due
+		heap.Fix(h, n.place)
+	}
 }
 
 func (h byDue) next() units.Seconds {

@@ -8,7 +8,6 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster/allocator"
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // node is a machine with its Mesos agent and its power agent.
@@ -36,7 +35,7 @@ func newNode(g *configs.NodeGroup, i int) *node {
 		n.info.Attributes = map[string]string{"speed": strconv.FormatFloat(g.Speed, 'g', -1, 64)}
 		maps.Copy(n.info.Attributes, g.Attributes)
 	}
-	n.watts, n.share, n.due = g.IdleWatts, 1, units.Never
+	n.watts, n.share = g.IdleWatts, 1
 	return n
 }
 

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"container/heap"
 	"math"
 	"slices"
 
@@ -53,8 +52,6 @@ type machine struct {
 	// share is the part of what they want that its tasks get, and stretch what
 	// that adds to the time of a fully sensitive one.
 	share, stretch float64
-	// due is when a phase next ends.
-	due units.Seconds
 	// row is the stretch of true power that is not yet reported. It is empty if its
 	// Source is.
 	row scheduler.Sample
@@ -121,10 +118,7 @@ func (s *Sim) settle(n *node) {
 			soonest = min(soonest, t.left*n.slowdown(t))
 		}
 	}
-	if n.due = units.Never; soonest != units.Never {
-		n.due = max(onTick(s.now+soonest), s.now)
-	}
-	heap.Fix(&s.busy, n.place)
+	s.busy.move(n, max(onTick(s.now+soonest), s.now))
 	s.watch(n)
 }
 

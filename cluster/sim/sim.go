@@ -165,7 +165,7 @@ func (s *Sim) Advance(until units.Seconds) bool {
 func (s *Sim) step(now units.Seconds) {
 	s.now = max(s.now, now)
 	for s.busy.next() <= s.now {
-		s.endPhases(s.busy[0])
+		s.endPhases(s.busy[0].node)
 	}
 	for s.agenda.next() <= s.now {
 		heap.Pop(&s.agenda).(appointment).do()

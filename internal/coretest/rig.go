@@ -6,6 +6,7 @@ package coretest
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -22,6 +23,8 @@ type Rig struct {
 	// Orders are from the last decision, and Launched are its launches.
 	Orders   *scheduler.Orders
 	Launched []scheduler.Launch
+	// InCore is the time that Send has spent in the core, for benchmarks.
+	InCore time.Duration
 
 	t      testing.TB
 	nodes  []*node
@@ -75,10 +78,12 @@ func (r *Rig) Add(tasks ...workload.Task) { r.Submit(r.Now, tasks, "") }
 
 // Send hands the core events, and has it decide.
 func (r *Rig) Send(events ...scheduler.Event) *scheduler.Orders {
+	began := time.Now()
 	for _, e := range events {
 		r.Handle(r.Now, e)
 	}
 	r.Orders, r.Launched = r.Decide(r.Now), r.Launched[:0]
+	r.InCore += time.Since(began)
 	if !r.Forgetful {
 		r.Journal = append(r.Journal, r.Orders.Records...)
 	}

@@ -36,8 +36,8 @@ type batch struct {
 	rows    []scheduler.Sample
 }
 
-// newScribe has the writer to itself until it is dismissed.
-func newScribe(w *logs.Writer) *scribe {
+// newScribe begins with some records, and has the writer to itself until it is dismissed.
+func newScribe(w *logs.Writer, first []scheduler.Record) *scribe {
 	s := &scribe{full: make(chan batch, scribeDepth), empty: make(chan batch, scribeDepth+2), done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
@@ -49,9 +49,12 @@ func newScribe(w *logs.Writer) *scribe {
 			if err = errors.Join(err, w.Sync()); err != nil {
 				s.failure.CompareAndSwap(nil, &err)
 			}
-			s.empty <- batch{b.records[:0], b.rows[:0]}
+			if len(b.records) < 4*scribeBatch { // a large one is not worth keeping
+				s.empty <- batch{b.records[:0], b.rows[:0]}
+			}
 		}
 	}()
+	s.full <- batch{records: first}
 	return s
 }
 

@@ -35,6 +35,9 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 		Role: s.settings.Mesos.Role, GPUs: s.asksForGPUs(in),
 		Lease: s.settings.Capper.Lease, Hold: s.config.CapsHold,
 		Truth: func(id scheduler.TaskID) *workload.Truth {
+			if int(next) == len(firsts)+1 { // a row for each task, as in a trace
+				return &truths[id-1]
+			}
 			after, _ := slices.BinarySearch(firsts, id+1)
 			return &truths[after-1]
 		},

@@ -7,30 +7,48 @@ import (
 
 // build makes a tree of live entries.
 func build[T any](entries []entry[T], timed bool) *tree[T] {
-	leaves := 1 << bits.Len(uint((len(entries)-1)/leafSize))
-	t := &tree[T]{entries: entries, least: make([]Shape, 2*leaves), live: len(entries)}
-	for o := range t.first {
-		t.first[o] = make([]key, 2*leaves)
+	count := len(entries)
+	leaves := 1 << bits.Len(uint((count-1)/leafSize))
+	t := &tree[T]{shapes: make([]Shape, count), ranks: make([]Rank, count), items: make([]*Item[T], count), live: count, least: make([]Shape, 2*leaves)}
+	points := make([]point, count)
+	for i := range points {
+		points[i].entry = int32(i)
 	}
 	if leaves > 1 {
-		split(entries, leaves*leafSize, varied(entries, timed), 0)
+		by := varied(entries, timed)
+		for i := range points {
+			for axis, d := range by {
+				points[i].at[axis] = entries[i].shape[d]
+			}
+		}
+		split(points, leaves*leafSize, len(by), 0)
 	}
-	for i := range entries {
-		entries[i].item.tree, entries[i].item.at = t, i
+	for i, p := range points {
+		e := &entries[p.entry]
+		t.shapes[i], t.ranks[i], t.items[i] = e.shape, e.rank, e.item
+		e.item.tree, e.item.at = t, i
 	}
 	for b := len(t.least) - 1; b > 0; b-- {
-		s := t.summarize(b)
-		t.put(b, &s)
+		t.least[b] = t.leastOf(b)
 	}
 	return t
 }
 
-// varied returns the dimensions worth splitting on. The lanes of a dimension
-// rise and fall together, so one stands for all. Splitting on time helps only
-// the searches that go by it.
+// splittable are the dimensions that a tree may be split on, besides time. The
+// lanes of a dimension rise and fall together, so one stands for all.
+var splittable = [...]int{CPU, RAM, GPUs, Watts, Reserve}
+
+// point is an entry, with only what splitting needs.
+type point struct {
+	at    [len(splittable) + 1]float32
+	entry int32
+}
+
+// varied returns the dimensions worth splitting on. Time helps only the searches
+// that go by it.
 func varied[T any](entries []entry[T], timed bool) []int {
 	var found []int
-	for _, d := range []int{CPU, RAM, GPUs, Watts, Reserve} {
+	for _, d := range splittable {
 		for i := range entries {
 			if entries[i].shape[d] != entries[0].shape[d] {
 				found = append(found, d)
@@ -44,36 +62,36 @@ func varied[T any](entries []entry[T], timed bool) []int {
 	return found
 }
 
-// split arranges entries for a branch that has room for the given number.
-func split[T any](entries []entry[T], room int, by []int, depth int) {
-	if len(entries) <= leafSize {
+// split arranges points for a branch that has room for the given number.
+func split(points []point, room, axes, depth int) {
+	if len(points) <= leafSize {
 		return
 	}
 	half := room / 2
-	if len(entries) <= half {
-		split(entries, half, by, depth)
+	if len(points) <= half {
+		split(points, half, axes, depth)
 		return
 	}
-	partition(entries, half, by[depth%len(by)])
-	split(entries[:half], half, by, depth+1)
-	split(entries[half:], half, by, depth+1)
+	partition(points, half, depth%axes)
+	split(points[:half], half, axes, depth+1)
+	split(points[half:], half, axes, depth+1)
 }
 
-// partition moves the k entries that are least in dimension d to the front.
-func partition[T any](entries []entry[T], k, d int) {
-	for lo, hi := 0, len(entries)-1; lo < hi; {
-		a, b, c := entries[lo].shape[d], entries[k].shape[d], entries[hi].shape[d]
+// partition moves the k points that are least on an axis to the front.
+func partition(points []point, k, axis int) {
+	for lo, hi := 0, len(points)-1; lo < hi; {
+		a, b, c := points[lo].at[axis], points[k].at[axis], points[hi].at[axis]
 		pivot := max(min(a, b), min(max(a, b), c))
 		i, j := lo, hi
 		for i <= j {
-			for entries[i].shape[d] < pivot {
+			for points[i].at[axis] < pivot {
 				i++
 			}
-			for entries[j].shape[d] > pivot {
+			for points[j].at[axis] > pivot {
 				j--
 			}
 			if i <= j {
-				entries[i], entries[j] = entries[j], entries[i]
+				points[i], points[j] = points[j], points[i]
 				i, j = i+1, j-1
 			}
 		}

@@ -32,10 +32,14 @@ const (
 type Shape [dims]float32
 
 // Unlimited returns the limit that every shape is within.
-func Unlimited() Shape {
+func Unlimited() Shape { return unlimited }
+
+var unlimited = filled(math.MaxFloat32)
+
+func filled(with float32) Shape {
 	var s Shape
 	for d := range s {
-		s[d] = math.MaxFloat32
+		s[d] = with
 	}
 	return s
 }
@@ -81,7 +85,7 @@ func (x *Index[T]) Change(item *Item[T], shape Shape, rank Rank) {
 
 // Remove takes an item out.
 func (x *Index[T]) Remove(item *Item[T]) {
-	x.set(item, entry[T]{})
+	x.set(item, entry[T]{shape: gone})
 	if item.tree != nil {
 		item.tree.live--
 		item.tree = nil
@@ -91,9 +95,8 @@ func (x *Index[T]) Remove(item *Item[T]) {
 func (x *Index[T]) set(item *Item[T], e entry[T]) {
 	if item.tree == nil {
 		x.recent[item.at] = e
-	} else if item.tree.entries[item.at] != e {
-		item.tree.entries[item.at] = e
-		item.tree.refit(item.at)
+	} else {
+		item.tree.set(item.at, &e)
 	}
 }
 
@@ -105,19 +108,31 @@ type Search[T any] struct {
 	Lane  int
 	// Accept, if set, has the last word on each item that is within Limit.
 	Accept func(T) bool
-	// Found is the first item so far, or nil.
-	Found *Item[T]
+
+	// found is where the first item so far is, and key its key.
+	found **Item[T]
 	key   key
 }
 
-// Search improves on s.Found if it can.
+// Take returns the first item of those searched, or nil, and starts afresh.
+func (s *Search[T]) Take() *Item[T] {
+	if s.found == nil {
+		return nil
+	}
+	item := *s.found
+	s.found = nil
+	return item
+}
+
+// Search adds the index's items to those searched.
 func (x *Index[T]) Search(s *Search[T]) {
 	x.timed = x.timed || s.Order == Longest
 	x.tidy()
-	if s.Found == nil {
+	if s.found == nil {
 		s.key = last
 	}
 	for _, t := range x.trees {
+		t.sort(s.Order)
 		t.search(s, 1)
 	}
 }
@@ -129,7 +144,7 @@ func (x *Index[T]) tidy() {
 	keep, size := len(x.trees), len(x.recent)
 	for ; keep > 0; keep-- {
 		t := x.trees[keep-1]
-		if t.live > 2*size && t.live > len(t.entries)/16 {
+		if t.live > 2*size && t.live > len(t.items)/16 {
 			break
 		}
 		size += t.live
@@ -137,22 +152,18 @@ func (x *Index[T]) tidy() {
 	if keep == len(x.trees) && size == 0 {
 		return
 	}
-	entries := appendLive(slices.Grow(x.recent, size-len(x.recent))[:0], x.recent)
+	entries := slices.DeleteFunc(x.recent, func(e entry[T]) bool { return e.item == nil })
+	entries = slices.Grow(entries, size-len(entries))
 	for _, t := range x.trees[keep:] {
-		entries = appendLive(entries, t.entries)
+		for i, item := range t.items {
+			if item != nil {
+				entries = append(entries, entry[T]{t.shapes[i], t.ranks[i], item})
+			}
+		}
 	}
 	clear(x.trees[keep:])
 	x.trees, x.recent = x.trees[:keep], nil
 	if len(entries) > 0 {
 		x.trees = append(x.trees, build(entries, x.timed))
 	}
-}
-
-func appendLive[T any](to, from []entry[T]) []entry[T] {
-	for i := range from {
-		if from[i].item != nil {
-			to = append(to, from[i])
-		}
-	}
-	return to
 }

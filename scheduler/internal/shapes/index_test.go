@@ -54,8 +54,9 @@ func TestSearchAgreesWithAScan(t *testing.T) {
 					want = &th.item
 				}
 			}
-			if index.Search(&s); s.Found != want {
-				t.Fatalf("step %d: found %+v, want %+v", step, s.Found, want)
+			index.Search(&s)
+			if found := s.Take(); found != want {
+				t.Fatalf("step %d: found %+v, want %+v", step, found, want)
 			}
 			if want != nil {
 				hits++

@@ -1,88 +1,106 @@
 package shapes
 
+import "math"
+
 // leafSize is the number of entries under a leaf.
 const leafSize = 8
 
-// tree is a complete binary tree in a slice: branch b has children 2b and 2b+1,
-// and the second half of branches are the leaves.
+// tree is a complete binary tree in slices: branch b has children 2b and 2b+1,
+// and the second half of the branches are the leaves. Searches are bound by
+// memory, so what they read is kept apart from what they do not.
 type tree[T any] struct {
-	entries []entry[T]
-	// least and first are the branches' summaries, kept apart so that a search
-	// reads only its own order's.
+	// shapes, ranks and items are the entries. A removed one has the shape gone.
+	shapes []Shape
+	ranks  []Rank
+	items  []*Item[T]
+	live   int
+
+	// least is each branch's least of every dimension, and first its first key in
+	// each order that has been asked for.
 	least []Shape
 	first [orders][]key
-	live  int
 }
 
-// summary describes the live entries under a branch.
-type summary struct {
-	least Shape
-	first [orders]key
-}
-
-var empty = summary{Unlimited(), [orders]key{last, last, last, last}}
-
-func (s *summary) lower(shape *Shape) {
-	for d, v := range shape {
-		if v < s.least[d] {
-			s.least[d] = v
-		}
-	}
-}
-
-func (s *summary) advance(o Order, k key) {
-	if k.less(s.first[o]) {
-		s.first[o] = k
-	}
-}
+// gone is within no limit.
+var gone = filled(float32(math.Inf(1)))
 
 func (t *tree[T]) leaves() int { return len(t.least) / 2 }
 
-func (t *tree[T]) get(b int) summary {
-	return summary{t.least[b], [orders]key{t.first[0][b], t.first[1][b], t.first[2][b], t.first[3][b]}}
+// under returns the range of a leaf's entries.
+func (t *tree[T]) under(leaf int) (from, to int) {
+	from = min((leaf-t.leaves())*leafSize, len(t.shapes))
+	return from, min(from+leafSize, len(t.shapes))
 }
 
-func (t *tree[T]) put(b int, s *summary) {
-	t.least[b] = s.least
-	for o := range orders {
-		t.first[o][b] = s.first[o]
+func (t *tree[T]) leastOf(b int) Shape {
+	below := t.least
+	from, to := 2*b, 2*b+2
+	if b >= t.leaves() {
+		below = t.shapes
+		from, to = t.under(b)
 	}
-}
-
-func (t *tree[T]) under(leaf int) []entry[T] {
-	from := min((leaf-t.leaves())*leafSize, len(t.entries))
-	return t.entries[from:min(from+leafSize, len(t.entries))]
-}
-
-func (t *tree[T]) summarize(b int) summary {
-	if b < t.leaves() {
-		s, right := t.get(2*b), t.get(2*b+1)
-		s.lower(&right.least)
-		for o := range orders {
-			s.advance(o, right.first[o])
-		}
-		return s
-	}
-	s, entries := empty, t.under(b)
-	for i := range entries {
-		if e := &entries[i]; e.item != nil {
-			s.lower(&e.shape)
-			for o := range orders {
-				s.advance(o, e.rank.key(o))
+	least := gone
+	for i := from; i < to; i++ {
+		for d, v := range &below[i] {
+			if v < least[d] {
+				least[d] = v
 			}
 		}
 	}
-	return s
+	return least
 }
 
-// refit mends the summaries above an entry that has changed.
-func (t *tree[T]) refit(at int) {
-	for b := t.leaves() + at/leafSize; b > 0; b /= 2 {
-		s := t.summarize(b)
-		if s == t.get(b) {
-			return
+func (t *tree[T]) firstOf(b int, o Order) key {
+	if b < t.leaves() {
+		if left, right := t.first[o][2*b], t.first[o][2*b+1]; right.less(left) {
+			return right
 		}
-		t.put(b, &s)
+		return t.first[o][2*b]
+	}
+	first := last
+	for i, to := t.under(b); i < to; i++ {
+		if k := t.ranks[i].key(o); t.items[i] != nil && k.less(first) {
+			first = k
+		}
+	}
+	return first
+}
+
+// sort makes the tree searchable in an order.
+func (t *tree[T]) sort(o Order) {
+	if t.first[o] == nil {
+		t.first[o] = make([]key, len(t.least))
+		for b := len(t.least) - 1; b > 0; b-- {
+			t.first[o][b] = t.firstOf(b, o)
+		}
+	}
+}
+
+// set replaces an entry, and mends the branches above it as far as they change.
+func (t *tree[T]) set(at int, e *entry[T]) {
+	leaf := t.leaves() + at/leafSize
+	if t.shapes[at] != e.shape {
+		t.shapes[at] = e.shape
+		for b := leaf; b > 0; b /= 2 {
+			least := t.leastOf(b)
+			if least == t.least[b] {
+				break
+			}
+			t.least[b] = least
+		}
+	}
+	if t.ranks[at] == e.rank && e.item != nil {
+		return
+	}
+	t.ranks[at], t.items[at] = e.rank, e.item
+	for o, first := range &t.first {
+		for b := leaf; b > 0 && first != nil; b /= 2 {
+			k := t.firstOf(b, Order(o))
+			if k == first[b] {
+				break
+			}
+			first[b] = k
+		}
 	}
 }
 
@@ -100,14 +118,12 @@ func (t *tree[T]) search(s *Search[T], b int) {
 		t.search(s, sooner^1)
 		return
 	}
-	entries := t.under(b)
-	for i := range entries {
-		e := &entries[i]
-		if e.item == nil || !e.shape.within(&s.Limit, s.Lane) {
+	for i, to := t.under(b); i < to; i++ {
+		if !t.shapes[i].within(&s.Limit, s.Lane) {
 			continue
 		}
-		if k := e.rank.key(s.Order); k.less(s.key) && (s.Accept == nil || s.Accept(e.item.Value)) {
-			s.Found, s.key = e.item, k
+		if k := t.ranks[i].key(s.Order); k.less(s.key) && (s.Accept == nil || s.Accept(t.items[i].Value)) {
+			s.found, s.key = &t.items[i], k
 		}
 	}
 }
