@@ -14,7 +14,8 @@ import (
 func (c *Core) Submit(now units.Seconds, tasks []workload.Task, batch string) TaskID {
 	c.begin(now)
 	first := c.nextID
-	c.out.Records = slices.Grow(c.out.Records, len(tasks))
+	// The spare room keeps the nodes' records from copying a large workload's.
+	c.out.Records = slices.Grow(c.out.Records, len(tasks)+len(tasks)/8)
 	for i := range tasks {
 		spec := &tasks[i]
 		spec.Submit += c.now

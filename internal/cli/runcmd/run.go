@@ -3,18 +3,16 @@ package runcmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -97,10 +95,6 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 	if settings.DryRun {
 		return dryRun(cmd, settings)
 	}
-	if settings.Master == "sim" && os.Getenv("GOGC") == "" {
-		// A large simulation is mostly long-lived data, and leaves a core free for collecting.
-		debug.SetGCPercent(40)
-	}
 	if settings.Resume != "" {
 		if meta, err := logs.ReadMeta(settings.Resume); err == nil && meta.LongLived && !stop {
 			return fault.Inputf("%s is a server's directory; carry it on with 'rheostat serve --resume'", settings.Resume)
@@ -126,12 +120,5 @@ func printSummary(w io.Writer, run *logs.Run, asJSON bool) error {
 	if !asJSON {
 		return report.WriteSummary(w, run)
 	}
-	return PrintJSON(w, run.Summary)
-}
-
-// PrintJSON prints a command's answer for --json.
-func PrintJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	return terminal.PrintJSON(w, run.Summary)
 }
