@@ -104,7 +104,7 @@ func (c *Config) add(line string) error {
 	e := entry{Metric: metric}
 	if port != "" {
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return fmt.Errorf("%.20s is not a port; pmcd's is normally %d", port, DefaultPort)
+			return fmt.Errorf("%.20s is not a port; pmcd's is normally %d", port, defaultPort)
 		}
 		e.address = net.JoinHostPort(host, port)
 	}
@@ -115,9 +115,6 @@ func (c *Config) add(line string) error {
 	c.entries[key] = append(c.entries[key], e)
 	return nil
 }
-
-// Hosts returns the hosts that the config names, in order of appearance.
-func (c Config) Hosts() []string { return slices.Clone(c.hosts) }
 
 // For returns what the config asks of a node. Power is set if it lists RAPL
 // metrics. address is the HOST:PORT of its pmcd where the config gives a port,

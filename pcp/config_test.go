@@ -24,7 +24,7 @@ func TestConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(config.Hosts()); got != "[n1 N1.lab.example n10 10.0.0.1 ::1 10]" {
+	if got := fmt.Sprint(config.hosts); got != "[n1 N1.lab.example n10 10.0.0.1 ::1 10]" {
 		t.Errorf("hosts are %s", got)
 	}
 	const everyNode = "{mem.util.free []}"
@@ -65,8 +65,8 @@ func TestBadConfigs(t *testing.T) {
 
 func TestElektronsConfigs(t *testing.T) {
 	config, err := ReadConfig(testenv.Shared(t, "data/elektron/pcp-config-stratos-2016.txt"))
-	if options, _ := config.For("stratos-008"); err != nil || len(config.Hosts()) != 8 || !options.Power || len(options.Metrics) != 6 {
-		t.Errorf("read %v with %+v, %v", config.Hosts(), options, err)
+	if options, _ := config.For("stratos-008"); err != nil || len(config.hosts) != 8 || !options.Power || len(options.Metrics) != 6 {
+		t.Errorf("read %v with %+v, %v", config.hosts, options, err)
 	}
 	_, err = ReadConfig(testenv.Shared(t, "data/elektron/pcp-config-template.txt"))
 	if err == nil || !strings.Contains(err.Error(), "put a node's name in place of each <hostname>") {
@@ -78,7 +78,7 @@ func FuzzConfig(f *testing.F) {
 	f.Add([]byte(sampleConfig))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		config, _ := parseConfig(text)
-		for _, host := range config.Hosts() {
+		for _, host := range config.hosts {
 			if options, _ := config.For(host); !options.Power && len(options.Metrics) == 0 {
 				t.Errorf("%s is named and has no metrics", host)
 			}

@@ -12,8 +12,8 @@ import (
 	"github.com/rheostat-sched/rheostat/pcp/internal/pmcd"
 )
 
-// DefaultPort is where pmcd listens unless told otherwise.
-const DefaultPort = 44321
+// defaultPort is where pmcd listens unless told otherwise.
+const defaultPort = 44321
 
 // Options says what a [Meter] reads.
 type Options struct {

@@ -40,12 +40,12 @@ func LimitOf(w units.Watts) Limit {
 // Watts returns the limit's figure, whether or not it is enabled.
 func (l Limit) Watts() units.Watts { return fromMicrowatts(l.Microwatts) }
 
-// HasLimit reports whether the zone has a long-term limit. AMD's zones have none.
-func (z Zone) HasLimit() bool { return z.constraint != "" }
+// hasLimit reports whether the zone has a long-term limit. AMD's zones have none.
+func (z Zone) hasLimit() bool { return z.constraint != "" }
 
 // Limit reads the zone's long-term limit.
 func (z Zone) Limit() (Limit, error) {
-	if !z.HasLimit() {
+	if !z.hasLimit() {
 		return Limit{}, fmt.Errorf("%s: %w: the processor offers none through powercap", z.Name, ErrRefused)
 	}
 	microwatts, err := readNumber(z.fsys, z.limitPath())

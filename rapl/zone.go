@@ -132,7 +132,7 @@ func describe(fsys FS, dir, name string, kind Kind) Zone {
 func withoutMirrors(zones []Zone) []Zone {
 	sockets, mirrors := map[string]bool{}, map[string]bool{}
 	return slices.DeleteFunc(zones, func(z Zone) bool {
-		if socket, _, isDie := strings.Cut(z.Name, "-die-"); isDie && z.Kind == Package && !z.HasLimit() {
+		if socket, _, isDie := strings.Cut(z.Name, "-die-"); isDie && z.Kind == Package && !z.hasLimit() {
 			mirrors[z.Name], sockets[socket] = sockets[socket], true
 		}
 		top, _, _ := strings.Cut(z.Name, "/")
