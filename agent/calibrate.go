@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -59,7 +60,7 @@ func (a *Agent) meanUnder(ctx context.Context, length time.Duration, load func(c
 		stop(errors.Join(errors.New("the load ended before it had been measured"), load(ctx)))
 	}()
 	// The first part is left out, while the load starts and turbo wears off.
-	sleep(ctx, length/4)
+	wait.For(ctx, length/4)
 	watts, err := a.meanOver(ctx, length)
 	stop(nil)
 	<-done
@@ -67,7 +68,7 @@ func (a *Agent) meanUnder(ctx context.Context, length time.Duration, load func(c
 }
 
 func (a *Agent) meanOver(ctx context.Context, length time.Duration) (units.Watts, error) {
-	m, err := a.Measure(ctx, func() { sleep(ctx, length) })
+	m, err := a.Measure(ctx, func() { wait.For(ctx, length) })
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -49,7 +50,7 @@ func (a *Agent) Measure(ctx context.Context, work func()) (Measurement, error) {
 func (a *Agent) mark(ctx context.Context) (sums, Sample) {
 	a.sampling.Lock()
 	defer a.sampling.Unlock()
-	for a.sample(ctx); a.sampler.since != a.sampler.tried && sleep(ctx, 5*time.Millisecond); {
+	for a.sample(ctx); a.sampler.since != a.sampler.tried && wait.For(ctx, 5*time.Millisecond); {
 		a.sample(ctx)
 	}
 	a.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -30,8 +31,8 @@ func (a *Agent) Samples(ctx context.Context, after uint64, fresh bool) (Page, er
 func (a *Agent) sampleSoon(ctx context.Context) {
 	asked := time.Now()
 	for {
-		wait := a.sampleIfOlder(ctx, minSpacing, asked)
-		if wait == 0 || !sleep(ctx, wait) {
+		pause := a.sampleIfOlder(ctx, minSpacing, asked)
+		if pause == 0 || !wait.For(ctx, pause) {
 			return
 		}
 	}
@@ -80,12 +81,12 @@ func (a *Agent) sampleIfOlder(ctx context.Context, spacing time.Duration, asked 
 	if a.sampler.tried.After(asked) {
 		return 0
 	}
-	wait := max(spacing-time.Since(a.sampler.tried), 0)
-	if wait == 0 {
+	pause := max(spacing-time.Since(a.sampler.tried), 0)
+	if pause == 0 {
 		// A caller that gives up must not turn everybody's sample into a gap.
 		a.sample(context.WithoutCancel(ctx))
 	}
-	return wait
+	return pause
 }
 
 // watchTasks looks for tasks between samples too, once there is reason to: the node
@@ -102,14 +103,5 @@ func (a *Agent) expectTasks() {
 	select {
 	case a.tasksExpected <- struct{}{}:
 	default:
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

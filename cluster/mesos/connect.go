@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -140,7 +141,7 @@ func (d *Driver) persist(ctx context.Context, patience time.Duration, try func()
 			patience = max(patience, d.pace.election)
 		}
 		hopeless := final(err) || wire.Status(err) == http.StatusUnauthorized
-		if err == nil || hopeless || time.Since(began) >= patience || !sleep(ctx, d.pace.tick) {
+		if err == nil || hopeless || time.Since(began) >= patience || !wait.For(ctx, d.pace.tick) {
 			return err
 		}
 	}
@@ -160,15 +161,5 @@ func (b *backoff) step() time.Duration {
 // wait adds jitter, so that schedulers do not all fall on a new leader at once.
 func (b *backoff) wait(ctx context.Context) bool {
 	half := b.step() / 2
-	return sleep(ctx, half+rand.N(half))
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return wait.For(ctx, half+rand.N(half))
 }

@@ -14,6 +14,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -186,7 +187,7 @@ func TestMaintenance(t *testing.T) {
 		r.awaitWarning(busy + " is due for maintenance")
 		if _, isReal := c.(*mesostest.Real); isReal {
 			want := map[string]string{busy: "DECLINE", done: "ACCEPT"}
-			mesostest.Eventually(t, "the operator to see the answers", func() bool {
+			testenv.Await(t, "the operator to see the answers", func() bool {
 				for _, machine := range c.Operator(calls.GetMaintenanceStatus()).GetMaintenanceStatus.Status.DrainingMachines {
 					if len(machine.Statuses) > 0 && machine.Statuses[0].Status.String() == want[machine.ID.GetHostname()] {
 						delete(want, machine.ID.GetHostname())
@@ -196,7 +197,7 @@ func TestMaintenance(t *testing.T) {
 			})
 		} else {
 			m := c.(*mesostest.Master)
-			mesostest.Eventually(t, "one answer of each kind", func() bool {
+			testenv.Await(t, "one answer of each kind", func() bool {
 				return m.Calls(sched.Call_ACCEPT_INVERSE_OFFERS) > 0 && m.Calls(sched.Call_DECLINE_INVERSE_OFFERS) > 0
 			})
 		}

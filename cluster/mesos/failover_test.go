@@ -11,6 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -18,7 +19,7 @@ import (
 // reports its end. It repeats the kill, as the core does.
 func (r *rig) stopAndCheck(launch scheduler.Launch) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, "the kill to take effect", func() bool {
+	testenv.Await(r.t, "the kill to take effect", func() bool {
 		r.kill(launch, launch.Node)
 		r.Driver.mu.Lock()
 		defer r.Driver.mu.Unlock()
@@ -87,7 +88,7 @@ func TestCloseDuringAnOutageStillTearsDown(t *testing.T) {
 	awaitNth[scheduler.Disconnected](r, 1)
 	go m.StartMaster()
 	r.leaveCluster(false)
-	mesostest.Eventually(t, "the task to end", func() bool { return m.Live() == 0 })
+	testenv.Await(t, "the task to end", func() bool { return m.Live() == 0 })
 }
 
 func TestLaunchWhoseAnswerNeverCame(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -75,7 +76,7 @@ func (d *Driver) follow(ctx context.Context, l *link) error {
 	d.watchers.Go(func() {
 		// The first pause lets agents repeat their own updates, which say more
 		// than the master's answers to a reconciliation.
-		for sleep(l.Context(), d.pace.tick) {
+		for wait.For(l.Context(), d.pace.tick) {
 			d.on(l, d.reconcile)
 		}
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -90,7 +91,7 @@ func (d *Driver) watchAgents(l *link) {
 		})
 		d.saveRoster()
 		// A long list is hard work for the master.
-		sleep(l.Context(), max(d.pace.tick, 4*time.Since(agents.asked)))
+		wait.For(l.Context(), max(d.pace.tick, 4*time.Since(agents.asked)))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -74,7 +75,7 @@ func TestProviderWattsAreReservedApartAndDroppedOperationsRetried(t *testing.T) 
 		}
 	}
 	m.TestNode(0).SetProviderWatts(250)
-	mesostest.Eventually(t, "the new watts to be reserved", func() bool {
+	testenv.Await(t, "the new watts to be reserved", func() bool {
 		if offers := collect[scheduler.Offers](r); len(offers) > 0 {
 			r.answer(offers[len(offers)-1], 0)
 		}
@@ -126,7 +127,7 @@ func TestUnreserveAnAbandonedRun(t *testing.T) {
 		wantError(t, err, "not abandoned")
 
 		r.leaveCluster(true)
-		mesostest.Eventually(t, "the master to miss the scheduler", func() bool {
+		testenv.Await(t, "the master to miss the scheduler", func() bool {
 			return !c.Operator(calls.GetFrameworks()).GetFrameworks.Frameworks[0].Connected
 		})
 		_, err = operator.Unreserve(t.Context(), "test-run", false)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -144,7 +144,7 @@ func collect[E scheduler.Event](r *rig) (found []E) {
 // await returns the first event of a type that matches, once there is one.
 func await[E scheduler.Event](r *rig, matches func(E) bool) (found E) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, fmt.Sprintf("a %T", found), func() bool {
+	testenv.Await(r.t, fmt.Sprintf("a %T", found), func() bool {
 		events := collect[E](r)
 		i := slices.IndexFunc(events, matches)
 		if i >= 0 {
@@ -158,7 +158,7 @@ func await[E scheduler.Event](r *rig, matches func(E) bool) (found E) {
 // awaitNth returns the nth event of a type, counting from 1.
 func awaitNth[E scheduler.Event](r *rig, n int) (found E) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, fmt.Sprintf("%T number %d", found, n), func() bool { return len(collect[E](r)) >= n })
+	testenv.Await(r.t, fmt.Sprintf("%T number %d", found, n), func() bool { return len(collect[E](r)) >= n })
 	return collect[E](r)[n-1]
 }
 
@@ -182,7 +182,7 @@ func (r *rig) expect(launch scheduler.Launch, state scheduler.State) scheduler.U
 // takeOffers waits until a node's offers hold an amount, and takes them all.
 func (r *rig) takeOffers(node string, want scheduler.Resources) (taken []scheduler.Offer, sum scheduler.Resources) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, fmt.Sprintf("offers of %+v on %s", want, node), func() bool {
+	testenv.Await(r.t, fmt.Sprintf("offers of %+v on %s", want, node), func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		taken, sum = nil, scheduler.Resources{}

@@ -12,6 +12,8 @@ import (
 
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/rheostat-sched/rheostat/internal/durable"
 )
 
 // A node's name depends on which agents were there before it, so the names are
@@ -158,13 +160,5 @@ func (s storedRoster) write(path string) error {
 	if err != nil {
 		return err
 	}
-	draft, err := os.Create(path + ".new")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return durable.WriteFile(path, text, 0o666)
 }

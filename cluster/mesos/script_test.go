@@ -14,7 +14,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -112,7 +112,7 @@ func (s *script) received(kind sched.Call_Type) []*sched.Call {
 // awaitCall returns the nth call of a kind, counting from 1.
 func (s *script) awaitCall(kind sched.Call_Type, n int) *sched.Call {
 	s.t.Helper()
-	mesostest.Eventually(s.t, fmt.Sprint(kind, " number ", n), func() bool { return len(s.received(kind)) >= n })
+	testenv.Await(s.t, fmt.Sprint(kind, " number ", n), func() bool { return len(s.received(kind)) >= n })
 	return s.received(kind)[n-1]
 }
 

@@ -23,22 +23,20 @@ import (
 // startZooKeeper starts a real server, and returns its address and a connection.
 func startZooKeeper(t *testing.T) (string, *zk.Conn) {
 	program, dir := testenv.Tool(t, "zookeeper/zookeeper"), t.TempDir()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	addr := listener.Addr().(*net.TCPAddr)
-	listener.Close()
+	port := testenv.FreePort(t)
+	addr := net.JoinHostPort("127.0.0.1", port)
 	config := filepath.Join(dir, "zoo.cfg")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\ntickTime=1000\nforceSync=no\n", dir, addr.Port), 0o644))
+	must(t, os.WriteFile(config, fmt.Appendf(nil, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%s\ntickTime=1000\nforceSync=no\n", dir, port), 0o644))
 	server := exec.CommandContext(t.Context(), program, config)
 	server.Stderr = t.Output()
 	must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 
-	conn, _, err := zk.Connect([]string{addr.String()}, 20*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, _, err := zk.Connect([]string{addr}, 20*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	must(t, err)
 	t.Cleanup(conn.Close)
-	mesostest.Eventually(t, "ZooKeeper", func() bool { return conn.State() == zk.StateHasSession })
-	return addr.String(), conn
+	testenv.Await(t, "ZooKeeper", func() bool { return conn.State() == zk.StateHasSession })
+	return addr, conn
 }
 
 func TestZooKeeper(t *testing.T) {
@@ -87,7 +85,7 @@ func TestZooKeeper(t *testing.T) {
 		options.ZooKeeper = "zk://" + addr + "/mesos"
 		c := mesostest.StartReal(t, options)
 		for _, master := range c.Addrs() {
-			mesostest.Eventually(t, "a master to join the quorum", func() bool { return hasRegistry(master) })
+			testenv.Await(t, "a master to join the quorum", func() bool { return hasRegistry(master) })
 		}
 		survive(t, c, options.ZooKeeper, func() {})
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/pcp"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
@@ -37,7 +38,7 @@ func (e *extras) read(ctx context.Context, n *node, address string, metrics []pc
 			n.fleet.warn("the PCP metrics of %s are missing from the log: %v", n.name, err)
 		}
 		failing = err != nil
-		if !sleep(ctx, n.fleet.interval.Duration()) {
+		if !wait.For(ctx, n.fleet.interval.Duration()) {
 			break
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/pcptest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -23,7 +24,7 @@ func TestSamplesAreContiguousAndKeepTheAgentsEnergy(t *testing.T) {
 		t.Fatalf("Wait returned %v after %v", unmeasured, posted[scheduler.Sample](r))
 	}
 	h.machine.SetDemand(150, 20)
-	eventually(t, func() bool { return len(posted[scheduler.Sample](r)) > 5 })
+	testenv.Await(t, "samples", func() bool { return len(posted[scheduler.Sample](r)) > 5 })
 	asked := r.run.Now()
 	r.flush()
 	if err := r.Close(t.Context(), true); err != nil {
@@ -53,7 +54,7 @@ func TestWaitNamesEachUnmeasuredNodeWithItsRemedy(t *testing.T) {
 		t.Fatal(err)
 	}
 	stuck.machine.Stick("package-0", true)
-	eventually(t, func() bool { node, _ := stuck.Node(t.Context()); return node.Gap != "" })
+	testenv.Await(t, "a gap", func() bool { node, _ := stuck.Node(t.Context()); return node.Gap != "" })
 	odd := nodeAt("odd", good.settings.Listen)
 	odd.Attributes[portAttribute] = "http"
 	unmeasured := r.open(nil, nodeAt("good", good.settings.Listen), nodeAt("foreign", foreign.settings.Listen), odd,
@@ -82,7 +83,7 @@ func TestACapIsKeptThroughAnAgentsRestartAndReleased(t *testing.T) {
 	h.stop()
 	await(r, func(scheduler.Silent) bool { return true })
 	h.start()
-	eventually(t, h.capped)
+	testenv.Await(t, "a cap", h.capped)
 	r.flush()
 	if gaps := gapsIn(t, posted[scheduler.Sample](r)); gaps != 1 {
 		t.Errorf("the restart left %d gaps", gaps)

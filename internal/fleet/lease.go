@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -202,7 +203,7 @@ func (l *lease) release(ctx context.Context) error {
 		if !l.mayHold || lapsed {
 			break
 		}
-		if !sleep(ctx, 3*retryPause) {
+		if !wait.For(ctx, 3*retryPause) {
 			fate := fmt.Sprintf("it lapses within %v", f.capper.Lease)
 			if f.capper.OnExpiry == agent.Hold {
 				fate = "it stays until you send its agent DELETE /v1/cap, or run 'rheostat agent restore --force' there"

@@ -161,12 +161,3 @@ func (n *node) close(ctx context.Context, release bool) (err error) {
 	n.use(nil)
 	return err
 }
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -50,7 +51,7 @@ func (p *poller) firstSample(ctx context.Context) {
 		switch {
 		case p.measured && (p.silence == "" || !reached):
 			p.shift.decide("")
-		case time.Now().Before(deadline) && sleep(ctx, retryPause):
+		case time.Now().Before(deadline) && wait.For(ctx, retryPause):
 			continue
 		case ctx.Err() != nil:
 		case reached:
@@ -68,7 +69,7 @@ func (p *poller) catchUp(ctx context.Context, until units.Seconds) {
 	for {
 		p.poll(ctx, true)
 		done := p.timeline.reached >= until && !p.bills.awaited()
-		if done || !p.measured || time.Now().After(deadline) || !sleep(ctx, retryPause) {
+		if done || !p.measured || time.Now().After(deadline) || !wait.For(ctx, retryPause) {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -143,7 +144,7 @@ func posted[E scheduler.Event](r *rig) (events []E) {
 func await[E scheduler.Event](r *rig, matches func(E) bool) E {
 	r.t.Helper()
 	var event E
-	eventually(r.t, func() bool {
+	testenv.Await(r.t, "an event", func() bool {
 		events := posted[E](r)
 		at := slices.IndexFunc(events, matches)
 		if at >= 0 {
@@ -157,15 +158,6 @@ func await[E scheduler.Event](r *rig, matches func(E) bool) E {
 func (r *rig) result(seq uint64) scheduler.CapResult {
 	r.t.Helper()
 	return await(r, func(e scheduler.CapResult) bool { return e.Seq == seq })
-}
-
-func eventually(t *testing.T, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(40 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting")
-		}
-	}
 }
 
 // gapsIn counts the breaks in a node's samples, which must not overlap.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -46,9 +47,9 @@ func TestAThousandNodesAreNotHeldUpByAMuteOne(t *testing.T) {
 		r.Add(nodeAt(name, address))
 		orders = append(orders, scheduler.CapOrder{Node: name, Seq: uint64(i + 1), Watts: 90})
 	}
-	eventually(t, func() bool { return len(posted[scheduler.Metered](r)) == 1000 })
+	testenv.Await(t, "every meter", func() bool { return len(posted[scheduler.Metered](r)) == 1000 })
 	r.Cap(orders)
-	eventually(t, func() bool { return len(posted[scheduler.CapResult](r)) >= 1000 })
+	testenv.Await(t, "every cap", func() bool { return len(posted[scheduler.CapResult](r)) >= 1000 })
 	r.Remove("mute")
 	asked := r.run.Now()
 	r.flush()

@@ -18,6 +18,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/frameworktest"
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 func client(t *testing.T, address string) *mesosagent.Client {
@@ -118,7 +119,7 @@ func TestRealMesosTasks(t *testing.T) {
 		offer := framework.Offer(task.name+"'s node", func(o mesos.Offer) bool { return o.AgentID.Value == cluster.Node(task.node).ID() })
 		framework.Launch(offer, prefix+task.name, burn(task.rounds, filepath.Join(dir, task.name)))
 	}
-	mesostest.Eventually(t, "the agent to list a container with its pid", func() bool {
+	testenv.Await(t, "the agent to list a container with its pid", func() bool {
 		containers, err := first.Containers(t.Context())
 		containers = slices.DeleteFunc(containers, func(c mesosagent.Container) bool { return c.Status.PID == 0 })
 		listed.enrol(containers, err)
@@ -130,7 +131,7 @@ func TestRealMesosTasks(t *testing.T) {
 	for _, task := range tasks {
 		framework.Await(prefix+task.name, mesos.TASK_FINISHED)
 	}
-	mesostest.Eventually(t, "the executors to exit", func() bool {
+	testenv.Await(t, "the executors to exit", func() bool {
 		time.Sleep(glancePeriod)
 		a, _ := first.Containers(t.Context())
 		b, _ := client(t, cluster.Node(1).Addr()).Containers(t.Context())

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -112,7 +111,7 @@ func remove(t *testing.T, cgroup string) {
 			remove(t, filepath.Join(cgroup, child.Name()))
 		}
 	}
-	mesostest.Eventually(t, cgroup+" to empty", func() bool { return os.Remove(cgroup) == nil })
+	testenv.Await(t, cgroup+" to empty", func() bool { return os.Remove(cgroup) == nil })
 }
 
 func enter(t *testing.T, cgroup string, command *exec.Cmd) {

@@ -11,6 +11,8 @@ import (
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/maintenance"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
+
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 const (
@@ -43,7 +45,7 @@ func (c *client) Operator(call *master.Call) *master.Response {
 	c.t.Helper()
 	var status int
 	var body []byte
-	Eventually(c.t, "a leading master", func() bool {
+	testenv.Await(c.t, "a leading master", func() bool {
 		for _, addr := range c.addrs {
 			var err error
 			// A real master answers 404 until it has set up its endpoints.

@@ -163,17 +163,5 @@ func (a Agent) withDefaults(index int) Agent {
 // loopback is the address that everything listens on.
 const loopback = "127.0.0.1"
 
-// patience bounds every wait, and allows for a heavily loaded machine.
+// patience bounds every request, and allows for a heavily loaded machine.
 const patience = 2 * time.Minute
-
-// Eventually polls until a condition holds, and fails the test if it never does.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	pause := time.Millisecond
-	for deadline := time.Now().Add(patience); !holds(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-		time.Sleep(pause)
-	}
-}

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/shirou/gopsutil/v3/process"
+
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 // nobody is the user and group that Mesos runs as when the tests run as root.
@@ -46,7 +48,7 @@ func scratchDir(t testing.TB) string {
 	must(t, err)
 	must(t, os.Chmod(dir, 0o755))
 	t.Cleanup(func() {
-		Eventually(t, "the sandboxes to empty", func() bool { return !killWithin(dir) && os.RemoveAll(dir) == nil })
+		testenv.Await(t, "the sandboxes to empty", func() bool { return !killWithin(dir) && os.RemoveAll(dir) == nil })
 	})
 	return dir
 }
@@ -106,7 +108,7 @@ func (d *daemon) start() bool {
 		_ = cmd.Wait() // It ends by a signal, or mustBeAlive reports it.
 		close(exited)
 	}()
-	Eventually(d.t, d.program+" to listen", func() bool {
+	testenv.Await(d.t, d.program+" to listen", func() bool {
 		d.mustBeAlive()
 		conn, err := net.Dial("tcp", d.addr())
 		return err == nil && conn.Close() == nil
@@ -138,7 +140,7 @@ func (d *daemon) signal(s syscall.Signal) {
 
 func (d *daemon) stop(s syscall.Signal) {
 	d.signal(s)
-	Eventually(d.t, d.program+" to exit", func() bool { return !d.alive() })
+	testenv.Await(d.t, d.program+" to exit", func() bool { return !d.alive() })
 }
 
 func (d *daemon) logTail() []byte {

@@ -14,6 +14,8 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
+
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 var oneAgent = Options{Agents: []Agent{{Watts: 200}}}
@@ -73,7 +75,7 @@ func TestMaintenanceAndReservations(t *testing.T) {
 		s.next(api.Event_INVERSE_OFFERS)
 		s.call(acceptCall(o, reserveOp("r", bag{{name: "watts"}: 80_000})))
 		s.next(api.Event_UPDATE_OPERATION_STATUS)
-		Eventually(t, "the reservation", func() bool { return len(c.Reserved()) == 1 })
+		testenv.Await(t, "the reservation", func() bool { return len(c.Reserved()) == 1 })
 	})
 }
 

@@ -184,7 +184,7 @@ func (n *RealNode) Restart() {
 	if !n.start() {
 		return
 	}
-	Eventually(n.t, "the agent to register", func() bool {
+	testenv.Await(n.t, "the agent to register", func() bool {
 		n.mustBeAlive()
 		return slices.ContainsFunc(n.cluster.agents(), func(a master.Response_GetAgents_Agent) bool {
 			joined := max(a.RegisteredTime.GetNanoseconds(), a.ReregisteredTime.GetNanoseconds())

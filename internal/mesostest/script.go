@@ -52,10 +52,6 @@ func (m *Master) eachStream(act func(*stream)) {
 // Cut breaks the connection of every subscription.
 func (m *Master) Cut() { m.eachStream((*stream).cut) }
 
-// Stall leaves the present subscriptions open and lets nothing more through
-// them, not even heartbeats.
-func (m *Master) Stall() { m.eachStream(func(s *stream) { s.change(func() { s.stalled = true }) }) }
-
 // Send sends any event to every subscription, and changes nothing else.
 func (m *Master) Send(event *api.Event) { m.eachStream(func(s *stream) { s.send(event) }) }
 

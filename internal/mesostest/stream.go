@@ -19,8 +19,8 @@ type stream struct {
 
 	mu     sync.Mutex
 	events []*api.Event
-	// ended and broken say how it is to close; stalled, that nothing gets through.
-	ended, broken, stalled bool
+	// ended and broken say how it is to close.
+	ended, broken bool
 }
 
 func newStream() *stream { return &stream{id: uuid.NewString(), wake: make(chan struct{}, 1)} }
@@ -40,14 +40,10 @@ func (s *stream) change(change func()) {
 
 // send queues an event, which nobody may change afterwards.
 func (s *stream) send(event *api.Event) {
-	s.change(func() {
-		if !s.stalled {
-			s.events = append(s.events, event)
-		}
-	})
+	s.change(func() { s.events = append(s.events, event) })
 }
 
-func (s *stream) end() { s.change(func() { s.ended = !s.stalled }) }
+func (s *stream) end() { s.change(func() { s.ended = true }) }
 
 func (s *stream) cut() { s.change(func() { s.broken = true }) }
 

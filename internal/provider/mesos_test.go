@@ -14,6 +14,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/frameworktest"
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -132,7 +133,7 @@ func TestRealReservations(t *testing.T) {
 		t.Fatalf("giving the reservation up is %s", state)
 	}
 	n.offered(100, 0)
-	mesostest.Eventually(t, "both statuses to be acknowledged", func() bool {
+	testenv.Await(t, "both statuses to be acknowledged", func() bool {
 		s, err := load(filepath.Join(n.dir, stateFile))
 		return err == nil && len(s.Operations) == 0 && len(s.Reserved) == 0
 	})
@@ -151,7 +152,7 @@ func TestRealUnacknowledgedOperation(t *testing.T) {
 	operation.ID = &mesos.OperationID{Value: "unread"}
 	n.Accept(offer, operation)
 	pending := func() int { s, _ := load(filepath.Join(n.dir, stateFile)); return len(s.Operations) }
-	mesostest.Eventually(t, "the operation", func() bool { return pending() == 1 })
+	testenv.Await(t, "the operation", func() bool { return pending() == 1 })
 
 	p.Set(210)
 	p.await(Status{Watts: 210})
@@ -163,7 +164,7 @@ func TestRealUnacknowledgedOperation(t *testing.T) {
 	n.agent.Restart()
 	p.Set(230)
 	n.decline(n.offered(180, 50))
-	mesostest.Eventually(t, "the acknowledgement", func() bool { n.decline(n.offered(180, 50)); return pending() == 0 })
+	testenv.Await(t, "the acknowledgement", func() bool { n.decline(n.offered(180, 50)); return pending() == 0 })
 }
 
 func TestRealStaleStreamAndUnknownID(t *testing.T) {
@@ -194,7 +195,7 @@ func TestRealStaticWattsBehindCredentials(t *testing.T) {
 	n := startReal(t, mesostest.Agent{Watts: 180, Flags: []string{"--authenticate_http_readwrite", "--http_credentials=" + credentials}})
 	p := n.provide()
 	p.Set(200)
-	mesostest.Eventually(t, "a refusal", func() bool { return strings.Contains(p.last().Problem, "principal and secret") })
+	testenv.Await(t, "a refusal", func() bool { return strings.Contains(p.last().Problem, "principal and secret") })
 	p.stop()
 
 	p = start(t, mesosagent.Config{Address: n.agent.Addr(), Principal: "ops", Secret: "example"}, n.dir)

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -52,12 +52,12 @@ func (r *running) last() Status { return *r.status.Load() }
 
 func (r *running) await(want Status) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, fmt.Sprintf("the status %+v", want), func() bool { return r.last() == want })
+	testenv.Await(r.t, fmt.Sprintf("the status %+v", want), func() bool { return r.last() == want })
 }
 
 func (r *running) awaitProblem(want string) {
 	r.t.Helper()
-	mesostest.Eventually(r.t, "a problem with "+want, func() bool { return strings.Contains(r.last().Problem, want) })
+	testenv.Await(r.t, "a problem with "+want, func() bool { return strings.Contains(r.last().Problem, want) })
 }
 
 func (a *standIn) provide(t *testing.T, dir string, watts units.Watts) *running {
@@ -70,7 +70,7 @@ func (a *standIn) provide(t *testing.T, dir string, watts units.Watts) *running 
 // returns the stream that they came by.
 func (a *standIn) await(t *testing.T, want string) (found openStream) {
 	t.Helper()
-	mesostest.Eventually(t, "the watts "+want, func() (ok bool) {
+	testenv.Await(t, "the watts "+want, func() (ok bool) {
 		a.with(func() {
 			for _, s := range a.streams {
 				if s.state != nil && describe(s.state.Resources) == want {
@@ -98,7 +98,7 @@ func describe(resources []resource) string {
 // awaitCalls waits for some number of calls that contain a text, and returns the last.
 func (a *standIn) awaitCalls(t *testing.T, n int, text string) (last string) {
 	t.Helper()
-	mesostest.Eventually(t, fmt.Sprint(n, " calls with ", text), func() bool {
+	testenv.Await(t, fmt.Sprint(n, " calls with ", text), func() bool {
 		count := 0
 		a.with(func() {
 			for _, c := range a.calls {
@@ -175,7 +175,7 @@ func TestAnIDThatIsGoneIsReplaced(t *testing.T) {
 
 	second.events <- `{"type":"SOMETHING_NEW"}`
 	second.events <- `{"type":"TEARDOWN"}`
-	mesostest.Eventually(t, "a third id", func() bool { return agent.await(t, ":200").info.ID != second.info.ID })
+	testenv.Await(t, "a third id", func() bool { return agent.await(t, ":200").info.ID != second.info.ID })
 	if p.await(Status{Watts: 200}); second.info.ID == s.info.ID {
 		t.Error("the unknown id was kept")
 	}
@@ -322,7 +322,7 @@ func TestOperationsThatCannotBeDone(t *testing.T) {
 		if got := agent.awaitCalls(t, 1, `"operation_uuid":{"value":"`+uuid.Value); !strings.Contains(got, test.want) {
 			t.Errorf("%+v gave %s", test, got)
 		}
-		mesostest.Eventually(t, "the state to be sent again", func() bool { return agent.await(t, ":200").state.Version != s.state.Version })
+		testenv.Await(t, "the state to be sent again", func() bool { return agent.await(t, ":200").state.Version != s.state.Version })
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
 // standIn is a Mesos agent as a resource provider sees it.
@@ -253,7 +254,7 @@ func (r *replay) play(line mesostest.Line) {
 		r.renames, r.owed = append(r.renames, e.Subscribed.ProviderID.Value, r.owed), ""
 	case text == "client closes the stream":
 		r.streams[line.Who].Body.Close()
-		mesostest.Eventually(r.t, "the stream to close", func() (closed bool) {
+		testenv.Await(r.t, "the stream to close", func() (closed bool) {
 			r.with(func() { closed = len(r.standIn.streams) == 0 })
 			return closed
 		})

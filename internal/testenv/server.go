@@ -50,9 +50,11 @@ func Serve(t testing.TB, ready, program string, args ...string) {
 // Await waits for a condition, for long enough to bear a loaded machine.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(50 * time.Millisecond) {
+	pause := time.Millisecond
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(pause)
 	}
 }

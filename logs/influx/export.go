@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 
@@ -49,18 +50,8 @@ func (c *Client) Export(ctx context.Context, run *logs.Run) (sent int, err error
 func (c *Client) insist(ctx context.Context, lines string) error {
 	for try := 1; ; try++ {
 		err := c.write(ctx, lines)
-		if err == nil || try == exportTries || errors.As(err, new(refusal)) || !pause(ctx, retryPause) {
+		if err == nil || try == exportTries || errors.As(err, new(refusal)) || !wait.For(ctx, retryPause) {
 			return err
 		}
-	}
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -57,7 +57,7 @@ func TestNoCapIsLeftBehind(t *testing.T) {
 			machine.SetDemand(200, 10)
 			d := startDaemon(t, flags...)
 			d.setCap(agent.CapRequest{Watts: 120, Lease: 600})
-			eventually(t, "the node is under its cap", func() bool { return machine.Watts() <= 120 })
+			testenv.Await(t, "the node to be under its cap", func() bool { return machine.Watts() <= 120 })
 			end(t, d, flags)
 			if got := machine.Limit("package-1"); got != factory {
 				t.Errorf("the limit is left at %+v", got)
@@ -115,10 +115,10 @@ func TestRealMesosOffersTheWatts(t *testing.T) {
 	_, flags := xeon(t)
 	config := write(t, filepath.Join(t.TempDir(), "agent.yaml"), "watts: 150\n")
 	d := startDaemon(t, append(flags, "--config", config, "--mesos-agent", mesos.Node(0).Addr())...)
-	eventually(t, "150 W are offered", func() bool { return d.node().Offered == 150 })
+	testenv.Await(t, "an offer of 150 W", func() bool { return d.node().Offered == 150 })
 	write(t, config, "watts: 90\n")
 	_ = d.process.Process.Signal(syscall.SIGHUP)
-	eventually(t, "90 W are offered", func() bool { return d.node().Offered == 90 })
+	testenv.Await(t, "an offer of 90 W", func() bool { return d.node().Offered == 90 })
 }
 
 func TestMistakesAreExplained(t *testing.T) {

@@ -3,7 +3,6 @@ package agentcmd_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -74,21 +73,17 @@ func polledAgentOn(b *testing.B, machine *fakesys.Machine) subject {
 }
 
 func exporterOn(b *testing.B, machine *fakesys.Machine) subject {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		b.Fatal(err)
-	}
-	free.Close()
-	cmd := exec.Command(testenv.Tool(b, "node-exporter/prometheus-node-exporter"), "--web.listen-address", free.Addr().String(),
+	address := testenv.FreeAddress(b)
+	cmd := exec.Command(testenv.Tool(b, "node-exporter/prometheus-node-exporter"), "--web.listen-address", address,
 		"--collector.disable-defaults", "--collector.rapl", "--web.disable-exporter-metrics", "--path.sysfs", machine.Dir())
 	background(b, cmd)
-	return subject{"exporter", cmd.Process.Pid, func() bool { return scrape(free.Addr().String()) }}
+	return subject{"exporter", cmd.Process.Pid, func() bool { return scrape(address) }}
 }
 
 func compare(b *testing.B, subjects ...subject) {
 	before := map[string]time.Duration{}
 	for _, s := range subjects {
-		eventually(b, s.name+" answers", s.read)
+		testenv.Await(b, "an answer from "+s.name, s.read)
 		before[s.name] = s.cpu()
 	}
 	start, second := time.Now(), time.Tick(time.Second)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -80,7 +81,7 @@ func measure(cmd *cobra.Command, args []string) error {
 	asJSON := cmd.Flag("json").Value.String() == "true"
 	var r result
 	var failure error
-	work := func() { pause(ctx, seconds.Duration()) }
+	work := func() { wait.For(ctx, seconds.Duration()) }
 	if len(args) > 0 {
 		child := command(ctx, cmd, args, asJSON)
 		work = func() { r.Status, failure = runAsTask(a, child) }
@@ -99,12 +100,6 @@ func measure(cmd *cobra.Command, args []string) error {
 		return errors.Join(json.NewEncoder(cmd.OutOrStdout()).Encode(r), failure)
 	}
 	return errors.Join(r.print(cmd.OutOrStdout()), failure)
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, d)
-	defer cancel()
-	<-ctx.Done()
 }
 
 func command(ctx context.Context, cmd *cobra.Command, args []string, asJSON bool) *exec.Cmd {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
@@ -55,7 +54,7 @@ func (d *daemon) await(pattern string) (match []string) {
 			d.t.Logf("the log:\n%s", text)
 		}
 	}()
-	eventually(d.t, "the log has "+pattern, func() bool {
+	testenv.Await(d.t, "the log to have "+pattern, func() bool {
 		text, _ = os.ReadFile(d.logFile)
 		match = regexp.MustCompile(pattern).FindStringSubmatch(string(text))
 		return match != nil
@@ -81,15 +80,6 @@ func (d *daemon) setCap(request agent.CapRequest) {
 	d.t.Helper()
 	if _, err := d.SetCap(context.Background(), request); err != nil {
 		d.t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 

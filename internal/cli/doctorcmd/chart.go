@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
 
@@ -58,7 +58,7 @@ func (c *chart) problem(needed bool, subject string, err error) {
 
 func (c *chart) line(verdict, subject, text string) {
 	text = strings.ReplaceAll(subject+": "+text, "\n", "\n        ")
-	fmt.Fprintf(c.out, "  %-4s  %s\n", verdict, runcmd.Printable(text))
+	fmt.Fprintf(c.out, "  %-4s  %s\n", verdict, terminal.Printable(text))
 }
 
 func isBadInput(err error) bool { return fault.Status(err) == fault.Status(fault.Inputf("")) }

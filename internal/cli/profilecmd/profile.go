@@ -17,6 +17,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/internal/profile"
@@ -129,7 +130,7 @@ func show(w io.Writer, figures []profile.Figure) (missing int) {
 		if f.Err != nil {
 			result, missing = "-\t-\t"+f.Err.Error(), missing+1
 		}
-		fmt.Fprintln(table, runcmd.Printable(fmt.Sprintf("%s\t%g\t%s\t%s\t%s", f.Name, f.CPU, cmp.Or(f.Class, "-"), cmp.Or(f.Node, "-"), result)))
+		fmt.Fprintln(table, terminal.Printable(fmt.Sprintf("%s\t%g\t%s\t%s\t%s", f.Name, f.CPU, cmp.Or(f.Class, "-"), cmp.Or(f.Node, "-"), result)))
 	}
 	table.Flush()
 	return missing

@@ -3,7 +3,6 @@ package reportcmd
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/experiment"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -65,9 +65,7 @@ func (c *reportCommand) one(w io.Writer, dir string) error {
 		return unwritable(err)
 	}
 	if c.json {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(run.Summary)
+		return terminal.PrintJSON(w, run.Summary)
 	}
 	if err := report.WriteSummary(w, run); err != nil {
 		return err

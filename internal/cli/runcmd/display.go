@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
 
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 )
 
@@ -46,7 +46,7 @@ func newDisplay(out io.Writer) *display {
 func (d *display) notice(message string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	fmt.Fprintln(d.out, d.erase()+"rheostat: "+Printable(message))
+	fmt.Fprintln(d.out, d.erase()+"rheostat: "+terminal.Printable(message))
 }
 
 func (d *display) clear() {
@@ -70,7 +70,7 @@ func (d *display) progress(p engine.Progress) {
 	if d.terminal < 0 {
 		if since := time.Since(d.shownAt); since >= plainLongest || since >= plainEvery && (p.Counts != d.shown.Counts || p.Wait != d.shown.Wait) {
 			d.shownAt, d.shown = time.Now(), p
-			fmt.Fprintln(d.out, Printable(strings.TrimSuffix(status(p)+"; "+p.Wait, "; ")))
+			fmt.Fprintln(d.out, terminal.Printable(strings.TrimSuffix(status(p)+"; "+p.Wait, "; ")))
 		}
 		return
 	}
@@ -87,7 +87,7 @@ func (d *display) progress(p engine.Progress) {
 	text := d.erase()
 	for _, line := range lines {
 		// A line that wrapped could not be erased.
-		runes := []rune(Printable(strings.ReplaceAll(line, "\n", " ")))
+		runes := []rune(terminal.Printable(strings.ReplaceAll(line, "\n", " ")))
 		if width > 1 && len(runes) >= width {
 			runes = runes[:width-1]
 		}
@@ -118,14 +118,4 @@ func status(p engine.Progress) string {
 		text += fmt.Sprintf(", %d did not finish", bad)
 	}
 	return text
-}
-
-// Printable keeps a task's name or output from steering the terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

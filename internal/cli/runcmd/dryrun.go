@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 )
 
@@ -41,7 +42,7 @@ func dryRun(cmd *cobra.Command, settings configs.Run) error {
 		result.Waits = append(result.Waits, dryWait{w.Spec.Name, w.Count, w.Reason})
 	}
 	if settings.JSON {
-		return PrintJSON(cmd.OutOrStdout(), result)
+		return terminal.PrintJSON(cmd.OutOrStdout(), result)
 	}
 
 	var text strings.Builder
@@ -66,6 +67,6 @@ func dryRun(cmd *cobra.Command, settings configs.Run) error {
 	if waiting > 0 {
 		fmt.Fprintf(&text, "  and %d more\n", waiting)
 	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), Printable(text.String()))
+	_, err = fmt.Fprint(cmd.OutOrStdout(), terminal.Printable(text.String()))
 	return err
 }

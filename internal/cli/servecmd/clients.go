@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
 
@@ -80,10 +80,10 @@ func statusOf(err error) int {
 // show prints an answer as JSON, or as the text that write makes of it.
 func show[T any](c call, answer T, write func(*strings.Builder, T)) error {
 	if c.json {
-		return runcmd.PrintJSON(c.cmd.OutOrStdout(), answer)
+		return terminal.PrintJSON(c.cmd.OutOrStdout(), answer)
 	}
 	var text strings.Builder
 	write(&text, answer)
-	_, err := fmt.Fprint(c.cmd.OutOrStdout(), runcmd.Printable(text.String()))
+	_, err := fmt.Fprint(c.cmd.OutOrStdout(), terminal.Printable(text.String()))
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 	"github.com/rheostat-sched/rheostat/internal/server"
@@ -97,11 +98,11 @@ func serve(cmd *cobra.Command, settings configs.Run, stop bool) error {
 	case run == nil:
 		return err
 	case settings.JSON:
-		return cmp.Or(err, runcmd.PrintJSON(cmd.OutOrStdout(), run.Summary))
+		return cmp.Or(err, terminal.PrintJSON(cmd.OutOrStdout(), run.Summary))
 	}
 	return errors.Join(err, report.WriteSummary(cmd.OutOrStdout(), run))
 }
 
 func warn(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "rheostat:", runcmd.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(cmd.ErrOrStderr(), "rheostat:", terminal.Printable(fmt.Sprintf(format, args...)))
 }
