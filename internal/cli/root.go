@@ -62,7 +62,7 @@ func NewRoot() *cobra.Command {
 		servecmd.Status(),
 		servecmd.Kill(),
 		servecmd.Set(),
-		reportcmd.Experiment(runQuietly),
+		reportcmd.Experiment(runQuietly, checkQuietly),
 		superviseCommand(),
 		agentcmd.Agent(),
 		agentcmd.Measure(),
@@ -78,4 +78,10 @@ func NewRoot() *cobra.Command {
 // runQuietly makes one of an experiment's runs.
 func runQuietly(ctx context.Context, settings configs.Run, settle units.Seconds) (*logs.Run, error) {
 	return engine.Run(ctx, settings, engine.Options{Settle: settle, Stop: settings.Resume != ""})
+}
+
+// checkQuietly makes the checks of one of an experiment's runs.
+func checkQuietly(ctx context.Context, settings configs.Run) error {
+	_, err := engine.DryRun(ctx, settings, engine.Options{})
+	return err
 }

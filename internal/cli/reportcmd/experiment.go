@@ -20,8 +20,12 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
 
-// Experiment returns the command "rheostat experiment", which makes its runs with run.
-func Experiment(run experiment.Runner) *cobra.Command {
+// Checker makes the checks that come before a run, and launches nothing.
+type Checker func(ctx context.Context, settings configs.Run) error
+
+// Experiment returns the command "rheostat experiment", which makes its runs with
+// run, or for --dry-run only checks each cell.
+func Experiment(run experiment.Runner, check Checker) *cobra.Command {
 	options := experiment.Options{Run: run}
 	cmd := &cobra.Command{
 		Use:   "experiment FILE",
@@ -39,7 +43,7 @@ and keeps each run whose settings and inputs have not changed.`,
 			if err != nil {
 				return fault.Input(err)
 			} else if plan.Base.DryRun {
-				return list(cmd.OutOrStdout(), plan)
+				return dryRun(cmd.Context(), cmd.OutOrStdout(), plan, check)
 			}
 			options.Dir, options.Progress = dir, cmd.ErrOrStderr()
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
@@ -65,7 +69,7 @@ func addFlags(flags *pflag.FlagSet, options *experiment.Options) {
 		"out":     "directory of the experiment (default: runs/ and the file's name)",
 		"resume":  "directory of an experiment to carry on; the file may then be left out",
 		"json":    "print the comparison as JSON, and nothing else, on standard output",
-		"dry-run": "check the file and list the cells",
+		"dry-run": "list the cells and check each, without running any",
 		"repeats": "", "warmup": "", "settle": "", "baseline": "", "seed": "",
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -116,8 +120,13 @@ func titleOf(plan configs.Experiment) string {
 	return strings.Join(plan.Keys, " × ")
 }
 
-func list(w io.Writer, plan configs.Experiment) error {
+// dryRun lists the cells as they pass their checks, and stops at the first that does not.
+func dryRun(ctx context.Context, w io.Writer, plan configs.Experiment, check Checker) error {
 	for _, cell := range plan.Cells {
+		cell.Run.Resume = "" // It names the experiment, and no run.
+		if err := check(ctx, cell.Run); err != nil {
+			return fmt.Errorf("%s: %w", cell.Label, err)
+		}
 		fmt.Fprintln(w, cell.Label)
 	}
 	_, err := fmt.Fprintf(w, "%d cells × %d repeats; the baseline is %s\n", len(plan.Cells), plan.Repeats, plan.Cells[plan.Baseline].Label)

@@ -142,7 +142,7 @@ func TestExperimentCommand(t *testing.T) {
 		return Experiment(func(ctx context.Context, settings configs.Run, settle units.Seconds) (*logs.Run, error) {
 			runs++
 			return invent(ctx, settings, settle)
-		})
+		}, func(context.Context, configs.Run) error { return nil })
 	}
 	expect(t, command(), "trial.yaml --dry-run --repeats 3", 0, "policy=max-min 2 cells × 3 repeats")
 	expect(t, command(), "trial.yaml --repeats 3 --jobs 1", 0, "spread 3 ", "Report runs/trial/comparison.html")

@@ -1,0 +1,24 @@
+package trials
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/internal/testenv"
+)
+
+func TestDryRunOfAnExperimentChecksEveryCell(t *testing.T) {
+	const base = "master: sim\ncluster: nodes.yaml\nworkload: tasks.yaml\n"
+	dir := testenv.DirWith(t, map[string]string{
+		"nodes.yaml": "nodes: [{name: a, count: 2, cpu: 4, ram: 4096, idle_watts: 60, max_watts: 200}]",
+		"tasks.yaml": "[{name: t, cpu: 1, ram: 64, watts: 20, duration: 5}]",
+		"ample.yaml": base + "vary: {budget: [300W, 200W]}",
+		"tight.yaml": base + "vary: {budget: [300W, 100W]}",
+	})
+	testenv.Invoke(t, dir, "experiment", "ample.yaml", "--dry-run").Expect(t, 0, "2 cells")
+	testenv.Invoke(t, dir, "experiment", "tight.yaml", "--dry-run").Expect(t, 2, "budget=100W", "draw when idle")
+	if _, err := os.Stat(filepath.Join(dir, "runs")); err == nil {
+		t.Error("a dry run made a directory for runs")
+	}
+}
