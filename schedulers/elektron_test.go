@@ -92,6 +92,25 @@ func TestSpreadCarriesOnWhereItLeftOff(t *testing.T) {
 	}
 }
 
+func TestAResearchersOwnAreRegisteredOnce(t *testing.T) {
+	oldPolicies, oldCappers := policies, cappers
+	t.Cleanup(func() { policies, cappers = oldPolicies, oldCappers })
+	Register("Mine", "", newSpread)
+	RegisterCapper("mine", "", newUniform)
+	if _, name, err := NewPolicy("mine"); name != "Mine" || err != nil {
+		t.Errorf("policy: %q, %v", name, err)
+	}
+	if capper, _, err := NewCapper("mine", CapperOptions{}); capper == nil || err != nil {
+		t.Errorf("capper: %v, %v", capper, err)
+	}
+	defer func() {
+		if recover() == nil {
+			t.Error("a name that is taken was accepted")
+		}
+	}()
+	Register("bin-pack", "", newSpread)
+}
+
 func TestUnknownNamesListTheKnown(t *testing.T) {
 	if _, _, err := NewPolicy("best"); err == nil || !strings.Contains(err.Error(), "max-min") {
 		t.Errorf("policy: %v", err)

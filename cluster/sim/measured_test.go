@@ -2,13 +2,13 @@ package sim_test
 
 import (
 	"encoding/csv"
+	"fmt"
 	"math"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/cluster/sim"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/units"
@@ -46,7 +46,9 @@ func TestSlowdownFitsMeasuredCapSweeps(t *testing.T) {
 			}
 		}
 		for _, p := range points {
-			modelled := free.seconds * sim.Slowdown(min((p.limit-idle)/(free.watts-idle), 1), sensitivity)
+			run := simulate(t, fmt.Sprintf("nodes: [{name: n, cpu: 1, ram: 1, idle_watts: %d, max_watts: %v}]", idle, p.limit),
+				fmt.Sprintf("[{name: a, cpu: 1, ram: 1, duration: %v, draw: %.2f, sensitivity: %v}]", free.seconds, free.watts-idle, sensitivity))
+			modelled := float64(*run.Summary.Makespan)
 			errorSum, count = errorSum+math.Abs(modelled/p.seconds-1), count+1
 		}
 	}

@@ -10,13 +10,9 @@ import (
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// Slowdown returns how many times as long a task takes when it gets only a share
-// of the watts that it wants. Power goes roughly with the cube of frequency, and
-// sensitivity is the part of the task's time that depends on frequency.
-func Slowdown(share, sensitivity float64) float64 {
-	return 1 + sensitivity*stretch(share)
-}
-
+// stretch is what getting only a share of the watts that it wants adds to a task's
+// time, since power goes roughly with the cube of frequency. A task's sensitivity
+// is the part of its time that depends on frequency.
 func stretch(share float64) float64 { return 1/math.Cbrt(max(share, 1e-9)) - 1 }
 
 // task is anything that draws power on a node.
