@@ -74,7 +74,7 @@ func (c *Core) track(a *attempt) {
 	c.attempts.live[a.id.Task] = a
 	c.study(a)
 	a.node.attempts = append(a.node.attempts, a)
-	a.node.power.changedAt = c.now
+	a.node.power.changedAt, a.node.power.sums.current = c.now, false
 	c.counts.Running++
 	c.powerChanged()
 }
@@ -144,7 +144,7 @@ func (c *Core) end(a *attempt, r Record, at units.Seconds) {
 		c.freshen(n)
 	}
 	c.counts.Running--
-	c.powerChanged()
+	c.ledger.dirty = true // caps wait for the sample that shows it
 
 	if r.Again {
 		c.requeue(a)

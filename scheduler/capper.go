@@ -4,7 +4,7 @@ import "github.com/rheostat-sched/rheostat/units"
 
 // Capper chooses the nodes' caps. Given the same views it must do the same.
 type Capper interface {
-	// Cap proposes caps. It is called whenever power, tasks, caps or budgets change.
+	// Cap proposes caps. It is called whenever power, caps or budgets change, and before a launch.
 	Cap(v PowerView)
 	// Reactive reports whether the capper ignores budgets. The core then neither
 	// admits by them nor delays a raise for them: they only score the run.
@@ -102,13 +102,8 @@ func (v *powerView) Power(n *Node) Power {
 	if n.gone {
 		power.Watts, power.Meter.CanCap = 0, false
 	}
-	first := true
-	for a := range n.all {
-		power.Starting = power.Starting || !a.trace.Measured()
-		if first || a.spec.Priority > power.Priority {
-			power.Priority, first = a.spec.Priority, false
-		}
-	}
+	sums := n.sumTenants(v.now)
+	power.Starting, power.Priority = sums.starting, sums.priority
 	return power
 }
 

@@ -110,7 +110,9 @@ func (c *Core) Decide(now units.Seconds) *Orders {
 	c.admitArrivals()
 	c.refigure()
 	c.expireAttempts()
-	c.tally()
+	if c.caps.dirty || c.offers.allFresh || len(c.offers.fresh)+len(c.offers.staging) > 0 {
+		c.tally()
+	}
 	c.revive()
 	c.place()
 	c.governPower()

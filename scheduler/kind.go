@@ -88,8 +88,9 @@ func (c *Core) regroup() {
 	}
 }
 
-// freeChanged notes that the node's free resources are not what its kind thinks.
+// freeChanged notes that the node's offers or tenants have changed.
 func (n *Node) freeChanged() {
+	n.power.sums.current = false
 	if n.kind != nil && !n.reindex {
 		n.reindex, n.kind.outdated = true, append(n.kind.outdated, n)
 	}

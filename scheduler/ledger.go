@@ -108,15 +108,8 @@ func (c *Core) weigh(n *Node) {
 	}
 	// Others' work counts at its draw for as long as no cap could lower that.
 	p.active = len(n.attempts) > 0 || n.down || stray || p.throttled || measured > max(m.Idle+max(2, 0.03*n.span()), nearCap*m.MinCap)
-	var levels, staged units.Watts
-	p.wanted = 0
-	for _, a := range n.attempts {
-		levels, p.wanted = levels+a.level(), p.wanted+max(a.top(c.now), a.level())
-	}
-	for _, a := range n.staged {
-		staged += a.level()
-	}
-	p.wanted += staged
+	sums := n.sumTenants(c.now)
+	p.wanted = sums.tops + sums.staged
 
 	switch {
 	case p.silent && n.metered && (m.Max > 0 || n.cap.ceiling > 0):
@@ -132,15 +125,47 @@ func (c *Core) weigh(n *Node) {
 		}
 	default:
 		// A sample from before a task ended still has that task in it.
-		if p.exposed = m.Idle + p.other + levels; p.start >= p.endedAt {
+		if p.exposed = m.Idle + p.other + sums.levels; p.start >= p.endedAt {
 			p.exposed = max(p.exposed, measured)
 		}
-		p.planned = p.exposed + staged
+		p.planned = p.exposed + sums.staged
 		if m.Max > 0 {
 			p.exposed, p.planned = min(p.exposed, max(m.Max, measured)), min(p.planned, max(m.Max, measured))
 		}
 		p.floor = p.planned
 	}
+}
+
+// tenantSums is what a node's attempts add up to.
+type tenantSums struct {
+	// current is cleared whenever one of them comes, goes or is measured.
+	current bool
+	// levels and tops are of the launched, and staged the levels of the rest.
+	levels, tops, staged units.Watts
+	starting             bool
+	priority             int
+}
+
+func (n *Node) sumTenants(now units.Seconds) *tenantSums {
+	s := &n.power.sums
+	if s.current {
+		return s
+	}
+	*s = tenantSums{}
+	for _, a := range n.attempts {
+		s.levels, s.tops = s.levels+a.level(), s.tops+max(a.top(now), a.level())
+	}
+	for _, a := range n.staged {
+		s.staged += a.level()
+	}
+	for a := range n.all {
+		if !s.current || a.spec.Priority > s.priority {
+			s.priority = a.spec.Priority
+		}
+		s.current, s.starting = true, s.starting || !a.trace.Measured()
+	}
+	s.current = true
+	return s
 }
 
 // most is the most that a node could draw under the caps that may be in force.

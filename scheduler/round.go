@@ -21,6 +21,7 @@ func (c *Core) place() {
 		return
 	}
 	if (b.allFresh || len(b.fresh) > 0) && b.oldest != nil && c.queue.size > 0 && !c.paused {
+		c.tally()
 		c.cfg.Policy.Place((*round)(c))
 		c.ledger.noteRoom()
 	}

@@ -43,6 +43,7 @@ type nodePower struct {
 	exposed, planned, floor units.Watts
 	// wanted is the most that the node's tasks are expected to draw between them.
 	wanted units.Watts
+	sums   tenantSums
 }
 
 // lessons is the core's side of learning.
@@ -72,6 +73,7 @@ func (c *Core) sampled(s *Sample) {
 		c.loosen(Resources{})
 	}
 	p.silent, p.watts, p.other, p.cap, p.start, p.end = false, s.Watts, s.Other, s.Cap, s.Start, s.End
+	p.sums.current = false
 	c.verifyCap(n, s)
 	c.powerChanged()
 

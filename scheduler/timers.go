@@ -3,6 +3,7 @@ package scheduler
 import (
 	"container/heap"
 	"fmt"
+	"math"
 
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -63,7 +64,8 @@ func (c *Core) expireAttempts() {
 			c.kill(a, fmt.Sprintf("ran past its time limit of %s", a.spec.Timeout), asFailure)
 		default:
 			c.model.Prove(&a.trace, c.now) // its probation is over
-			c.powerChanged()
+			a.node.power.sums.current, c.ledger.dirty = false, true
+			c.caps.retryAt = min(c.caps.retryAt, units.Seconds(math.Ceil(float64(c.now))))
 			c.setTimer(a)
 		}
 	}
