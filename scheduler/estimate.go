@@ -184,6 +184,18 @@ func (c *Core) refigure() {
 	}
 }
 
+// cheapened notes that a task needs less than was thought. Acting on that means
+// looking at every node again, so a large cluster lets such news collect for a
+// while. A node on which a task ends is looked at regardless.
+func (c *Core) cheapened(t *Task) {
+	const nodesPerSecond = 200
+	if delay := len(c.roster.nodes) / nodesPerSecond; delay > 0 {
+		c.offers.retryAt = min(c.offers.retryAt, c.now+units.Seconds(delay))
+	} else {
+		c.loosen(t.need)
+	}
+}
+
 func (c *Core) refigureAll() {
 	for t := range c.queue.all {
 		c.follow(t)
@@ -199,7 +211,7 @@ func (c *Core) refigureTask(t *Task) {
 	c.queue.work += (t.work() - oldWork) * float64(t.Left())
 	for i, f := range t.figures {
 		if i >= len(old) || f.charge < old[i].charge || f.reserve < old[i].reserve && c.ledger.binds {
-			c.loosen(t.need)
+			c.cheapened(t)
 			return
 		}
 	}

@@ -138,13 +138,13 @@ func (x *Index[T]) Search(s *Search[T]) {
 }
 
 // tidy builds the recent entries into a tree. It takes in every smaller tree
-// that is not much larger or is mostly removed, so trees stay few and each item
-// is rebuilt a logarithmic number of times.
+// that is not much larger, so trees stay few and each item is rebuilt a logarithmic
+// number of times, and any that is mostly removed or has changed too much to prune well.
 func (x *Index[T]) tidy() {
 	keep, size := len(x.trees), len(x.recent)
 	for ; keep > 0; keep-- {
 		t := x.trees[keep-1]
-		if t.live > 2*size && t.live > len(t.items)/16 {
+		if t.live > 2*size && t.live > len(t.items)/16 && t.moved <= t.live/3+leafSize*leafSize {
 			break
 		}
 		size += t.live

@@ -13,7 +13,8 @@ type tree[T any] struct {
 	shapes []Shape
 	ranks  []Rank
 	items  []*Item[T]
-	live   int
+	// live counts those not removed, and moved the changes of shape since the build.
+	live, moved int
 
 	// least is each branch's least of every dimension, and first its first key in
 	// each order that has been asked for.
@@ -80,7 +81,9 @@ func (t *tree[T]) sort(o Order) {
 func (t *tree[T]) set(at int, e *entry[T]) {
 	leaf := t.leaves() + at/leafSize
 	if t.shapes[at] != e.shape {
-		t.shapes[at] = e.shape
+		if t.shapes[at] = e.shape; e.item != nil {
+			t.moved++
+		}
 		for b := leaf; b > 0; b /= 2 {
 			least := t.leastOf(b)
 			if least == t.least[b] {
