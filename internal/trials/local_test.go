@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -139,6 +140,7 @@ func TestTwoInterrupts(t *testing.T) {
 	d, p := startStubborn(t, `trap "" TERM; `)
 	p.signal(syscall.SIGINT)
 	p.says("stopping")
+	time.Sleep(100 * time.Millisecond) // quicker than a person, two signals count as one
 	p.signal(syscall.SIGINT)
 	p.exits(130, "exiting at once", d.path("run")+" --stop")
 	testenv.Await(t, "the tasks to die", func() bool { return d.survivors() == 0 })

@@ -17,7 +17,7 @@ import (
 
 // echo is how soon after a signal another counts as the same one. timeout(1) sends
 // its signal both to the process and to its group.
-const echo = 30 * time.Millisecond
+const echo = 10 * time.Millisecond
 
 // Attend makes a run with the user at hand: it shows progress and notices, and
 // turns signals into a stop, a detach or an exit at once.
