@@ -44,10 +44,13 @@ func TestZooKeeper(t *testing.T) {
 	survive := func(t *testing.T, c mesostest.Cluster, url string, depose func()) {
 		r := join(t, url)
 		long := r.running(c.Node(0).Host())
+		r.Driver.mu.Lock()
+		leader := r.link.Leader
+		r.Driver.mu.Unlock()
 		for _, master := range c.Addrs() {
 			survey, err := newRig(t, master, testSettings(), Options{}).Probe(t.Context())
-			if err != nil || survey.Leader != r.link.Leader {
-				t.Errorf("%s leads to %q (%v), want %s", master, survey.Leader, err, r.link.Leader)
+			if err != nil || survey.Leader != leader {
+				t.Errorf("%s leads to %q (%v), want %s", master, survey.Leader, err, leader)
 			}
 		}
 		c.KillMaster()
