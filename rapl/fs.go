@@ -47,7 +47,8 @@ func (d Dir) Read(path string) (string, error) {
 	for pause := time.Duration(0); ; pause += time.Millisecond {
 		text, err := readAttribute(filepath.Join(string(d), path))
 		if err != nil || len(text) > 0 || pause > 8*time.Millisecond {
-			return strings.TrimSpace(text), err
+			line, _, _ := strings.Cut(text, "\n")
+			return strings.TrimSpace(line), err
 		}
 		time.Sleep(pause)
 	}
@@ -69,13 +70,18 @@ func readAttribute(path string) (string, error) {
 	return string(text[:n]), nil
 }
 
-// Write implements [FS]. The kernel reports a refusal from the one write call.
+// Write implements [FS]. The kernel reports a refusal from the one write call, and
+// ignores truncation. A plain file is truncated last, so that it holds the old
+// value or the new one whenever the process dies.
 func (d Dir) Write(path, value string) error {
-	file, err := os.OpenFile(filepath.Join(string(d), path), os.O_WRONLY|os.O_TRUNC, 0)
+	file, err := os.OpenFile(filepath.Join(string(d), path), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(value + "\n")
+	length, err := file.WriteString(value + "\n")
+	if err == nil {
+		_ = file.Truncate(int64(length)) // Only the first line is read.
+	}
 	return errors.Join(err, file.Close())
 }
 

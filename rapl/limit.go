@@ -72,21 +72,26 @@ func (z Zone) CheckWritable() error {
 // SetLimit writes whatever differs from want, and succeeds only if want is then
 // read back. The limit outlives the process: save the old one first.
 func (z Zone) SetLimit(want Limit) error {
-	have, err := z.Limit()
-	if err != nil || have == want {
+	if have, err := z.Limit(); errors.Is(err, ErrRefused) || (err == nil && have == want) {
 		return err
 	}
-	if have.Microwatts != want.Microwatts {
-		err = z.write(z.limitPath(), want.Microwatts)
+	if err := z.change(z.limitPath(), want.Microwatts); err != nil {
+		return err
 	}
 	// The switch also moves the zone's other limits, so it is left alone if it can be.
-	if err == nil && have.Enabled != want.Enabled {
-		err = z.write(z.dir+"/enabled", map[bool]uint64{true: 1}[want.Enabled])
-	}
-	if err != nil {
+	if err := z.change(z.dir+"/enabled", map[bool]uint64{true: 1}[want.Enabled]); err != nil {
 		return err
 	}
 	return z.confirm(want)
+}
+
+// change writes an attribute unless it is known to hold the number already. One
+// that cannot be read is written, or it would keep a cap from being undone.
+func (z Zone) change(path string, number uint64) error {
+	if have, err := readNumber(z.fsys, path); err == nil && have == number {
+		return nil
+	}
+	return z.write(path, number)
 }
 
 func (z Zone) confirm(want Limit) error {

@@ -184,3 +184,17 @@ func TestLimitsThatCannotBeSet(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitIsPutBackWhateverItsFileHolds(t *testing.T) {
+	for _, held := range []string{"", "60125000\n0\n", "105000000\n", "34090000000000\n"} {
+		dir := fakesys.New(t, fakesys.Xeon).Dir()
+		zone, path := firstZone(t, rapl.Dir(dir)), filepath.Join(dir, "class/powercap/intel-rapl:0/constraint_0_power_limit_uw")
+		if err := os.WriteFile(path, []byte(held), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := zone.SetLimit(rapl.LimitOf(105))
+		if text, _ := os.ReadFile(path); err != nil || string(text) != "105000000\n" {
+			t.Errorf("%q became %q, %v", held, text, err)
+		}
+	}
+}
