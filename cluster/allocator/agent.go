@@ -106,15 +106,15 @@ func (a *Allocator) SetWhitelist(hosts []string) {
 
 func (a *Allocator) isListed(host string) bool { return a.whitelist == nil || a.whitelist[host] }
 
-// ErrNotFree is the answer to a call that needs more than is there.
-var ErrNotFree = errors.New("the resources are not available")
+// errNotFree is the answer to a call that needs more than is there.
+var errNotFree = errors.New("the resources are not available")
 
 // Reserve sets resources that are neither offered nor taken aside for a role
 // and the roles below it. It is all or nothing.
 func (a *Allocator) Reserve(id AgentID, role string, r scheduler.Resources) error {
 	ag := &a.agents[id]
 	if !spare(ag.unreserved, ag.used).Holds(r) {
-		return ErrNotFree
+		return errNotFree
 	}
 	i := ag.reservationFor(role)
 	if i < 0 {
@@ -131,7 +131,7 @@ func (a *Allocator) Unreserve(id AgentID, role string, r scheduler.Resources) er
 	ag := &a.agents[id]
 	i := ag.reservationFor(role)
 	if i < 0 || !spare(ag.reservations[i].total, ag.reservations[i].used).Holds(r) {
-		return ErrNotFree
+		return errNotFree
 	}
 	a.growReservation(ag, &ag.reservations[i], nothing.Minus(r))
 	return nil

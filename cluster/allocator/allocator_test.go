@@ -1,11 +1,10 @@
-package allocator_test
+package allocator
 
 import (
 	"errors"
 	"slices"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -14,29 +13,29 @@ func res(cpu, ram, watts float64) scheduler.Resources {
 	return scheduler.Resources{CPU: units.ToMilli(cpu), RAM: units.ToMilli(ram), Watts: units.ToMilli(watts)}
 }
 
-func plain(r scheduler.Resources) allocator.Amount { return allocator.Amount{Unreserved: r} }
+func plain(r scheduler.Resources) Amount { return Amount{Unreserved: r} }
 
 var node, task = res(8, 16384, 200), res(1, 128, 50)
 
 // story is an allocator with a clock that jumps from round to round.
 type story struct {
 	*testing.T
-	*allocator.Allocator
+	*Allocator
 	now units.Seconds
 }
 
 // begin adds agents and framework 0, in the role "energy", at 0.5 s.
-func begin(t *testing.T, config allocator.Config, agents int) *story {
-	s := &story{t, allocator.New(config), 0.5}
+func begin(t *testing.T, config Config, agents int) *story {
+	s := &story{t, New(config), 0.5}
 	for range agents {
 		s.AddAgent("host", node)
 	}
-	s.AddFramework(allocator.Framework{Role: "energy"})
+	s.AddFramework(Framework{Role: "energy"})
 	return s
 }
 
 // round runs the next round, which must be due at a time.
-func (s *story) round(at units.Seconds) allocator.Round {
+func (s *story) round(at units.Seconds) Round {
 	s.Helper()
 	if next := s.Next(s.now); next != at {
 		s.Fatalf("the next round is at %v, want %v", next, at)
@@ -46,7 +45,7 @@ func (s *story) round(at units.Seconds) allocator.Round {
 }
 
 // offer expects the next round to make one offer.
-func (s *story) offer(at units.Seconds, want scheduler.Resources) allocator.Offer {
+func (s *story) offer(at units.Seconds, want scheduler.Resources) Offer {
 	s.Helper()
 	offers := s.round(at).Offers
 	if len(offers) != 1 || offers[0].Sum() != want {
@@ -62,18 +61,18 @@ func (s *story) quiet() {
 	}
 }
 
-func ids(offers ...allocator.Offer) (ids []scheduler.OfferID) {
+func ids(offers ...Offer) (ids []scheduler.OfferID) {
 	for _, o := range offers {
 		ids = append(ids, o.ID)
 	}
 	return ids
 }
 
-func (s *story) decline(refuse units.Seconds, offers ...allocator.Offer) {
+func (s *story) decline(refuse units.Seconds, offers ...Offer) {
 	s.Decline(s.now, ids(offers...), refuse)
 }
 
-func (s *story) accept(o allocator.Offer, use scheduler.Resources, refuse units.Seconds) {
+func (s *story) accept(o Offer, use scheduler.Resources, refuse units.Seconds) {
 	s.Helper()
 	s.expect(s.Accept(s.now, ids(o), o.Take(use), refuse), nil)
 }
@@ -86,7 +85,7 @@ func (s *story) expect(got, want error) {
 }
 
 func TestRefusalsEndOnATick(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	o := s.offer(0.5, node)
 	s.quiet()
 	for _, c := range []struct{ refuse, back units.Seconds }{{0, 1}, {0, 2}, {5, 8}, {2.5, 11}, {0.001, 13}, {units.Never, 14 + 365*86400}} {
@@ -96,7 +95,7 @@ func TestRefusalsEndOnATick(t *testing.T) {
 }
 
 func TestFilterHidesOnlyWhatWasRefused(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	s.accept(s.offer(0.5, node), task, 3600)
 	if next := s.Next(s.now); next != 3601 {
 		t.Fatalf("the leftover comes back at %v", next)
@@ -113,7 +112,7 @@ func TestFilterHidesOnlyWhatWasRefused(t *testing.T) {
 }
 
 func TestSuppressAndRevive(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	o := s.offer(0.5, node)
 	s.Suppress(0)
 	s.accept(o, task, 3600)
@@ -125,31 +124,31 @@ func TestSuppressAndRevive(t *testing.T) {
 }
 
 func TestWattsAloneAreNotOffered(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	s.accept(s.offer(0.5, node), res(7.995, 16368, 50), 0)
 	s.quiet()
 
-	s = begin(t, allocator.Config{MinAllocatable: []scheduler.Resources{res(0, 0, 1)}}, 1)
+	s = begin(t, Config{MinAllocatable: []scheduler.Resources{res(0, 0, 1)}}, 1)
 	s.accept(s.offer(0.5, node), res(8, 16384, 50), 0)
 	s.offer(1, res(0, 0, 150))
 }
 
 func TestBadAcceptSpendsTheOffersWithoutAFilter(t *testing.T) {
-	s := begin(t, allocator.Config{}, 2)
+	s := begin(t, Config{}, 2)
 	offers := s.round(0.5).Offers
 	stale := offers[0]
-	s.expect(s.Accept(s.now, ids(offers...), plain(task), 3600), allocator.ErrInvalidOffers)
+	s.expect(s.Accept(s.now, ids(offers...), plain(task), 3600), errInvalidOffers)
 	offers = s.round(1).Offers
-	s.expect(s.Accept(s.now, ids(stale), plain(task), 3600), allocator.ErrInvalidOffers)
-	s.expect(s.Accept(s.now, ids(offers[0], offers[0]), plain(task), 3600), allocator.ErrInvalidOffers)
-	s.expect(s.Accept(s.now, ids(offers[1]), plain(res(1, 1, 200.001)), 3600), allocator.ErrNotFree)
+	s.expect(s.Accept(s.now, ids(stale), plain(task), 3600), errInvalidOffers)
+	s.expect(s.Accept(s.now, ids(offers[0], offers[0]), plain(task), 3600), errInvalidOffers)
+	s.expect(s.Accept(s.now, ids(offers[1]), plain(res(1, 1, 200.001)), 3600), errNotFree)
 	if offers = s.round(2).Offers; len(offers) != 2 || offers[0].Sum() != node || offers[1].Sum() != node {
 		t.Errorf("offered %+v", offers)
 	}
 }
 
 func TestTotalBelowUse(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	s.accept(s.offer(0.5, node), res(1, 128, 120), 0)
 	s.SetTotal(0, res(8, 16384, 100))
 	s.offer(1, res(7, 16256, 0))
@@ -162,7 +161,7 @@ func TestFairness(t *testing.T) {
 		excludes []string
 		weight   float64
 		role     string
-		want     allocator.FrameworkID
+		want     FrameworkID
 	}{
 		"watts count":     {nil, 1, "other", 1},
 		"watts excluded":  {[]string{"watts"}, 1, "other", 0},
@@ -170,10 +169,10 @@ func TestFairness(t *testing.T) {
 		"within one role": {nil, 2.5, "energy", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := begin(t, allocator.Config{FairnessExcludes: c.excludes}, 1)
+			s := begin(t, Config{FairnessExcludes: c.excludes}, 1)
 			s.SetWeight("energy", c.weight)
 			s.Take(0, 0, plain(res(0.5, 64, 150)))
-			s.Take(s.AddFramework(allocator.Framework{Role: c.role}), 0, plain(res(3, 64, 10)))
+			s.Take(s.AddFramework(Framework{Role: c.role}), 0, plain(res(3, 64, 10)))
 			o := s.offer(0.5, res(4.5, 16256, 40))
 			if o.Framework != c.want {
 				t.Errorf("framework %d is served first", o.Framework)
@@ -186,10 +185,10 @@ func TestFairness(t *testing.T) {
 }
 
 func TestAgentOrder(t *testing.T) {
-	order := func(seed int64, frameworks int) (agents []allocator.AgentID, first int) {
-		s := begin(t, allocator.Config{Seed: seed}, 50)
+	order := func(seed int64, frameworks int) (agents []AgentID, first int) {
+		s := begin(t, Config{Seed: seed}, 50)
 		for range frameworks - 1 {
-			s.AddFramework(allocator.Framework{})
+			s.AddFramework(Framework{})
 		}
 		offers := s.round(0.5).Offers
 		slices.Reverse(offers)
@@ -211,9 +210,9 @@ func TestAgentOrder(t *testing.T) {
 }
 
 func TestQuotaChopsOffers(t *testing.T) {
-	s := begin(t, allocator.Config{}, 2)
+	s := begin(t, Config{}, 2)
 	kept := s.round(0.5).Offers[1]
-	limits := allocator.NoLimits()
+	limits := NoLimits()
 	limits.Watts = 250_000
 	if rescinded := s.SetQuota("energy", limits); len(rescinded) != 1 {
 		t.Fatalf("rescinded %+v", rescinded)
@@ -225,35 +224,35 @@ func TestQuotaChopsOffers(t *testing.T) {
 }
 
 func TestReservations(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
-	s.expect(s.Reserve(0, "hold", res(0, 0, 201)), allocator.ErrNotFree)
+	s := begin(t, Config{}, 1)
+	s.expect(s.Reserve(0, "hold", res(0, 0, 201)), errNotFree)
 	s.expect(s.Reserve(0, "hold", res(0, 0, 60)), nil)
 	s.expect(s.Reserve(0, "energy", res(2, 0, 40)), nil)
-	s.UpdateFramework(0, allocator.Framework{Role: "energy/batch"})
+	s.UpdateFramework(0, Framework{Role: "energy/batch"})
 	o := s.offer(0.5, res(8, 16384, 140))
 	if took := o.Take(task); took.Reserved != res(1, 0, 40) || took.Unreserved != res(0, 128, 10) || took.ReservedFor != "energy" {
 		t.Errorf("a task takes %+v", took)
 	}
-	s.expect(s.Unreserve(0, "energy", res(1, 0, 0)), allocator.ErrNotFree)
+	s.expect(s.Unreserve(0, "energy", res(1, 0, 0)), errNotFree)
 	s.accept(o, task, 0)
 	s.RemoveFramework(0)
-	s.AddFramework(allocator.Framework{Role: "energyplus"})
+	s.AddFramework(Framework{Role: "energyplus"})
 	s.decline(3600, s.offer(0.5, res(6, 16384, 100)))
 	s.expect(s.Unreserve(0, "energy", res(2, 0, 40)), nil)
 	s.offer(1, res(8, 16384, 140))
 }
 
 func TestAgentsKeptFromAFramework(t *testing.T) {
-	s := begin(t, allocator.Config{}, 0)
+	s := begin(t, Config{}, 0)
 	gpus := node.Plus(scheduler.Resources{GPUs: 2000})
 	s.AddAgent("gpu", gpus)
 	s.quiet()
 	s.SetWhitelist([]string{"other"})
-	s.UpdateFramework(0, allocator.Framework{Role: "energy", GPUs: true})
+	s.UpdateFramework(0, Framework{Role: "energy", GPUs: true})
 	s.quiet()
 	s.SetWhitelist(nil)
 	o := s.offer(0.5, gpus)
-	if rescinded := s.DeactivateAgent(0); !slices.Equal(rescinded, []allocator.Offer{o}) {
+	if rescinded := s.DeactivateAgent(0); !slices.Equal(rescinded, []Offer{o}) {
 		t.Errorf("rescinded %+v", rescinded)
 	}
 	s.quiet()
@@ -265,7 +264,7 @@ func TestAgentsKeptFromAFramework(t *testing.T) {
 }
 
 func TestResubscribingClearsFiltersAndKeepsTasks(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	s.accept(s.offer(0.5, node), task, 3600)
 	s.DeactivateFramework(0)
 	s.quiet()
@@ -274,9 +273,9 @@ func TestResubscribingClearsFiltersAndKeepsTasks(t *testing.T) {
 }
 
 func TestOfferTimeout(t *testing.T) {
-	s := begin(t, allocator.Config{OfferTimeout: 3}, 1)
+	s := begin(t, Config{OfferTimeout: 3}, 1)
 	o := s.offer(0.5, node)
-	if expired := s.round(3.5).Expired; !slices.Equal(expired, []allocator.Offer{o}) {
+	if expired := s.round(3.5).Expired; !slices.Equal(expired, []Offer{o}) {
 		t.Errorf("expired %+v", expired)
 	}
 	if _, valid := s.Offer(o.ID); valid {
@@ -285,12 +284,12 @@ func TestOfferTimeout(t *testing.T) {
 }
 
 func TestInverseOffersRepeatWhileTasksRun(t *testing.T) {
-	s := begin(t, allocator.Config{}, 1)
+	s := begin(t, Config{}, 1)
 	s.accept(s.offer(0.5, node), node, 0)
-	window := allocator.Window{Start: 100, End: 200}
+	window := Window{Start: 100, End: 200}
 	s.SetMaintenance(0, &window)
 	for _, at := range []units.Seconds{0.5, 3} {
-		if got := s.round(at).Inverse; !slices.Equal(got, []allocator.InverseOffer{{Window: window}}) || s.Maintenance(0) != window {
+		if got := s.round(at).Inverse; !slices.Equal(got, []InverseOffer{{Window: window}}) || s.Maintenance(0) != window {
 			t.Fatalf("inverse offers %+v", got)
 		}
 		s.quiet()

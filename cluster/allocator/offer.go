@@ -19,9 +19,9 @@ type Offer struct {
 	Amount
 }
 
-// ErrInvalidOffers is the answer to offers that are not all outstanding, for one
+// errInvalidOffers is the answer to offers that are not all outstanding, for one
 // framework and of one agent.
-var ErrInvalidOffers = errors.New("the offers are no longer valid")
+var errInvalidOffers = errors.New("the offers are no longer valid")
 
 // Offer returns an offer, if it is outstanding.
 func (a *Allocator) Offer(id scheduler.OfferID) (Offer, bool) {
@@ -58,10 +58,10 @@ func (a *Allocator) Accept(now units.Seconds, offers []scheduler.OfferID, used A
 		a.withdraw(o)
 	}
 	if !valid {
-		return ErrInvalidOffers
+		return errInvalidOffers
 	}
 	if !left.holds(&used) {
-		return ErrNotFree
+		return errNotFree
 	}
 	left.Unreserved, left.Reserved = left.Unreserved.Minus(used.Unreserved), left.Reserved.Minus(used.Reserved)
 	c := ag.claim(f)
