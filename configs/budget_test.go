@@ -35,6 +35,9 @@ func TestOneScheduleInManySpellings(t *testing.T) {
 		"elapsed\tlimit\n00:00:00\t12000\n01:00:00\t8500\n",
 		"from,budget (kW),note\n2026-03-01,99,old\n2026-03-27 20:00,12,\n2026-03-27T23:00:00+01:00,8.5,\n",
 		"date;time;watts\n27.03.2026;21:00;12000\n27.03.2026;22:00;8500\n",
+		"time,watts\r27/03/2026 21:00,12000\r27/03/2026 22:00,8500\r",
+		"Date,Time,Watts\n3/1/26,6:00 PM,12000\n3/27/26,10:00 PM,8500\n",
+		"\"March 27, 2026 9 pm\",12000\n2026/03/27 22:00,8500\n",
 		"timestamp,watts\n1774645200,12000\n1774648800,8500\n",
 	} {
 		got, err := parseSchedule([]byte(text), evening)
@@ -59,16 +62,18 @@ func TestTimesOfDayRepeatAndFollowDaylightSaving(t *testing.T) {
 
 func TestMistakesInASchedule(t *testing.T) {
 	for text, want := range map[string]string{
-		"time,watts\n":                    "empty",
-		"time,watts\n46082.3,1\n46083,2":  "day numbers",
-		"time,amps\n0,1":                  "line 1: a schedule needs the columns",
-		"time,watts\n0,0":                 `line 2: watts: no cluster can keep to 0 W`,
-		"time,watts\n0,":                  "line 2: watts:",
-		"time,watts\n9,1\n5,2":            "line 3: \"5\" is not after the row above",
-		"time,watts\n9,1\n22:00,2":        "keep to one",
-		"time,watts\n01/02/2026,1":        "day and month",
-		"time,watts\n22:00,1\n22:00,2":    "22:00:00 has two limits",
-		"time,watts\n00:00:00,1\n00:10,2": "title the column clock or elapsed",
+		"time,watts\n":                       "empty",
+		"time,watts\n46082.3,1\n46083,2":     "day numbers",
+		"time,amps\n0,1":                     "line 1: a schedule needs the columns",
+		"time,watts\n0,0":                    `line 2: watts: no cluster can keep to 0 W`,
+		"time,watts\n0,":                     "line 2: watts:",
+		"time,watts\n9,1\n5,2":               "line 3: \"5\" is not after the row above",
+		"time,watts\n9,1\n22:00,2":           "keep to one",
+		"time,watts\n01/02/2026,1":           `line 2: "01/02/2026" may be 1 February 2026 or 2 January 2026`,
+		"date,time,watts\nMar 27,21:00:00,1": `line 2: "Mar 27 21:00:00" is not a date`,
+		"date,watts\n20260327,1":             `line 2: "20260327" is not a date`,
+		"time,watts\n22:00,1\n22:00,2":       "22:00:00 has two limits",
+		"time,watts\n00:00:00,1\n00:10,2":    "title the column clock or elapsed",
 	} {
 		_, err := parseSchedule([]byte(text), evening)
 		wantError(t, err, want)

@@ -44,6 +44,7 @@ const (
 // At counts from midnight.
 type schedule struct {
 	start             time.Time
+	dates             input.Dates
 	rows              *table.Reader
 	date, time, watts int
 	kind              timeKind
@@ -61,16 +62,12 @@ func readSchedule(path string, start time.Time) ([]scheduler.BudgetStep, error) 
 
 func parseSchedule(data []byte, start time.Time) ([]scheduler.BudgetStep, error) {
 	s := schedule{start: start}
-	if err := s.open(data); err != nil {
+	// Any row may be the one that tells days from months, so all are seen first.
+	if err := s.each(data, func(row table.Row) error { return s.dates.See(s.timeOf(row)) }); err != nil {
 		return nil, err
 	}
-	for row, err := range s.rows.Rows() {
-		if err == nil {
-			err = input.At(row.Line, s.add(row))
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := s.each(data, s.add); err != nil {
+		return nil, err
 	}
 	if len(s.steps) == 0 {
 		return nil, errors.New("the schedule is empty; give rows of time,watts")
@@ -84,6 +81,13 @@ func parseSchedule(data []byte, start time.Time) ([]scheduler.BudgetStep, error)
 		}
 	}
 	return fromStart(s.steps), nil
+}
+
+func (s *schedule) each(data []byte, visit func(table.Row) error) error {
+	if err := s.open(data); err != nil {
+		return err
+	}
+	return s.rows.Each(visit)
 }
 
 func (s *schedule) open(data []byte) (err error) {
@@ -141,13 +145,18 @@ func parseLimit(text string) (units.Watts, error) {
 // No run lasts this long, so such a number of seconds is a Unix time.
 const unixTimes = 1e9
 
-func (s *schedule) when(row table.Row) (timeKind, units.Seconds, error) {
-	text, column := row.Cell(s.time), s.rows.Columns[s.time]
+// timeOf joins the row's date and time, where they have a column each.
+func (s *schedule) timeOf(row table.Row) string {
 	if s.date >= 0 && s.date != s.time {
-		text = row.Cell(s.date) + " " + text
+		return strings.TrimSpace(row.Cell(s.date) + " " + row.Cell(s.time))
 	}
-	if input.LooksLikeDate(text) {
-		date, err := input.ParseDate(text, s.start.Location())
+	return row.Cell(s.time)
+}
+
+func (s *schedule) when(row table.Row) (timeKind, units.Seconds, error) {
+	text, column := s.timeOf(row), s.rows.Columns[s.time]
+	if input.LooksLikeDate(text) || s.date != s.time && row.Cell(s.date) != "" {
+		date, err := s.dates.Parse(text, s.start.Location())
 		return dated, units.SecondsOf(date.Sub(s.start)), err
 	}
 	if clock, ok := input.ParseClock(text); ok && !slices.Contains(elapsedColumns, column.Name) {
@@ -156,6 +165,9 @@ func (s *schedule) when(row table.Row) (timeKind, units.Seconds, error) {
 	at, err := table.Parse(s.rows, row, s.time, units.ParseSeconds)
 	if at >= unixTimes {
 		return dated, at - units.Seconds(s.start.UnixMilli())/1000, err
+	}
+	if s.date == s.time {
+		err = fmt.Errorf("%.40q is not a date; write it like 2026-03-31 22:00, or title the column seconds", text)
 	}
 	return sinceStart, at, err
 }

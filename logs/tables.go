@@ -147,13 +147,15 @@ func readTable(file *os.File, offset int64, header string, visit func(*line)) (i
 		return 0, damaged(file, offset, 1, fmt.Errorf("the columns must be %s", header))
 	}
 	l := line{table: reader}
-	for l.Row, err = range reader.Rows() {
-		if err != nil {
-			return 0, fmt.Errorf("%s: %w", file.Name(), err)
-		}
-		if visit(&l); l.err != nil {
-			return 0, damaged(file, offset, l.Line, l.err)
-		}
+	err = reader.Each(func(row table.Row) error {
+		l.Row = row
+		visit(&l)
+		return l.err
+	})
+	if l.err != nil {
+		return 0, damaged(file, offset, l.Line, l.err)
+	} else if err != nil {
+		return 0, fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	return end, nil
 }

@@ -33,20 +33,15 @@ func (b *builder) readCSV(data []byte) error {
 		return input.At(rows.HeaderLine, err)
 	}
 	var cpuAbove float64
-	for row, err := range rows.Rows() {
-		if err != nil {
-			return err
-		}
+	return rows.Each(func(row table.Row) error {
 		e := b.begin()
-		if err = setCells(e, columns, rows, row); err == nil && e.isTotal(cpuAbove) {
+		err := setCells(e, columns, rows, row)
+		if err == nil && e.isTotal(cpuAbove) {
 			err = errors.New("this row is the total of those above it; remove it")
 		}
 		cpuAbove += e.CPU
-		if err := b.finish(row.Line, err); err != nil {
-			return err
-		}
-	}
-	return nil
+		return b.finish(row.Line, err)
+	})
 }
 
 // isTotal reports whether e is a spreadsheet's row of totals, which the

@@ -28,7 +28,16 @@ type trace struct {
 	rows                                    *table.Reader
 	nodes, runtime, power, submit, estimate int
 	name, user, job                         int
-	dated, belowIdle, nodeless              int
+	belowIdle, nodeless                     int
+	// dated has the tasks' submit cells, if those are dates. They are read last,
+	// since any of them may be the one that tells days from months.
+	dated []cell
+	dates input.Dates
+}
+
+type cell struct {
+	line int
+	text string
 }
 
 func (b *builder) readTrace(rows *table.Reader) error {
@@ -41,13 +50,8 @@ func (b *builder) readTrace(rows *table.Reader) error {
 		submit: rows.Index("submit", "submit_s"), estimate: rows.Index("walltime_req_s", "estimate"),
 		name: rows.Index("name"), user: rows.Index("user"), job: rows.Index("job", "job_id", "source_row"),
 	}
-	for row, err := range rows.Rows() {
-		if err == nil {
-			err = input.At(row.Line, t.addJob(row))
-		}
-		if err != nil {
-			return err
-		}
+	if err := rows.Each(t.addJob); err != nil {
+		return err
 	}
 	if t.nodeless > 0 {
 		t.note("%d jobs of the trace have no nodes, and are left out", t.nodeless)
@@ -94,7 +98,10 @@ func (t *trace) addJob(row table.Row) error {
 	if err := checkRequest(task); err != nil {
 		return err
 	}
-	if t.dated > 0 && t.dated <= len(t.Tasks)+t.nodeless {
+	if date := row.Cell(t.submit); input.LooksLikeDate(date) {
+		t.dated = append(t.dated, cell{row.Line, date})
+	}
+	if len(t.dated) > 0 && len(t.dated) <= len(t.Tasks) {
 		return errors.New("submit: some jobs have a date and some do not; give one for each")
 	}
 	return t.add(task, truth)
@@ -108,29 +115,39 @@ func (t *trace) nameOf(row table.Row) string {
 	return cmp.Or(name, user, "job")
 }
 
-// parseSubmit reads seconds, or a date as seconds since 1970. A date without a
-// zone is read as UTC, so that a trace is the same wherever it is replayed.
+// parseSubmit reads seconds, and only takes note of a date.
 func (t *trace) parseSubmit(text string) (units.Seconds, error) {
-	if !input.LooksLikeDate(text) {
-		return units.ParseSeconds(text)
+	if input.LooksLikeDate(text) {
+		return 0, t.dates.See(text)
 	}
-	t.dated++
-	date, err := input.ParseDate(text, time.UTC)
-	return units.Seconds(date.UnixMilli()) / 1000, err
+	return units.ParseSeconds(text)
 }
 
-// alignArrivals counts dates from the earliest.
+// alignArrivals counts dates from the earliest. One without a zone is read as
+// UTC, so that a trace is the same wherever it is replayed.
 func (t *trace) alignArrivals() error {
-	first, last := units.Never, units.Seconds(0)
+	for i, submit := range t.dated {
+		date, err := t.dates.Parse(submit.text, time.UTC)
+		if err != nil {
+			return input.At(submit.line, input.About("submit", err))
+		}
+		t.Tasks[i].Submit = units.Seconds(date.UnixMilli()) / 1000
+	}
+	first, last := units.Never, -units.Never
 	for _, task := range t.Tasks {
 		first, last = min(first, task.Submit), max(last, task.Submit)
 	}
-	if t.dated > 0 {
-		for i := range t.Tasks {
-			t.Tasks[i].Submit = units.Seconds(units.ToMilli(t.Tasks[i].Submit - first).Float())
+	if t.dated == nil {
+		if err := input.CheckNotDayNumbers(first, last); err != nil && t.rows.Index("submit") >= 0 {
+			return fmt.Errorf("submit: %w, or title the column submit_s", err)
 		}
-	} else if err := input.CheckNotDayNumbers(first, last); err != nil && t.rows.Index("submit") >= 0 {
-		return fmt.Errorf("submit: %w, or title the column submit_s", err)
+		return nil
+	}
+	for i, submit := range t.dated {
+		t.Tasks[i].Submit = units.Seconds(units.ToMilli(t.Tasks[i].Submit - first).Float())
+		if err := checkRequest(t.Tasks[i]); err != nil {
+			return input.At(submit.line, err)
+		}
 	}
 	return nil
 }

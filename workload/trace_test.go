@@ -32,6 +32,16 @@ func TestAJobTraceBecomesWholeNodeTasks(t *testing.T) {
 	}
 }
 
+func TestALaterJobSettlesTheOrderOfATracesDates(t *testing.T) {
+	const head = "nodes,runtime_s,submit\n1,5,01/02/2024 08:00\n"
+	if w := parse(t, "jobs.csv", head+"1,5,13/02/2024 08:00\n", simulated); w.Tasks[0].Submit != 0 || w.Tasks[1].Submit != 12*86400 {
+		t.Errorf("got %+v", w.Tasks)
+	}
+	if _, err := Parse("jobs.csv", []byte(head), simulated); err == nil || !strings.Contains(err.Error(), `jobs.csv:2: submit: "01/02/2024 08:00" may be`) {
+		t.Errorf("with nothing to settle it: %v", err)
+	}
+}
+
 const swfLog = `; Version: 2.2
 1  0 -1 100 10 -1 -1 -1 600 2048 1  3 1  7 -1 -1 -1 -1
 2  5 -1  -1  4 -1 -1  4  -1   -1 5  3 1 -1 -1 -1 -1 -1

@@ -146,7 +146,9 @@ func (w Workload) writeCSV(out io.Writer, separator rune) error {
 	for _, row := range rows {
 		cells := make([]string, len(columns))
 		for i, name := range columns {
-			cells[i] = cellOf(row[name])
+			if cells[i] = cellOf(row[name]); strings.Contains(cells[i], "\r") {
+				return fmt.Errorf("task %d: %s holds a carriage return, which CSV does not keep; name a .json or .yaml file", len(records), name)
+			}
 		}
 		records = append(records, cells)
 	}

@@ -10,9 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // ReadFile returns the content of a file, refusing more than limit bytes.
@@ -64,11 +61,3 @@ func readAll(r io.Reader, size int64, limit int) ([]byte, error) {
 func TooLarge(limit int) error {
 	return fmt.Errorf("larger than the limit of %d MiB for this kind of file", limit>>20)
 }
-
-// Text returns r as UTF-8 without a byte-order mark.
-func Text(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
-// ErrEncoding is the error for bytes that are not text.
-var ErrEncoding = errors.New("not UTF-8 text; save the file as UTF-8")

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
+	"testing/iotest"
 )
 
 func TestThePlaceComesFirstWhateverOrderItIsLearnedIn(t *testing.T) {
@@ -44,18 +45,17 @@ func TestSizeLimitsHoldBeforeAndAfterUnpacking(t *testing.T) {
 	}
 }
 
-func TestParseDate(t *testing.T) {
-	zone := time.FixedZone("", 3600)
-	want := time.Date(2026, 3, 1, 22, 0, 0, 0, zone)
-	for _, text := range []string{
-		"2026-03-01T22:00:00", "2026-03-01 22:00", "2026-03-01T21:00:00Z", "2026-03-01 21:00:00 UTC",
-		"2026-03-01T23:00:00.000+02:00", "2026/3/1 10:00 PM", "01.03.2026 22:00", "1 Mar 2026 22:00:00", "01-MAR-2026 22:00", "March 1, 2026 10:00 PM",
-	} {
-		if got, err := ParseDate(text, zone); !LooksLikeDate(text) || !got.Equal(want) {
-			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
+func FuzzEveryLineEndsInLF(f *testing.F) {
+	for _, seed := range []string{"a\rb\r", "a\r\nb\r\r\n\n", "\r", strings.Repeat("abcd\r\n\r", 5000)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		text = "no mark" + text
+		want := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+		for _, source := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+			if got, err := io.ReadAll(Text(source)); string(got) != want || err != nil {
+				t.Errorf("%q gave %q, %v", text, got, err)
+			}
 		}
-	}
-	if got, err := ParseDate("01/03/2026 22:00", zone); err == nil {
-		t.Errorf("a date with two readings gave %v", got)
-	}
+	})
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -97,9 +96,6 @@ func peek(source io.Reader) (*bufio.Reader, string, error) {
 	text := bufio.NewReaderSize(input.Text(source), headBytes)
 	head, err := text.Peek(headBytes)
 	lines := string(head)
-	if strings.Contains(strings.TrimSpace(lines), "\r") && !strings.Contains(lines, "\n") && utf8.ValidString(lines) {
-		return nil, "", errors.New(`lines end in a carriage return alone; save the file as "CSV UTF-8"`)
-	}
 	if errors.Is(err, io.EOF) {
 		return text, lines, nil
 	}
@@ -129,15 +125,18 @@ func (r *Reader) Index(names ...string) int {
 	return -1
 }
 
-// Rows yields the rows below the header, and stops after an error. The slice of
-// cells is reused; the strings in it may be kept.
-func (r *Reader) Rows() iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		for {
-			row, err := r.next()
-			if errors.Is(err, io.EOF) || !yield(row, err) || err != nil {
-				return
-			}
+// Each visits the rows below the header until there is an error, which it puts
+// on the row's line. The slice of cells is reused; the strings in it may be kept.
+func (r *Reader) Each(visit func(Row) error) error {
+	for {
+		row, err := r.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = input.At(row.Line, visit(row))
+		}
+		if err != nil {
+			return err
 		}
 	}
 }

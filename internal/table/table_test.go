@@ -18,15 +18,13 @@ func read(text string) string {
 		return err.Error()
 	}
 	var rows []string
-	for row, err := range r.Rows() {
-		var watts units.Watts
-		if err == nil {
-			watts, err = Parse(r, row, r.Index("watts"), units.ParseWatts)
-		}
-		if err != nil {
-			return err.Error()
-		}
+	err = r.Each(func(row Row) error {
+		watts, err := Parse(r, row, r.Index("watts"), units.ParseWatts)
 		rows = append(rows, fmt.Sprintf("%d:%s=%v", row.Line, row.Cell(r.Index("name")), float64(watts)))
+		return err
+	})
+	if err != nil {
+		return err.Error()
 	}
 	return strings.Join(rows, " ")
 }
@@ -41,6 +39,7 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 		"name\twatts\na\t1,200\nb\t2,5":        "2:a=1.2 3:b=2.5",
 		"name,watts\na,\"1,200\"\nb,2.5":       "2:a=1200 3:b=2.5",
 		"Name,\n5\" x\n\nname,watts\n,\n\na,1": "7:a=1",
+		"T\rname,watts\r\r\"a\nb\",1\rc,2":     "4:a\nb=1 6:c=2",
 		",name,watts,\n,a,1,\n":                "2:a=1",
 		"name,Watts (kW)\na,1.5\nb,20W":        "2:a=1500 3:b=20",
 		"name,watts\n'=1+1,1\n'q',2":           "2:=1+1=1 3:'q'=2",
@@ -53,7 +52,7 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 
 func TestMistakesHaveALineAndARemedy(t *testing.T) {
 	for text, want := range map[string]string{
-		"name,watts\ra,1\r":         "carriage return",
+		"name,watts\ra,1\rb,x\r":    `line 3: watts: "x"`,
 		"a,1\n":                     "no header row",
 		"name,watts,Watts\n":        `line 1: column "Watts" is there twice`,
 		"name,watts\na,1,5\n":       "line 2: 3 cells for 2 columns",
