@@ -17,6 +17,7 @@ var (
 	errNotNumber = errors.New("is not a number")
 	errNegative  = errors.New("is negative; give 0 or more")
 	errTooLarge  = errors.New("is too large; the limit is 1e12")
+	errTooLong   = errors.New("is past the limit of 100 years; give less, and check its unit: a bare number is seconds")
 )
 
 // Spellings of a number other than Go's.

@@ -48,11 +48,14 @@ func ParseMiB(text string) (MiB, error) {
 }
 
 // ParseSeconds reads a time such as "90", "90s", "1h30m", "01:30:00" or, with
-// days in front, "2-01:30:00".
+// days in front, "2-01:30:00". It refuses more than [Longest].
 func ParseSeconds(text string) (Seconds, error) {
 	amount, err := duration.term(text)
 	if errors.Is(err, errNotNumber) {
 		amount, err = compoundTime(strings.TrimSpace(text))
+	}
+	if errors.Is(err, errTooLarge) || Seconds(amount) > Longest {
+		amount, err = 0, errTooLong
 	}
 	return Seconds(amount), duration.explain(text, err)
 }

@@ -23,6 +23,10 @@ type MiB float64
 // Never is later than every instant.
 const Never = Seconds(math.MaxFloat64)
 
+// Longest is the most time that an input may give: 100 years. Up to there an
+// instant keeps its microseconds, and a Unix time fits.
+const Longest Seconds = 100 * 365.25 * 24 * 3600
+
 // Over returns the energy of drawing w for the time s.
 func (w Watts) Over(s Seconds) Joules { return Joules(float64(w) * float64(s)) }
 

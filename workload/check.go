@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -59,7 +60,6 @@ func checkAmounts(t Task) error {
 		value float64
 	}{
 		{"cpu", t.CPU}, {"ram", float64(t.RAM)}, {"gpus", t.GPUs}, {"watts", float64(t.Watts)},
-		{"estimate", float64(t.Estimate)}, {"timeout", float64(t.Timeout)}, {"submit", float64(t.Submit)},
 	}
 	for _, amount := range amounts {
 		if err := checkAmount(amount.value); err != nil {
@@ -71,7 +71,14 @@ func checkAmounts(t Task) error {
 			return input.About("class_to_watts: "+class, err)
 		}
 	}
-	return nil
+	return cmp.Or(checkTime("estimate", t.Estimate), checkTime("timeout", t.Timeout), checkTime("submit", t.Submit))
+}
+
+func checkTime(field string, time units.Seconds) error {
+	if time >= 0 && time <= units.Longest {
+		return nil
+	}
+	return fmt.Errorf("%s: %v seconds is out of range; give from 0 to 100 years", field, float64(time))
 }
 
 func checkAmount[T float64 | units.Watts](amount T) error {

@@ -113,5 +113,5 @@ func (e *entry) completeTruth() error {
 		return fmt.Errorf("duration: %v differs from the %v that the phases of draw add up to; remove it", e.Duration, sum)
 	}
 	e.Duration = sum
-	return nil
+	return checkTime("draw", sum)
 }

@@ -105,6 +105,10 @@ func TestMistakesNameFileLineTaskAndField(t *testing.T) {
 		{"w.csv", "nodes,runtime_s,submit\n1,1,2024-01-01\n1,1,5\n", "w.csv:3: submit: some jobs have a date", simulated},
 		{"w.csv", "nodes,runtime_s,submit\n1,1,45483.3\n1,1,45490\n", "day numbers", simulated},
 		{"w.csv", "name,cpu,ram,duration\na,1,1,1\nb,2,1,1\nTotal,3,2,2\n", "w.csv:4: task 3 (\"Total\"): this row is the total", simulated},
+		{"w.csv", "name,cpu,ram,duration\na,1,1,9e11\n", `w.csv:2: task 1 ("a"): duration: "9e11" is past the limit of 100 years`, simulated},
+		{"w.yaml", "- {" + ok + ", draw: [[3e9, 5], [3e9, 9]]}", "draw: 6e+09 seconds is out of range", simulated},
+		{"w.csv", "nodes,runtime_s,submit\n1,1,1900-01-01\n1,1,2024-01-01\n", "w.csv:3: submit:", simulated},
+		{"w.swf", "1 0 0 9e11 1" + strings.Repeat(" -1", 13), "w.swf:1: run time:", simulated},
 		{"w.swf", "; log\n1 0 0 5\n", "w.swf:2: 4 fields", simulated},
 	} {
 		if _, err := Parse(c.name, []byte(c.text), c.opts); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -171,7 +175,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name, text string) {
 		w, _ := Parse(name, []byte(text), simulated)
 		for i, task := range w.Tasks {
-			if err := checkRequest(task); err != nil || !(w.Truths[i].Duration >= 0 && w.Truths[i].Duration < units.Never) {
+			if err := checkRequest(task); err != nil || !(w.Truths[i].Duration >= 0 && w.Truths[i].Duration <= units.Longest) {
 				t.Errorf("accepted %+v, %+v: %v", task, w.Truths[i], err)
 			}
 		}

@@ -101,10 +101,11 @@ func (b *builder) addSWF(job swfLine) error {
 			CPU: cores, RAM: max(units.MiB(cores*job[swfRequestedKiB]/1024), tokenRAM),
 			Submit: units.Seconds(job[swfSubmit]), Estimate: units.Seconds(max(job[swfRequestedTime], 0)),
 		}
-		if err := checkRequest(task); err != nil {
+		truth := Truth{Duration: units.Seconds(job[swfRuntime]), Sensitivity: 1}
+		if err := cmp.Or(checkRequest(task), checkTime("run time", truth.Duration)); err != nil {
 			return err
 		}
-		return b.add(task, Truth{Duration: units.Seconds(job[swfRuntime]), Sensitivity: 1})
+		return b.add(task, truth)
 	}
 	size := cmp.Or(b.opts.CoresPerNode, 1)
 	whole := math.Floor(job.processors() / size)
