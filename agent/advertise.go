@@ -42,10 +42,10 @@ func mesosClient(s Settings) (*mesosagent.Client, error) {
 	return mesosagent.New(mesosagent.Config{Address: s.MesosAgent, Principal: s.MesosPrincipal, Secret: s.MesosSecret, TLS: tls})
 }
 
-func newAdvertiser(mesos *mesosagent.Client, dir string, log *slog.Logger) (a *advertiser, err error) {
+func newAdvertiser(mesos *mesosagent.Client, s Settings, log *slog.Logger) (a *advertiser, err error) {
 	a = &advertiser{log: log, set: -1}
 	a.status.Store(&provider.Status{})
-	a.provider, err = provider.New(provider.Config{Mesos: mesos, StateDir: dir, Report: a.report})
+	a.provider, err = provider.New(provider.Config{Mesos: mesos, StateDir: s.stateDir(), FollowsCaps: s.AdvertiseCaps, Report: a.report})
 	return a, err
 }
 

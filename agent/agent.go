@@ -112,7 +112,7 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 		return fault.Input(err)
 	}
 	if mesos != nil && o.Role == Daemon {
-		if a.advertiser, err = newAdvertiser(mesos, s.stateDir(), a.log); err != nil {
+		if a.advertiser, err = newAdvertiser(mesos, s, a.log); err != nil {
 			return err
 		}
 	}
@@ -199,11 +199,11 @@ func (a *Agent) Reload(s Settings) error {
 	}
 	next := old
 	next.Interval, next.IdleWatts, next.MaxWatts, next.Curve = s.Interval, s.IdleWatts, s.MaxWatts, s.Curve
-	next.Watts, next.MinWatts, next.AdvertiseCaps = s.Watts, s.MinWatts, s.AdvertiseCaps
+	next.Watts, next.MinWatts = s.Watts, s.MinWatts
 	next.Token, next.TokenFile, next.PublicMetrics = s.Token, s.TokenFile, s.PublicMetrics
 	next.CertFile, next.KeyFile = s.CertFile, s.KeyFile
 	if !reflect.DeepEqual(next, s) {
-		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen and mesos_* take effect only at a restart")
+		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen, advertise_caps and mesos_* take effect only at a restart")
 	}
 	a.settings, a.certificate = next, certificate
 	a.leases.recheck()

@@ -59,12 +59,16 @@ func (d *Driver) place(launches []scheduler.Launch, offers []*offer) (tasks []ap
 	if len(launches) == 0 {
 		return nil
 	}
-	left, due := newPool(offers), time.Now().Add(d.pace.answer)
+	left, capped := newPools(offers)
+	due := time.Now().Add(d.pace.answer)
 	for _, launch := range launches {
 		resources, ok := left.take(launch.Take)
 		if !ok {
 			d.neverSent(launch, "its offers do not hold it")
 			continue
+		}
+		if len(capped) > 0 {
+			resources = append(resources, capped.takeDeclared(launch, offers[0].node.info.Class)...)
 		}
 		a := d.track(launch)
 		a.agent, a.link, a.due = offers[0].agent.Value, d.link, due

@@ -38,6 +38,8 @@ type node struct {
 	// doubted is the watts of the last offer that cast doubt on info.
 	doubted *units.Milli
 	claim   claim
+	// cappedProvider is the id of its provider of capped watts, if it has one.
+	cappedProvider string
 }
 
 // listing is the master's agent list, and when it was asked for.
@@ -127,7 +129,9 @@ func (d *Driver) applyListing(list listing, all bool) {
 // refresh takes in a node's entry in the list, and reports whether it is news.
 func (d *Driver) refresh(n *node, agent *master.Response_GetAgents_Agent) bool {
 	was, wasUp := n.info, n.up
-	n.info, n.missing = d.describe(n.Name, &agent.AgentInfo, agent.TotalResources), false
+	n.cappedProvider = cappedProvider(agent)
+	total, _ := n.splitCapped(agent.TotalResources)
+	n.info, n.missing = d.describe(n.Name, &agent.AgentInfo, total), false
 	_, address, _ := strings.Cut(agent.GetPID(), "@")
 	ip, _, _ := net.SplitHostPort(address)
 	n.endpoint = d.client.Endpoint(n.Host, ip, int(n.Port))

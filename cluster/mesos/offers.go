@@ -17,11 +17,12 @@ const refuseOthers units.Seconds = 600
 
 // offer is an offer that the core holds.
 type offer struct {
-	id        scheduler.OfferID
-	wireID    api.OfferID
-	agent     api.AgentID
-	node      *node
-	resources []api.Resource
+	id     scheduler.OfferID
+	wireID api.OfferID
+	agent  api.AgentID
+	node   *node
+	// resources are what the core knows of, and capped the watts that it does not.
+	resources, capped []api.Resource
 	// maxRefuse bounds the filter on what the core leaves of it.
 	maxRefuse units.Seconds
 }
@@ -38,7 +39,8 @@ func (d *Driver) offered(offers []api.Offer, mayPark bool) {
 	declined := declines{}
 	for i := range offers {
 		o := &offers[i]
-		n, resources := d.roster.byAgent[o.AgentID.Value], d.usable(o.Resources)
+		n := d.roster.byAgent[o.AgentID.Value]
+		resources, capped := n.splitCapped(d.usable(o.Resources))
 		switch {
 		case mayPark && d.surprises(n, amountOf(resources)):
 			d.link.parked = append(d.link.parked, parkedOffer{*o, time.Now()})
@@ -48,7 +50,7 @@ func (d *Driver) offered(offers []api.Offer, mayPark bool) {
 		case !n.up || len(resources) == 0:
 			declined.add(refuseOthers, o.ID)
 		default:
-			held := &offer{wireID: o.ID, agent: o.AgentID, node: n, resources: resources, maxRefuse: units.Never}
+			held := &offer{wireID: o.ID, agent: o.AgentID, node: n, resources: resources, capped: capped, maxRefuse: units.Never}
 			if !d.settings.Reserve || d.reserve(held, declined) {
 				round = append(round, d.hold(held, o.Unavailability))
 			}

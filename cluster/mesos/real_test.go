@@ -3,6 +3,7 @@ package mesos
 import (
 	"errors"
 	"os"
+	"sync"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
@@ -14,21 +15,24 @@ import (
 
 // The tests in this file need what only real Mesos has.
 
+// provide runs a resource provider on an agent until the test ends.
+func provide(t *testing.T, node mesostest.Node, followsCaps bool) *provider.Provider {
+	agent, err := mesosagent.New(mesosagent.Config{Address: node.Addr()})
+	must(t, err)
+	watts, err := provider.New(provider.Config{Mesos: agent, StateDir: t.TempDir(), FollowsCaps: followsCaps})
+	must(t, err)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { watts.Run(t.Context()) })
+	return watts
+}
+
 func TestRealProviderWatts(t *testing.T) {
 	c := mesostest.StartReal(t, mesostest.Options{Agents: []mesostest.Agent{{}}})
 	r, node := newRig(t, c.Addr(), reserving(), Options{}).start(), c.Node(0).Host()
 	held, _ := r.takeOffers(node, amount(8, 0, 0))
 
-	agent, err := mesosagent.New(mesosagent.Config{Address: c.Node(0).Addr()})
-	must(t, err)
-	watts, err := provider.New(provider.Config{Mesos: agent, StateDir: t.TempDir()})
-	must(t, err)
-	stopped := make(chan struct{})
-	t.Cleanup(func() { <-stopped })
-	go func() {
-		defer close(stopped)
-		watts.Run(t.Context())
-	}()
+	watts := provide(t, c.Node(0), false)
 	for _, total := range []units.Watts{200, 250} {
 		watts.Set(total)
 		await(r, func(up scheduler.NodeUp) bool { return up.Total.Watts == units.ToMilli(total) })

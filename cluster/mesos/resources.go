@@ -94,13 +94,14 @@ func byProvider(resources []api.Resource) (groups [][]api.Resource) {
 // pool is what is left of a node's offers while tasks take from it.
 type pool []api.Resource
 
-// newPool puts reserved resources first: nobody else can use them.
-func newPool(offers []*offer) (p pool) {
+// newPools puts reserved resources first: nobody else can use them. Capped watts
+// have a pool of their own.
+func newPools(offers []*offer) (p, capped pool) {
 	for _, o := range offers {
-		p = append(p, o.resources...)
+		p, capped = append(p, o.resources...), append(capped, o.capped...)
 	}
 	slices.SortStableFunc(p, func(a, b api.Resource) int { return cmp.Compare(len(b.Reservations), len(a.Reservations)) })
-	return p
+	return p, capped
 }
 
 // take removes an amount from as many entries as it needs. It takes nothing and

@@ -57,6 +57,24 @@ type Provider struct {
 	ID   ID     `json:"id,omitzero"`
 	Type string `json:"type"`
 	Name string `json:"name"`
+	// Attributes may differ from one subscription to the next. The master lists them.
+	Attributes []Attribute `json:"attributes,omitempty"`
+}
+
+// Attribute is a name with a text.
+type Attribute struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Text struct {
+		Value string `json:"value"`
+	} `json:"text"`
+}
+
+// TextAttribute returns an attribute as Mesos wants it.
+func TextAttribute(name, text string) Attribute {
+	a := Attribute{Name: name, Type: "TEXT"}
+	a.Text.Value = text
+	return a
 }
 
 // Info describes the agent. It fails until the agent has an id.

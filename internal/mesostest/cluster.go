@@ -71,6 +71,8 @@ type Agent struct {
 
 	// GPUs and ProviderWatts, which come from a resource provider, need the test master.
 	GPUs, ProviderWatts float64
+	// ProviderAttributes are those that the provider subscribes with.
+	ProviderAttributes map[string]string
 	// Flags are further flags for a real mesos-agent.
 	Flags []string
 }

@@ -21,7 +21,8 @@ type TestNode struct {
 	url    *mesos.URL
 	port   *port
 	// provider is the id of the resource provider that its watts may come from.
-	provider string
+	provider           string
+	providerAttributes []mesos.Attribute
 
 	// What follows is true of the agent itself.
 	dead, partitioned bool
@@ -67,9 +68,14 @@ func (n *TestNode) describe(agent Agent, id string) {
 	}
 	n.url = &mesos.URL{Scheme: n.master.scheme, Address: mesos.Address{Hostname: &agent.Host, IP: new(loopback), Port: port}, Path: new("/slave(1)")}
 	n.total.put(kind{name: "watts", provider: n.provider}, units.ToMilli(agent.ProviderWatts))
-	for _, name := range slices.Sorted(maps.Keys(agent.Attributes)) {
-		n.info.Attributes = append(n.info.Attributes, attribute(name, agent.Attributes[name]))
+	n.info.Attributes, n.providerAttributes = attributes(agent.Attributes), attributes(agent.ProviderAttributes)
+}
+
+func attributes(values map[string]string) (list []mesos.Attribute) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, attribute(name, values[name]))
 	}
+	return list
 }
 
 // attribute makes a scalar of whatever reads as a number, as Mesos does.

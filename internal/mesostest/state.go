@@ -66,8 +66,10 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 	}
 	if len(provided) > 0 {
 		entry.ResourceProviders = []master.Response_GetAgents_Agent_ResourceProvider{{
-			ResourceProviderInfo: mesos.ResourceProviderInfo{ID: &mesos.ResourceProviderID{Value: n.provider}, Type: "org.example.rp.power", Name: "rapl"},
-			TotalResources:       provided.write(format{refined: true}, ""),
+			ResourceProviderInfo: mesos.ResourceProviderInfo{
+				ID: &mesos.ResourceProviderID{Value: n.provider}, Type: "org.example.rp.power", Name: "rapl", Attributes: n.providerAttributes,
+			},
+			TotalResources: provided.write(format{refined: true}, ""),
 		}}
 	}
 	return entry

@@ -170,7 +170,7 @@ func TestRealUnacknowledgedOperation(t *testing.T) {
 func TestRealStaleStreamAndUnknownID(t *testing.T) {
 	n := startReal(t, mesostest.Agent{})
 	client, _ := mesosagent.New(mesosagent.Config{Address: n.agent.Addr()})
-	stale, err := subscribe(t.Context(), client, "")
+	stale, err := subscribe(t.Context(), Config{Mesos: client}, "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,6 +21,9 @@ const (
 	providerName = "watts"
 )
 
+// followsCaps is the attribute that [Config.FollowsCaps] sets, which cluster/mesos reads.
+const followsCaps = "follows_caps"
+
 // maxWatts keeps a figure well inside what Mesos can count in thousandths.
 const maxWatts = 1e9
 
@@ -40,6 +43,9 @@ type Config struct {
 	// StateDir keeps the provider's id and reservations across restarts. Only one
 	// provider at a time may use it.
 	StateDir string
+	// FollowsCaps tells schedulers that the watts may fall at any moment, so that they
+	// do not reserve them: a RESERVE that crosses a fall aborts the Mesos agent.
+	FollowsCaps bool
 	// Report, if not nil, is called from Run with each status that differs from
 	// the one before.
 	Report func(Status)
@@ -161,7 +167,7 @@ func (p *Provider) subscribeSafely(ctx context.Context) (*stream, error) {
 		return nil, errAgain // the agent may be about to notice that it has closed
 	}
 	p.lingering = 0
-	s, err := subscribe(ctx, p.config.Mesos, p.state.ID)
+	s, err := subscribe(ctx, p.config, p.state.ID)
 	if errors.Is(err, errUnknownID) {
 		return nil, p.forget()
 	}

@@ -28,8 +28,11 @@ type stream struct {
 }
 
 // subscribe opens a stream under an id, or under a new one if that is empty.
-func subscribe(ctx context.Context, mesos *mesosagent.Client, providerID string) (*stream, error) {
-	info := mesosagent.Provider{ID: id{Value: providerID}, Type: providerType, Name: providerName}
+func subscribe(ctx context.Context, config Config, providerID string) (*stream, error) {
+	mesos, info := config.Mesos, mesosagent.Provider{ID: id{Value: providerID}, Type: providerType, Name: providerName}
+	if config.FollowsCaps {
+		info.Attributes = append(info.Attributes, mesosagent.TextAttribute(followsCaps, "true"))
+	}
 	body, err := json.Marshal(call{Type: "SUBSCRIBE", Subscribe: &subscription{info}})
 	if err != nil {
 		return nil, err
