@@ -7,6 +7,8 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/settings"
 )
 
+const masterForms = "local, sim, HOST:PORT or zk://HOST:PORT/PATH"
+
 // Complete refuses settings that do not go together. The loaders call it; call
 // it again after changing fields by hand.
 func (r *Run) Complete() error {
@@ -16,7 +18,7 @@ func (r *Run) Complete() error {
 	_, badNodes := r.NodeSelector()
 	switch {
 	case r.Master == "":
-		return settings.Invalid("master", "is empty; give local, sim, HOST:PORT or zk://HOST:PORT/PATH")
+		return settings.Invalid("master", "is empty; give %s", masterForms)
 	case badNodes != nil:
 		return settings.Invalid("nodes", "%w", badNodes)
 	case r.Capper.Hi < r.Capper.Lo:

@@ -96,7 +96,7 @@ func ParseElektron(args []string, now time.Time) (Elektron, error) {
 	if err := line.translate(now); err != nil {
 		return Elektron{}, err
 	}
-	run, err := settings.Overlay(line.oldDefaults(), settings.File{}, line.ours)
+	run, err := settings.Overlay(line.oldDefaults(), settings.File{}, line.ours, checkNames)
 	if err == nil && run.Workload == "" {
 		err = errors.New("no workload; name its file with -workload")
 	}

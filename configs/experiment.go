@@ -66,7 +66,7 @@ func LoadExperiment(path string, flags *pflag.FlagSet) (Experiment, error) {
 	if err != nil {
 		return Experiment{}, err
 	}
-	f, err := settings.Overlay(settings.Defaults[experimentFile](), file, flags)
+	f, err := settings.Overlay(settings.Defaults[experimentFile](), file, flags, func(f experimentFile) error { return checkNames(f.Run) })
 	if err != nil {
 		return Experiment{}, err
 	}
@@ -92,7 +92,7 @@ func (e *Experiment) expand(file settings.File, vary tree.Node) error {
 		}
 		cell.Label = cmp.Or(strings.Join(pairs, " "), "base")
 		file.Root = tree.Node{Kind: tree.Map, Items: values}
-		if cell.Run, err = settings.Change(e.Base, file); err != nil {
+		if cell.Run, err = settings.Change(e.Base, file, checkNames); err != nil {
 			return err
 		}
 		e.Cells = append(e.Cells, cell)

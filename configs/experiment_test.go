@@ -34,8 +34,8 @@ baseline: {policy: max-min}
 }
 
 func TestABaselineMayBeALabelOrAValue(t *testing.T) {
-	for baseline, want := range map[string]int{"": 0, "b": 2, "budget=9kW": 1, "policy=b budget=9kW": 3} {
-		e, err := LoadExperiment(write(t, "e.yaml", "vary: {policy: [a, b], budget: [none, 9kW]}\nbaseline: "+baseline), nil)
+	for baseline, want := range map[string]int{"": 0, "spread": 2, "budget=9kW": 1, "policy=spread budget=9kW": 3} {
+		e, err := LoadExperiment(write(t, "e.yaml", "vary: {policy: [max-min, spread], budget: [none, 9kW]}\nbaseline: "+baseline), nil)
 		if err != nil || e.Baseline != want {
 			t.Errorf("baseline %q is cell %d, %v; want %d", baseline, e.Baseline, err, want)
 		}
@@ -45,13 +45,15 @@ func TestABaselineMayBeALabelOrAValue(t *testing.T) {
 func TestMistakesInAnExperiment(t *testing.T) {
 	ten := "[1,2,3,4,5,6,7,8,9,10]\n"
 	for text, want := range map[string]string{
-		"vary:\n  polcy: [a]":                        `e.yaml:2: unknown key "polcy"; did you mean "policy"?`,
-		"vary:\n  policy: a":                         "e.yaml:2: vary: policy: expected a list",
-		"vary: {policy: [a, a]}":                     "a is there twice",
-		"vary:\n  capper.hi:\n  - 900\n  - 9":        "e.yaml:4: capper.hi: 9 W is below",
-		"vary: {policy: [a]}\nbaseline: b":           "e.yaml:2: baseline: no cell has b",
-		"vary: {policy: [a]}\nbaseline: {capper: b}": "is not varied",
-		"repeats: 0":                                 "give at least 1",
+		"vary:\n  polcy: [a]":                             `e.yaml:2: unknown key "polcy"; did you mean "policy"?`,
+		"vary:\n  policy: a":                              "e.yaml:2: vary: policy: expected a list",
+		"vary: {policy: [a, a]}":                          "a is there twice",
+		"vary:\n  capper.hi:\n  - 900\n  - 9":             "e.yaml:4: capper.hi: 9 W is below",
+		"vary: {policy: [spread]}\nbaseline: b":           "e.yaml:2: baseline: no cell has b",
+		"vary: {policy: [spread]}\nbaseline: {capper: b}": "is not varied",
+		"vary:\n  policy:\n  - spread\n  - sprad":         `e.yaml:4: policy: unknown policy "sprad"`,
+		"\ncapper: shar\nvary: {seed: [1]}":               `e.yaml:2: capper.name: unknown capper "shar"`,
+		"repeats: 0":                                      "give at least 1",
 		"vary:\n" + strings.Join([]string{" a: ", " b: ", " c: ", " d: ", " e: ", ""}, ten): "more than 10000 cells",
 	} {
 		_, err := LoadExperiment(write(t, "e.yaml", text), nil)

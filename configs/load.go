@@ -23,13 +23,14 @@ func AddFlags(flags *pflag.FlagSet) { settings.AddFlags[Run](flags) }
 
 // Load reads a run file, and lays the RHEOSTAT_* variables and then the flags
 // over it. file may be "" and flags nil. Paths in the result are absolute, and
-// secrets have been read from their files.
+// secrets have been read from their files. Policies and cappers must have been
+// registered by now.
 func Load(file string, flags *pflag.FlagSet) (Run, error) {
 	read, err := readRunFile(file)
 	if err != nil {
 		return Default(), err
 	}
-	return settings.Overlay(Default(), read, flags)
+	return settings.Overlay(Default(), read, flags, checkNames)
 }
 
 // readRunFile refuses an empty file, such as a failed copy leaves, which would
@@ -43,6 +44,7 @@ func readRunFile(path string) (settings.File, error) {
 }
 
 // Reload is [Load] for settings that [Run.MarshalJSON] stored in the named file.
+// They may name a policy that this program lacks.
 func Reload(name string, stored []byte, flags *pflag.FlagSet) (Run, error) {
 	root, err := tree.ParseJSON(stored)
 	if err != nil {
@@ -82,10 +84,13 @@ func (r Run) YAML() string {
 
 var credentials = regexp.MustCompile(`://[^/]*@`)
 
-// lasting returns r without what belongs to one invocation, and without the
-// passwords in its URLs.
+// lasting returns r without what belongs to one invocation or has no effect, and
+// without the passwords in its URLs.
 func (r Run) lasting() Run {
 	r.Out, r.Resume, r.JSON, r.DryRun = "", "", false, false
+	if r.Master == "local" {
+		r.Cluster = ""
+	}
 	for _, address := range []*string{&r.Master, &r.Influx.URL} {
 		*address = credentials.ReplaceAllString(*address, "://")
 	}

@@ -129,6 +129,12 @@ func TestMistakesInARunFile(t *testing.T) {
 	for text, want := range map[string]string{
 		"\npolcy: x":                      `run.yaml:2: unknown key "polcy"; did you mean "policy"?`,
 		"agents:\n  tokenfile: x":         `run.yaml:2: unknown key "agents.tokenfile"; did you mean "agents.token_file"?`,
+		"\npolicy: max-mim":               `run.yaml:2: policy: unknown policy "max-mim"; did you mean "max-min"?`,
+		"\ncapper: extrma":                `run.yaml:2: capper.name: unknown capper "extrma"; did you mean "extrema"?`,
+		"switching:\n  first: best":       `run.yaml:2: switching.first: unknown policy "best"; use one of efficient, `,
+		"\nmaster: smi":                   `run.yaml:2: master: "smi" is not a host and port`,
+		"\ncluster: c.yaml":               `run.yaml:2: cluster: has no effect without "master: sim"`,
+		"```yaml\nseed: 1":                "run.yaml:1: not valid YAML",
 		"hi: 5":                           `did you mean "capper.hi"?`,
 		"agent: {port: 1}":                `did you mean "agents"?`,
 		"watts: learnt":                   `run.yaml:1: watts: unknown value "learnt"; did you mean "learned"?`,
@@ -159,6 +165,12 @@ func TestMistakesNameTheFlagOrVariable(t *testing.T) {
 	t.Setenv("RHEOSTAT_AGENTS_PORT", "many")
 	_, err = Load("", nil)
 	wantError(t, err, `RHEOSTAT_AGENTS_PORT: "many" is not a number`)
+}
+
+func TestStoredSettingsMayNameAnotherBuildsPolicy(t *testing.T) {
+	if run, err := Reload("run.json", []byte(`{"policy": "coolest"}`), nil); err != nil || run.Policy != "coolest" {
+		t.Errorf("got %q, %v", run.Policy, err)
+	}
 }
 
 func TestWith(t *testing.T) {

@@ -10,7 +10,7 @@ import "github.com/rheostat-sched/rheostat/units"
 type Run struct {
 	Workload string `key:"workload" path:"" help:"tasks to run: a JSON, YAML, CSV or SWF file, or a finished run's directory"`
 	Master   string `key:"master" default:"local" help:"local, sim, HOST:PORT[,...] or zk://HOST:PORT/PATH"`
-	Cluster  string `key:"cluster" path:"" help:"cluster file, for the simulator"`
+	Cluster  string `key:"cluster" path:"" needs:"master: sim" help:"cluster file, for the simulator"`
 	Out      string `key:"out" path:"" help:"run directory to create (default: a new one under ./runs)"`
 	Resume   string `key:"resume" path:"" help:"run directory of an interrupted run to carry on"`
 	JSON     bool   `key:"json" help:"print the summary as JSON, and nothing else, on standard output"`

@@ -9,8 +9,7 @@ import (
 )
 
 // ReadSwitching reads Elektron's switching file, and returns the taskDist of
-// each policy in it. A policy whose taskDist is 0 or absent is left out. The
-// names are not checked.
+// each policy in it. A policy whose taskDist is 0 or absent is left out.
 func ReadSwitching(path string) (map[string]float64, error) {
 	type policy struct {
 		TaskDist    float64 `key:"taskdist"`
@@ -29,9 +28,13 @@ func ReadSwitching(path string) (map[string]float64, error) {
 		if err != nil {
 			return nil, input.In(path, input.About(entry.Key, err))
 		}
-		if p.TaskDist > 0 {
-			taskDist[entry.Key] = p.TaskDist
+		if p.TaskDist == 0 {
+			continue
 		}
+		if err := checkPolicy(entry.Key); err != nil {
+			return nil, input.In(path, input.At(entry.Line, err))
+		}
+		taskDist[entry.Key] = p.TaskDist
 	}
 	if len(taskDist) == 0 {
 		return nil, input.In(path, errors.New(`no policy has a taskDist; write it like {"max-min": {"taskDist": 0.416}}`))

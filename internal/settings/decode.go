@@ -69,19 +69,16 @@ func decodeStruct(root reflect.Value, node tree.Node, dir string) error {
 			return input.At(value.Line, input.About(f.Key, err))
 		}
 	}
-	key, err := complete(root)
-	return input.At(node.Line, input.At(given[key].Line, err))
+	err := complete(root)
+	invalid, _ := errors.AsType[keyError](err)
+	return input.At(node.Line, input.At(given[invalid.key].Line, err))
 }
 
-// complete also returns the key at fault, if the error names one.
-func complete(root reflect.Value) (string, error) {
-	completer, ok := root.Addr().Interface().(Completer)
-	if !ok {
-		return "", nil
+func complete(root reflect.Value) error {
+	if completer, ok := root.Addr().Interface().(Completer); ok {
+		return completer.Complete()
 	}
-	err := completer.Complete()
-	invalid, _ := errors.AsType[keyError](err)
-	return invalid.key, err
+	return nil
 }
 
 // flatten files the values in node, which stands at key, under their fields' keys.

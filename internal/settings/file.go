@@ -58,8 +58,7 @@ func secrets(root reflect.Type) iter.Seq2[Field, Field] {
 	}
 }
 
-// readSecrets also returns the key at fault.
-func readSecrets(root reflect.Value) (string, error) {
+func readSecrets(root reflect.Value) error {
 	for secret, file := range secrets(root.Type()) {
 		path := file.in(root).String()
 		if path == "" || !secret.in(root).IsZero() {
@@ -71,9 +70,9 @@ func readSecrets(root reflect.Value) (string, error) {
 			err = input.In(path, errors.New("the file is empty; put the secret in it"))
 		}
 		if err != nil {
-			return file.Key, keyError{file.Key, err}
+			return keyError{file.Key, err}
 		}
 		secret.in(root).SetString(text)
 	}
-	return "", nil
+	return nil
 }

@@ -3,9 +3,11 @@ package settings
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
@@ -24,8 +26,9 @@ func Load[T any](path string, flags *pflag.FlagSet) (T, error) {
 	return Overlay(Defaults[T](), file, flags)
 }
 
-// Overlay is [Load] on top of base, for a file that has been read.
-func Overlay[T any](base T, file File, flags *pflag.FlagSet) (T, error) {
+// Overlay is [Load] on top of base, for a file that has been read. The checks
+// follow [Completer], and their errors are placed as its are.
+func Overlay[T any](base T, file File, flags *pflag.FlagSet, checks ...func(T) error) (T, error) {
 	fields := Fields[T]()
 	given := map[string]tree.Node{}
 	if err := flatten(fields, "", file.Root, given); err != nil {
@@ -50,8 +53,13 @@ func Overlay[T any](base T, file File, flags *pflag.FlagSet) (T, error) {
 			values = append(values, typed(f, won, flags))
 		}
 	}
+	for _, v := range values {
+		if other, _, _ := strings.Cut(v.field.needs(), ":"); other != "" && !layers.IsSet(other) {
+			return base, v.blame(fmt.Errorf("has no effect without %q; set that too, or remove this", v.field.needs()))
+		}
+	}
 	slices.SortStableFunc(values, func(a, b value) int { return cmp.Compare(a.rank, b.rank) })
-	return apply(base, values)
+	return apply(base, values, checks)
 }
 
 // layer has viper choose among flag, variable and file. The file's values go in
@@ -73,7 +81,7 @@ func layer(fields []Field, given map[string]tree.Node, flags *pflag.FlagSet) (*v
 
 // Change returns base with the keys of file, which may be dotted, laid over it.
 // Variables and flags play no part.
-func Change[T any](base T, file File) (T, error) {
+func Change[T any](base T, file File, checks ...func(T) error) (T, error) {
 	fields := Fields[T]()
 	given := map[string]tree.Node{}
 	if err := flatten(fields, "", file.Root, given); err != nil {
@@ -83,7 +91,7 @@ func Change[T any](base T, file File) (T, error) {
 	for _, f := range fields {
 		values = append(values, value{field: f, node: given[f.Key], file: file})
 	}
-	return apply(base, values)
+	return apply(base, values, checks)
 }
 
 // value is what a field was set to, and where.
@@ -110,19 +118,22 @@ func (v value) blame(err error) error {
 	return input.In(v.file.Name, input.At(v.node.Line, input.About(cmp.Or(v.name, v.field.Key), err)))
 }
 
-func apply[T any](settings T, values []value) (T, error) {
+func apply[T any](settings T, values []value, checks []func(T) error) (T, error) {
 	root := reflect.ValueOf(&settings).Elem()
 	for _, v := range values {
 		if err := v.field.assign(root, v.node, v.file.Dir); err != nil {
 			return settings, v.blame(err)
 		}
 	}
-	key, err := readSecrets(root)
+	err := readSecrets(root)
 	if err == nil {
-		key, err = complete(root)
+		err = complete(root)
 	}
-	if i := slices.IndexFunc(values, func(v value) bool { return v.field.Key == key }); i >= 0 {
-		invalid, _ := errors.AsType[keyError](err)
+	for i := 0; err == nil && i < len(checks); i++ {
+		err = checks[i](settings)
+	}
+	invalid, _ := errors.AsType[keyError](err)
+	if i := slices.IndexFunc(values, func(v value) bool { return v.field.Key == invalid.key }); i >= 0 {
 		err = values[i].blame(invalid.error)
 	}
 	return settings, err

@@ -11,6 +11,7 @@
 //	secret    has no flag and is never written; a sibling KEY_file is read into it
 //	oneof     the values allowed, with commas between
 //	min, max  the range of a number, which otherwise is not negative
+//	needs     "KEY: VALUE"; [Overlay] refuses this key unless that one is given too, with any value
 //	required  must be given, in the entries of a list and in [Decode]
 //
 // A field is a string, bool, int, int64, float64, [units.Watts], [units.Seconds]
@@ -70,6 +71,8 @@ func (f Field) has(tag string) bool {
 	_, ok := f.tag.Lookup(tag)
 	return ok
 }
+
+func (f Field) needs() string { return f.tag.Get("needs") }
 
 func (f Field) in(root reflect.Value) reflect.Value { return root.FieldByIndex(f.index) }
 

@@ -39,6 +39,9 @@ func ParseYAML(data []byte) (Node, error) {
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
+// syntaxProblem matches the messages that have a line, unless it is the first.
+var syntaxProblem = regexp.MustCompile(`^found |not find |not allowed in this context`)
+
 // falseSpace matches a no-break space where YAML needs a real one, as in text that
 // was pasted from a page.
 var falseSpace = regexp.MustCompile(`(?m)(?:^[ -]*|:)\x{a0}`)
@@ -52,6 +55,9 @@ func yamlError(err error, data []byte) error {
 		return input.ErrEncoding
 	}
 	line, _ := strconv.Atoi(parts[1])
+	if line == 0 && syntaxProblem.MatchString(parts[2]) {
+		line = 1
+	}
 	return input.At(line, fmt.Errorf(
 		"not valid YAML: %s; check the indentation (spaces, not tabs), brackets and quotes near here", parts[2]))
 }

@@ -110,7 +110,7 @@ func TestInputs(t *testing.T) {
 	doctor(t, "sim.yaml", "--workload", "huge.yaml").Expect(t, 1, "huge-1 fits none of the nodes")
 	doctor(t, "sim.yaml", "--budget", "10W").Expect(t, 2, "when idle")
 	doctor(t, "sim.yaml", "--out", ".").Expect(t, 2, "never overwritten")
-	doctor(t, "--policy", "best").Expect(t, 2, "FAIL  inputs", "choose one of")
+	doctor(t, "--policy", "best").Expect(t, 2, "--policy: unknown policy", "use one of")
 	doctor(t, "absent.yaml").Expect(t, 2, "absent.yaml")
 }
 

@@ -1,0 +1,42 @@
+package configs
+
+import (
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/schedulers"
+)
+
+// checkNames refuses a misspelt policy, capper or master while its place is
+// still known. Stored settings are spared it, since another build made them.
+func checkNames(r Run) error {
+	if err := checkPolicy(r.Policy); err != nil {
+		return settings.Invalid("policy", "%w", err)
+	}
+	if err := checkPolicy(r.Switching.First); err != nil && r.Switching.First != "" {
+		return settings.Invalid("switching.first", "%w", err)
+	}
+	if _, _, err := schedulers.NewCapper(r.Capper.Name, schedulers.CapperOptions{Hi: r.Capper.Hi, Lo: r.Capper.Lo}); err != nil && r.Capper.Name != "" {
+		return settings.Invalid("capper.name", "%w", unknown("capper", r.Capper.Name, schedulers.Cappers()))
+	}
+	if !strings.EqualFold(r.Master, "local") && !strings.EqualFold(r.Master, "sim") && !strings.Contains(r.Master, ":") {
+		return settings.Invalid("master", "%.60q is not a host and port (Mesos usually listens on 5050); give %s", r.Master, masterForms)
+	}
+	return nil
+}
+
+func checkPolicy(name string) error {
+	if _, _, err := schedulers.NewPolicy(name); err != nil {
+		return unknown("policy", name, schedulers.Policies())
+	}
+	return nil
+}
+
+func unknown(kind, name string, registered []schedulers.Entry) error {
+	names := make([]string, len(registered))
+	for i, entry := range registered {
+		names[i] = entry.Name
+	}
+	return input.Unknown(kind, name, names)
+}
