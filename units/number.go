@@ -33,7 +33,7 @@ var (
 func ParseNumber(text string) (float64, error) {
 	amount, err := number(strings.TrimSpace(text))
 	if err != nil {
-		return 0, fmt.Errorf("%.40q %w", text, err)
+		return 0, unitless.explain(text, err)
 	}
 	return amount, nil
 }
@@ -43,11 +43,11 @@ func ParseInt(text string) (int, error) {
 	if whole, err := strconv.Atoi(text); err == nil {
 		return whole, nil
 	}
-	digits, negative := strings.CutPrefix(strings.TrimSpace(text), "-")
+	digits, negative := strings.CutPrefix(strings.Replace(strings.TrimSpace(text), "\u2212", "-", 1), "-")
 	amount, err := number(digits)
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%.40q %w", text, err)
+		return 0, unitless.explain(text, err)
 	case amount != math.Trunc(amount):
 		return 0, fmt.Errorf("%.40q is not a whole number", text)
 	case negative:

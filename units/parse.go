@@ -16,7 +16,8 @@ type quantity struct {
 }
 
 var (
-	power = quantity{"a power", "900, 900W or 1.2 kW", map[string]float64{
+	unitless = quantity{"a number", "4 or 2.5", nil}
+	power    = quantity{"a power", "900, 900W or 1.2 kW", map[string]float64{
 		"w": 1, "watt": 1, "kw": 1e3, "kilowatt": 1e3, "megawatt": 1e6, "milliwatt": 1e-3,
 	}}
 	memory = quantity{"a size", "512 (MiB), 512MiB or 4GiB", map[string]float64{
@@ -111,6 +112,8 @@ func (q quantity) explain(text string, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case strings.TrimSpace(text) == "":
+		return fmt.Errorf("is empty; give %s, like %s", q.what, q.examples)
 	case errors.Is(err, errNotNumber):
 		return fmt.Errorf("%.40q is not %s; write it like %s", text, q.what, q.examples)
 	}

@@ -45,7 +45,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"number", "NaN", "not a number"},
 		{"number", "-Inf", "not a number"},
 		{"number", "0x10", "not a number"},
-		{"number", "", "not a number"},
+		{"number", "", "is empty; give a number"},
 		{"number", "1e999", "too large"},
 		{"watts", "1e11 kW", "too large"},
 		{"watts", "-5W", "negative"},
@@ -68,7 +68,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 }
 
 func TestParseInt(t *testing.T) {
-	for text, want := range map[string]int{"7": 7, "-3": -3, "10.0": 10, "-2,0": -2, "1e6": 1e6, "1 000": 1000} {
+	for text, want := range map[string]int{"7": 7, "-3": -3, "\u22123": -3, "10.0": 10, "-2,0": -2, "1e6": 1e6, "1 000": 1000} {
 		if got, err := ParseInt(text); got != want || err != nil {
 			t.Errorf("ParseInt(%q) = %v, %v; want %v", text, got, err, want)
 		}

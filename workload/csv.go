@@ -37,7 +37,7 @@ func (b *builder) readCSV(data []byte) error {
 		e := b.begin()
 		err := setCells(e, columns, rows, row)
 		if err == nil && e.isTotal(cpuAbove) {
-			err = errors.New("this row is the total of those above it; remove it")
+			err = errTotalRow
 		}
 		cpuAbove += e.CPU
 		return b.finish(row.Line, err)
@@ -47,8 +47,13 @@ func (b *builder) readCSV(data []byte) error {
 // isTotal reports whether e is a spreadsheet's row of totals, which the
 // simulator would otherwise run.
 func (e *entry) isTotal(cpuAbove float64) bool {
-	labelled := strings.EqualFold(e.Name, "total") || strings.EqualFold(e.Job, "total")
-	return labelled && e.Cmd == "" && units.ToMilli(e.CPU) == units.ToMilli(cpuAbove)
+	return (saysTotal(e.Name) || saysTotal(e.Job)) && e.Cmd == "" && units.ToMilli(e.CPU) == units.ToMilli(cpuAbove)
+}
+
+var errTotalRow = errors.New("this row is the total of those above it; remove it")
+
+func saysTotal(cell string) bool {
+	return strings.EqualFold(cell, "total") || strings.EqualFold(cell, "sum")
 }
 
 func columnsOf(header []table.Column) ([]column, error) {

@@ -7,6 +7,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/rheostat-sched/rheostat/internal/input"
 	"github.com/rheostat-sched/rheostat/internal/tree"
 	"github.com/rheostat-sched/rheostat/units"
@@ -69,6 +71,8 @@ func (e *entry) complete(simulated bool) error {
 	if e.Name == "" {
 		e.Name = e.impliedName()
 	}
+	// Names that look the same are one kind of task, however their accents are coded.
+	e.Name = norm.NFC.String(e.Name)
 	if err := e.completeTruth(); err != nil {
 		return err
 	}

@@ -109,10 +109,19 @@ func TestMistakesNameFileLineTaskAndField(t *testing.T) {
 		{"w.yaml", "- {" + ok + ", draw: [[3e9, 5], [3e9, 9]]}", "draw: 6e+09 seconds is out of range", simulated},
 		{"w.csv", "nodes,runtime_s,submit\n1,1,1900-01-01\n1,1,2024-01-01\n", "w.csv:3: submit:", simulated},
 		{"w.swf", "1 0 0 9e11 1" + strings.Repeat(" -1", 13), "w.swf:1: run time:", simulated},
+		{"w.csv", "user,nodes,runtime_s\na,1,5\nb,2,5\nTotal,3,10\n", "w.csv:4: this row is the total", simulated},
 		{"w.swf", "; log\n1 0 0 5\n", "w.swf:2: 4 fields", simulated},
 	} {
 		if _, err := Parse(c.name, []byte(c.text), c.opts); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q gave %v; want %q in it", c.text, err, c.want)
+		}
+	}
+}
+
+func TestANamesAccentsHaveOneCoding(t *testing.T) {
+	for _, text := range []string{"name,cpu,ram,duration\ne\u0301,1,1,1", "user,nodes,runtime_s\ne\u0301,1,1"} {
+		if got := parse(t, "w.csv", text, simulated).Tasks[0].Name; got != "\u00e9" {
+			t.Errorf("%q gave the name %+q", text, got)
 		}
 	}
 }

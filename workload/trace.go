@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/rheostat-sched/rheostat/internal/input"
 	"github.com/rheostat-sched/rheostat/internal/table"
@@ -28,7 +31,7 @@ type trace struct {
 	rows                                    *table.Reader
 	nodes, runtime, power, submit, estimate int
 	name, user, job                         int
-	belowIdle, nodeless                     int
+	nodesAbove, belowIdle, nodeless         int
 	// dated has the tasks' submit cells, if those are dates. They are read last,
 	// since any of them may be the one that tells days from months.
 	dated []cell
@@ -80,7 +83,10 @@ func (t *trace) addJob(row table.Row) error {
 	if err := cmp.Or(badNodes, badRuntime, badPower, badEstimate, badSubmit); err != nil {
 		return err
 	}
-	if nodes <= 0 {
+	if nodes == t.nodesAbove && slices.ContainsFunc(row.Cells, saysTotal) {
+		return errTotalRow
+	}
+	if t.nodesAbove += nodes; nodes <= 0 {
 		t.nodeless++
 		return nil
 	}
@@ -112,7 +118,7 @@ func (t *trace) nameOf(row table.Row) string {
 	if user != "" && user[0] >= '0' && user[0] <= '9' {
 		user = "user" + user
 	}
-	return cmp.Or(name, user, "job")
+	return norm.NFC.String(cmp.Or(name, user, "job"))
 }
 
 // parseSubmit reads seconds, and only takes note of a date.
