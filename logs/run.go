@@ -38,7 +38,7 @@ type Attempt struct {
 	scheduler.AttemptID
 	// Spec is shared with the task's submission. Spec.Submit is its arrival.
 	Spec *workload.Task
-	// Node is empty for an unscheduled task.
+	// Node is empty for a task that ended while it waited.
 	Node string
 	// State is final unless the run was still going on, detached or crashed.
 	State scheduler.State

@@ -38,7 +38,8 @@ const (
 	// Lost is the cluster's fault, not the task's: the launch was dropped, or
 	// the node died or cannot be reached.
 	Lost State = "lost"
-	// Unscheduled is the end of a task that was waiting and will not be launched.
+	// Unscheduled is the end of a task that was waiting and will not be launched,
+	// though nobody cancelled it.
 	Unscheduled State = "unscheduled"
 )
 

@@ -173,7 +173,7 @@ func TestCancelTakesOnlyWhatMatches(t *testing.T) {
 		}
 		rig.Send(rig.Update(want, s.Finished))
 	}
-	wantCounts(t, rig, s.Counts{Finished: 3, Killed: 1, Unscheduled: 1})
+	wantCounts(t, rig, s.Counts{Finished: 3, Killed: 2})
 }
 
 func TestAMisfitWaitsForANodeToJoin(t *testing.T) {

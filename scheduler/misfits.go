@@ -132,7 +132,7 @@ func (c *Core) sweepMisfits() {
 		reason := "no node could hold it: " + c.whyNever(t).Reason
 		c.dequeue(t)
 		for id := t.next; id < t.end; id++ {
-			c.giveUp(t, id, reason)
+			c.giveUp(t, id, Unscheduled, reason)
 		}
 		if c.cfg.FailFast {
 			c.Stop(c.now, fmt.Sprintf("fail_fast is set, and no node could hold %s", t.spec.Name))

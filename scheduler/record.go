@@ -16,7 +16,8 @@ const (
 	// KindLaunch: Task, Try, Node, Watts (admitted with), Predicted, Shares.
 	KindLaunch Kind = "launch"
 	// KindState: Task, Try, State, Node, Happened, Joules, Again, and Name if it went
-	// wrong. A waiting task ends as [Unscheduled], with the Try that it would have had and no Node.
+	// wrong. A waiting task ends as [Unscheduled] or, if it is cancelled, [Killed],
+	// with the Try that it would have had and no Node.
 	KindState Kind = "state"
 	// KindKill: Task, Try. The attempt was told to end. If the task may run again,
 	// Again is set and Cause is "timeout" or "budget".

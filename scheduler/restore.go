@@ -114,9 +114,9 @@ func (p *replay) progressed(r Record) error {
 		a = &attempt{row: block.row, past: inst.past, id: r.AttemptID, node: n, holds: block.need, predicted: r.Predicted, launchedAt: r.At, timer: -1}
 		a.holds.Watts = units.ToMilli(r.Watts)
 		inst.attempt = a
-	case r.State == Unscheduled:
+	case r.State == Unscheduled || r.State == Killed && a == nil && r.Node == "":
 		inst.ended = true
-		p.counts.Unscheduled++
+		p.counts.Add(r.State, 1)
 	case a == nil || a.id != r.AttemptID:
 		return fmt.Errorf("attempt %d of task %d was never launched", r.Try, r.Task)
 	case r.Kind == KindKill:

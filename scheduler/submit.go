@@ -75,12 +75,18 @@ func (c *Core) Stop(now units.Seconds, reason string) {
 	}
 	c.stopped = reason
 	c.record(Record{Kind: KindStop, Reason: reason})
-	c.Cancel(now, func(TaskID, *workload.Task) bool { return true }, reason)
+	c.cancel(func(TaskID, *workload.Task) bool { return true }, Unscheduled, reason)
 }
 
 // Cancel ends the tasks that match, for good, and returns how many there were.
+// Those that wait become [Killed], as running ones do.
 func (c *Core) Cancel(now units.Seconds, match func(TaskID, *workload.Task) bool, reason string) int {
 	c.begin(now)
+	return c.cancel(match, Killed, reason)
+}
+
+// cancel leaves the waiting tasks that match in the given state.
+func (c *Core) cancel(match func(TaskID, *workload.Task) bool, state State, reason string) int {
 	for _, n := range c.roster.nodes {
 		if slices.ContainsFunc(n.staged, func(a *attempt) bool { return match(a.id.Task, a.spec) }) {
 			c.unstage(n)
@@ -116,7 +122,7 @@ func (c *Core) Cancel(now units.Seconds, match func(TaskID, *workload.Task) bool
 				c.expect(&Task{row: t.row, past: t.past, next: from, end: id})
 			}
 			if from = id + 1; id < t.end {
-				c.giveUp(t, id, reason)
+				c.giveUp(t, id, state, reason)
 				cancelled++
 			}
 		}
@@ -125,7 +131,7 @@ func (c *Core) Cancel(now units.Seconds, match func(TaskID, *workload.Task) bool
 }
 
 // giveUp ends an instance that will not be launched.
-func (c *Core) giveUp(t *Task, id TaskID, reason string) {
-	c.record(Record{Kind: KindState, AttemptID: AttemptID{id, t.tries + 1}, State: Unscheduled, Reason: reason})
-	c.counts.Unscheduled++
+func (c *Core) giveUp(t *Task, id TaskID, state State, reason string) {
+	c.record(Record{Kind: KindState, AttemptID: AttemptID{id, t.tries + 1}, State: state, Reason: reason})
+	c.counts.Add(state, 1)
 }

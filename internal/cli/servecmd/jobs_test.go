@@ -57,7 +57,7 @@ func TestKill(t *testing.T) {
 	s.run("submit --id other " + s.job("other", "true", 1)).exits(0)
 	s.run("kill wrong-3").exits(2, "no job or task")
 	s.run("kill hold-3").exits(0, "1 task told to end")
-	s.run("status j").exits(0, "hold-2 waits", "hold-4 waits", "1 running, 2 waiting, 1 unscheduled")
+	s.run("status j").exits(0, "hold-2 waits", "hold-4 waits", "1 running, 2 waiting, 1 killed")
 	s.run("kill j").exits(0, "3 tasks told to end")
 	waiter.exits(1, "job j: killed", "killed on request")
 	s.run("status other --wait").exits(0)
