@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -26,7 +27,8 @@ type Calibration struct {
 // Calibrate measures the node for the time each as it is, which should be idle,
 // and as long again under load, which must keep it busy until its context ends.
 // The result is kept in the state directory, where a running agent finds it.
-func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, load func(context.Context) error) (Calibration, error) {
+// Once the node has proved fit for it, progress is told that measuring begins.
+func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, load func(context.Context) error, progress io.Writer) (Calibration, error) {
 	o.Role = Observer
 	a, err := Start(ctx, s, o)
 	if err != nil {
@@ -39,6 +41,7 @@ func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, l
 	if a.leases.saved.Originals != nil {
 		return Calibration{}, errors.New("the node is capped, which would hide its maximum; release the cap first")
 	}
+	fmt.Fprintf(progress, "Measuring for %v at idle, then for as long under load.\n", units.SecondsOf(each))
 	c := Calibration{stored: current, At: time.Now().UTC()}
 	if c.Idle, err = a.meanOver(ctx, each); err != nil {
 		return c, err

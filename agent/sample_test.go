@@ -123,7 +123,7 @@ func TestARunningAgentTakesUpACalibration(t *testing.T) {
 				r.machine.SetDemand(full, 0)
 				<-ctx.Done()
 				return nil
-			})
+			}, t.Output())
 			time.Sleep(2 * time.Second)
 			return err
 		}

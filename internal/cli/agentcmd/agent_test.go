@@ -152,6 +152,14 @@ func TestMistakesAreExplained(t *testing.T) {
 	}
 }
 
+func TestCalibrateRefusesBeforeItSaysThatItMeasures(t *testing.T) {
+	t.Parallel()
+	_, stderr, status := run(t, "agent", "calibrate", "--sysfs", t.TempDir(), "--state-dir", t.TempDir())
+	if status != 1 || !strings.Contains(stderr, "only estimated") || strings.Contains(stderr, "Measuring") {
+		t.Errorf("status %d and %q", status, stderr)
+	}
+}
+
 func TestResourcesPrintsMesosFlags(t *testing.T) {
 	t.Parallel()
 	_, flags := xeon(t)

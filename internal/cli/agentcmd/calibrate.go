@@ -48,8 +48,7 @@ func runCalibration(cmd *cobra.Command, args []string) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	fmt.Fprintf(cmd.ErrOrStderr(), "Measuring for %v at idle, then for as long under load.\n", each)
-	c, err := agent.Calibrate(ctx, s, agent.Options{}, each.Duration(), work)
+	c, err := agent.Calibrate(ctx, s, agent.Options{}, each.Duration(), work, cmd.ErrOrStderr())
 	if ctx.Err() != nil {
 		return fault.ErrInterrupted
 	} else if err != nil {
