@@ -47,6 +47,9 @@ func TestExport(t *testing.T) {
 			}
 		}
 	}
+	if text, err := os.ReadFile(filepath.Join(dir, "first-fit_20250304000607_classificationOverhead.log")); len(text) > 0 || err != nil {
+		t.Errorf("the overhead log, for which nothing was timed, has %q, %v", text, err)
+	}
 }
 
 func figures(run *logs.Run) string {

@@ -37,7 +37,9 @@ func Export(run *logs.Run, parent, prefix string) (string, error) {
 	base := filepath.Join(dir, prefix+"_"+start.Format("20060102150405"))
 	return dir, errors.Join(
 		writeFile(base+powerLog, power), writeFile(base+traceLog, x.trace), writeFile(base+consoleLog, x.console),
-		writeFile(base+switchLog, x.switches), writeFile(base+windowLog, x.windows))
+		writeFile(base+switchLog, x.switches), writeFile(base+windowLog, x.windows),
+		// A run does not time its choices of policy, so this log has no line.
+		writeFile(base+overheadLog, func(io.Writer) {}))
 }
 
 // Prefix returns the usual prefix for a run: its policy, and a mark if its

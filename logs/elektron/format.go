@@ -16,11 +16,12 @@ import (
 
 // How the names of a directory's files end.
 const (
-	powerLog   = ".pcplog"
-	traceLog   = "_schedTrace.log"
-	consoleLog = "_console.log"
-	switchLog  = "_schedPolicySwitch.log"
-	windowLog  = "_schedWindow.log"
+	powerLog    = ".pcplog"
+	traceLog    = "_schedTrace.log"
+	consoleLog  = "_console.log"
+	switchLog   = "_schedPolicySwitch.log"
+	overheadLog = "_classificationOverhead.log"
+	windowLog   = "_schedWindow.log"
 )
 
 // RAPL as the perfevent agent reports it, in units of 2^-32 W.
