@@ -79,6 +79,8 @@ func TestSwitchingFile(t *testing.T) {
 	}
 	_, err = ReadSwitching(write(t, "s.json", "{\n\"max-min\": {\"taskDist\": -1}}"))
 	wantError(t, err, "s.json:2: max-min: taskdist: \"-1\" is negative")
+	_, err = ReadSwitching(write(t, "s.json", "{\n\"maxmin\": {\"taskDist\": 1}}"))
+	wantError(t, err, `s.json:2: unknown policy "maxmin"; did you mean "max-min"?`)
 	_, err = ReadSwitching(write(t, "s.json", "{}"))
 	wantError(t, err, "no policy has a taskDist")
 
