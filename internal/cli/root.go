@@ -11,6 +11,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/doctorcmd"
+	"github.com/rheostat-sched/rheostat/internal/cli/elektronline"
 	"github.com/rheostat-sched/rheostat/internal/cli/exportcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/mesoscmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/profilecmd"
@@ -27,7 +28,7 @@ import (
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
 	root := NewRoot()
-	if configs.IsElektron(args) {
+	if elektronline.Is(args) {
 		args = append([]string{"elektron"}, args...)
 	}
 	root.SetArgs(args)

@@ -22,8 +22,7 @@ const (
 // Stream sends a run's points as it goes on. Pass it to [logs.Writer.Follow].
 // It never waits for the database before Close.
 type Stream struct {
-	logs.Follower
-	points *points
+	*points
 	client *Client
 	warn   func(string)
 
@@ -47,16 +46,15 @@ func (c *Client) Stream(meta logs.Meta, past []scheduler.Record, warn func(messa
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Stream{client: c, warn: warn, stop: stop, closing: make(chan struct{}), done: make(chan struct{})}
 	s.points = newPoints(meta, s.enqueue)
-	s.Follower = s.points
 	if meta.LongLived {
 		// A checkpoint's records are not the journal's, and must not become points.
-		s.points.emit = func([]byte) {}
+		s.emit = func([]byte) {}
 	}
 	for i := range past {
 		s.Record(&past[i])
 	}
-	s.points.emit = s.enqueue
-	s.points.run(nil)
+	s.emit = s.enqueue
+	s.run(nil)
 	go s.send(ctx)
 	return s
 }
@@ -143,7 +141,7 @@ func (s *Stream) Close(ctx context.Context, ended *logs.Run) error {
 	defer s.stop()
 	defer context.AfterFunc(ctx, s.stop)()
 	if ended != nil {
-		s.points.finish(ended)
+		s.finish(ended)
 	}
 	close(s.closing)
 	<-s.done

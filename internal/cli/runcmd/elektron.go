@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/cli/elektronline"
 	"github.com/rheostat-sched/rheostat/internal/fault"
 )
 
@@ -20,7 +20,7 @@ func Elektron() *cobra.Command {
 		Hidden:             true,
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			e, err := configs.ParseElektron(args, time.Now())
+			e, err := elektronline.Parse(args, time.Now())
 			if errors.Is(err, flag.ErrHelp) {
 				return cmd.Root().Help()
 			}

@@ -1,13 +1,18 @@
-package configs
+package elektronline
 
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
+
+var evening = time.Date(2026, 3, 27, 21, 0, 0, 0, time.UTC)
 
 func TestElektronsCommandLinesAreToldFromOurs(t *testing.T) {
 	for line, want := range map[string]bool{
@@ -16,8 +21,8 @@ func TestElektronsCommandLinesAreToldFromOurs(t *testing.T) {
 		"": false, "run": false, "--version": false, "-h": false, "run --master sim --workload x.json": false,
 		"measure -- ls -m": false, "run --policy m": false,
 	} {
-		if got := IsElektron(strings.Fields(line)); got != want {
-			t.Errorf("IsElektron(%q) = %v", line, got)
+		if got := Is(strings.Fields(line)); got != want {
+			t.Errorf("Is(%q) = %v", line, got)
 		}
 	}
 }
@@ -32,26 +37,32 @@ func TestElektronsFlagsGiveTheEquivalentRunFile(t *testing.T) {
 			"class_to_watts: false pcp: config: /pcp policy: first-fit " +
 			"switching: criteria: round-robin file: /s.json window: 200 workload: /w.json",
 	} {
-		e, err := ParseElektron(strings.Fields(line), evening)
+		e, err := Parse(strings.Fields(line), evening)
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantEqual(t, strings.Join(strings.Fields(e.Run.YAML()), " "), want)
-		wantEqual(t, load(t, write(t, "run.yaml", e.Run.YAML())), e.Run)
+		if got := strings.Join(strings.Fields(e.Run.YAML()), " "); got != want {
+			t.Errorf("%s gave %q; want %q", line, got, want)
+		}
+		dir := testenv.DirWith(t, map[string]string{"run.yaml": e.Run.YAML()})
+		if again, err := configs.Load(filepath.Join(dir, "run.yaml"), nil); !reflect.DeepEqual(again, e.Run) || err != nil {
+			t.Errorf("the run file of %s gave %+v, %v", line, again, err)
+		}
 	}
 }
 
 func TestElektronsOtherDefaults(t *testing.T) {
-	t.Chdir(filepath.Dir(write(t, "config", "n1:kernel.all.load\n")))
+	t.Chdir(testenv.DirWith(t, map[string]string{"config": "n1:kernel.all.load\n"}))
 	dir, _ := os.Getwd()
-	e, err := ParseElektron(strings.Fields("-w w.json -p night -cmw"), evening)
+	e, err := Parse(strings.Fields("-w w.json -p night -cmw"), evening)
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, e.Run.Out, filepath.Join(dir, "night_2026-March-27_21-0-0"))
-	wantEqual(t, e.Run.PCP.Config, filepath.Join(dir, "config"))
-	wantEqual(t, e.Notes[0], "-cmw has no effect without -waar")
-	if e, err := ParseElektron([]string{"-lsp"}, evening); !e.ListPolicies || err != nil {
+	if e.Run.Out != filepath.Join(dir, "night_2026-March-27_21-0-0") || e.Run.PCP.Config != filepath.Join(dir, "config") ||
+		e.Notes[0] != "-cmw has no effect without -waar" {
+		t.Errorf("got %+v", e)
+	}
+	if e, err := Parse([]string{"-lsp"}, evening); !e.ListPolicies || err != nil {
 		t.Errorf("-lsp gave %+v, %v", e, err)
 	}
 }
@@ -67,25 +78,8 @@ func TestMistakesInElektronsFlags(t *testing.T) {
 		"-w x -pc extrema -ht 300":                "is below capper.lo",
 		"-w x -ssp -spConfig s -spsCriteria dice": "unknown value",
 	} {
-		_, err := ParseElektron(strings.Fields(line), evening)
-		wantError(t, err, want)
-	}
-}
-
-func TestSwitchingFile(t *testing.T) {
-	got, err := ReadSwitching(write(t, "s.json", `{"max-min": {"taskDist": 0.5, "varCpuShare": 1}, "first-fit": {"taskDist": 0}}`))
-	if wantEqual(t, got, map[string]float64{"max-min": 0.5}); err != nil {
-		t.Error(err)
-	}
-	_, err = ReadSwitching(write(t, "s.json", "{\n\"max-min\": {\"taskDist\": -1}}"))
-	wantError(t, err, "s.json:2: max-min: taskdist: \"-1\" is negative")
-	_, err = ReadSwitching(write(t, "s.json", "{\n\"maxmin\": {\"taskDist\": 1}}"))
-	wantError(t, err, `s.json:2: unknown policy "maxmin"; did you mean "max-min"?`)
-	_, err = ReadSwitching(write(t, "s.json", "{}"))
-	wantError(t, err, "no policy has a taskDist")
-
-	got, err = ReadSwitching(testenv.Shared(t, "data/elektron/schedPolConfig.json"))
-	if wantEqual(t, got, map[string]float64{"max-min": 0.416, "max-greedymins": 6.667, "bin-packing": 10}); err != nil {
-		t.Error(err)
+		if _, err := Parse(strings.Fields(line), evening); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v; want %q in it", line, err, want)
+		}
 	}
 }

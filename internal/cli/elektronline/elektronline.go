@@ -1,4 +1,5 @@
-package configs
+// Package elektronline reads a command line of Elektron's as the run that it asks for.
+package elektronline
 
 import (
 	"cmp"
@@ -15,18 +16,19 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/input"
 	"github.com/rheostat-sched/rheostat/internal/settings"
 )
 
-// elektronFlag is a flag of Elektron's, and the flag of ours that takes its
+// oldFlag is a flag of Elektron's, and the flag of ours that takes its
 // value. It counts only when the flag that it needs is on.
-type elektronFlag struct {
+type oldFlag struct {
 	long, short, ours, needs string
 	boolean                  bool
 }
 
-var elektronFlags = []elektronFlag{
+var oldFlags = []oldFlag{
 	{long: "master", short: "m", ours: "master"},
 	{long: "workload", short: "w", ours: "workload"},
 	{long: "wattsAsAResource", short: "waar", boolean: true},
@@ -47,19 +49,19 @@ var elektronFlags = []elektronFlag{
 	{long: "schedWindowSize", short: "swSize", needs: "fixSw"},
 }
 
-// Elektron is what a command line of Elektron's asks for.
-type Elektron struct {
-	// Run is the equivalent run; [Run.YAML] gives its run file.
-	Run Run
+// Request is what a command line of Elektron's asks for.
+type Request struct {
+	// Run is the equivalent run; [configs.Run.YAML] gives its run file.
+	Run configs.Run
 	// ListPolicies is set when the policies are to be listed and nothing run.
 	ListPolicies bool
 	// Notes tell the user what had no effect, and what was assumed.
 	Notes []string
 }
 
-// IsElektron reports whether the program's arguments, which may start with
+// Is reports whether the program's arguments, which may start with
 // "run", are Elektron's. After "run", --master and --workload are ours.
-func IsElektron(args []string) bool {
+func Is(args []string) bool {
 	args, afterRun := cutRun(args)
 	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
 		return false
@@ -70,7 +72,7 @@ func IsElektron(args []string) bool {
 		if name == spelled || afterRun && (spelled == "--master" || spelled == "--workload") {
 			return false
 		}
-		return slices.ContainsFunc(elektronFlags, func(f elektronFlag) bool { return name == f.long || name == f.short })
+		return slices.ContainsFunc(oldFlags, func(f oldFlag) bool { return name == f.long || name == f.short })
 	})
 }
 
@@ -81,29 +83,29 @@ func cutRun(args []string) ([]string, bool) {
 	return args, false
 }
 
-// ParseElektron reads arguments for which [IsElektron] holds, with Elektron's
+// Parse reads arguments for which [Is] holds, with Elektron's
 // defaults. Our own flags may be among them. now names the run directory when
 // there is a log prefix. For -h the error is [flag.ErrHelp].
-func ParseElektron(args []string, now time.Time) (Elektron, error) {
-	line := elektronLine{ours: new(pflag.FlagSet), given: map[string]string{}}
+func Parse(args []string, now time.Time) (Request, error) {
+	line := commandLine{ours: new(pflag.FlagSet), given: map[string]string{}}
 	args, _ = cutRun(args)
 	if err := line.parse(args); err != nil {
-		return Elektron{}, err
+		return Request{}, err
 	}
 	if line.on("lsp") {
-		return Elektron{ListPolicies: true}, nil
+		return Request{ListPolicies: true}, nil
 	}
 	if err := line.translate(now); err != nil {
-		return Elektron{}, err
+		return Request{}, err
 	}
-	run, err := settings.Overlay(line.oldDefaults(), settings.File{}, line.ours, checkNames)
+	run, err := settings.Overlay(line.oldDefaults(), settings.File{}, line.ours)
 	if err == nil && run.Workload == "" {
 		err = errors.New("no workload; name its file with -workload")
 	}
-	return Elektron{Run: run, Notes: line.notes}, err
+	return Request{Run: run, Notes: line.notes}, err
 }
 
-type elektronLine struct {
+type commandLine struct {
 	ours *pflag.FlagSet
 	// given holds the values of Elektron's flags by short name, less the
 	// switches that are off.
@@ -111,9 +113,9 @@ type elektronLine struct {
 	notes []string
 }
 
-func (l *elektronLine) on(short string) bool { return l.given[short] != "" }
+func (l *commandLine) on(short string) bool { return l.given[short] != "" }
 
-func (l *elektronLine) parse(args []string) error {
+func (l *commandLine) parse(args []string) error {
 	flags := flag.NewFlagSet("", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	var names []string
@@ -124,11 +126,11 @@ func (l *elektronLine) parse(args []string) error {
 			flags.Func(name, "", set)
 		}
 	}
-	for _, f := range elektronFlags {
+	for _, f := range oldFlags {
 		define(f.long, f.boolean, l.setter(f))
 		define(f.short, f.boolean, l.setter(f))
 	}
-	AddFlags(l.ours)
+	configs.AddFlags(l.ours)
 	l.ours.VisitAll(func(f *pflag.Flag) {
 		if flags.Lookup(f.Name) == nil {
 			define(f.Name, f.NoOptDefVal != "", func(text string) error { return l.ours.Set(f.Name, text) })
@@ -144,7 +146,7 @@ func (l *elektronLine) parse(args []string) error {
 	return err
 }
 
-func (l *elektronLine) setter(f elektronFlag) func(string) error {
+func (l *commandLine) setter(f oldFlag) func(string) error {
 	return func(text string) error {
 		l.given[f.short] = text
 		if !f.boolean {
@@ -159,9 +161,9 @@ func (l *elektronLine) setter(f elektronFlag) func(string) error {
 }
 
 // translate sets our flags from Elektron's.
-func (l *elektronLine) translate(now time.Time) error {
+func (l *commandLine) translate(now time.Time) error {
 	ours := map[string]string{}
-	for _, f := range elektronFlags {
+	for _, f := range oldFlags {
 		switch {
 		case !l.on(f.short):
 		case f.needs != "" && !l.on(f.needs):
@@ -198,8 +200,8 @@ func (l *elektronLine) translate(now time.Time) error {
 	return nil
 }
 
-func (l *elektronLine) oldDefaults() Run {
-	run := Default()
+func (l *commandLine) oldDefaults() configs.Run {
+	run := configs.Default()
 	run.Policy, run.Watts, run.ClassToWatts = "first-fit", "ignore", false
 	if info, err := os.Stat("config"); err == nil && info.Mode().IsRegular() && !l.on("pcpCF") {
 		run.PCP.Config, _ = filepath.Abs("config")
