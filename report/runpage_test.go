@@ -145,6 +145,9 @@ func TestRunsWithLittleInThem(t *testing.T) {
 			t.Error(err)
 		}
 	}
+	if got := doubts(&unlaunched.Run(t).Summary); !strings.HasPrefix(got[0], "No task finished") {
+		t.Errorf("with no task finished, the doubts are %q", got)
+	}
 	if got := headlines(unmeasured.Run(t))[1]; got.Value != unknown {
 		t.Errorf("energy that was not measured is %q", got.Value)
 	}

@@ -105,7 +105,11 @@ func outcomes(s *logs.Summary) string {
 // doubts are the reasons why a run's figures may be better than they should be.
 func doubts(s *logs.Summary) []string {
 	var found []string
-	if s.Finished < s.Tasks() {
+	switch {
+	case s.Finished == s.Tasks():
+	case s.Finished == 0:
+		found = append(found, "No task finished, so the figures are not for the whole work.")
+	default:
 		found = append(found, fmt.Sprintf("Only %s of %s finished, so the figures are for part of the work.",
 			count(s.Finished), counted(s.Tasks(), "task")))
 	}
