@@ -97,6 +97,10 @@ func TestRecordedTasks(t *testing.T) {
 		{"04-agent-loss", "legacy", map[string]string{"legacy": "launched running lost running lost"}},
 		{"05-reservations-auth", "fw", map[string]string{"no-labels": "failed", "mixed": "launched running finished"}},
 		{"06-maintenance", "fw", map[string]string{"t1": "launched running lost", "t2": "launched running lost"}},
+		{"07-watts-agent-restart", "fw", map[string]string{"w150": "launched running lost", "w120": "launched running killed", "plain": "launched running"}},
+		{"07-watts-quota", "fw", map[string]string{"t1": "launched running killed"}},
+		{"07-watts-resource-provider", "fw", map[string]string{"plain": "failed", "refused": "failed", "slow": "launched running"}},
+		{"07-watts-resource-provider-version", "fw", map[string]string{"new-0": "lost", "new-3": "launched running finished"}},
 	} {
 		t.Run(c.recording+"/"+c.who, func(t *testing.T) {
 			t.Parallel()

@@ -129,7 +129,7 @@ type Behaviour struct {
 	// State is its final state; the zero value stands for TASK_FINISHED.
 	State   mesos.TaskState
 	Message string
-	// Refused makes the agent report State, for Reason, without starting the task.
+	// Refused makes the agent report State, for Reason, in place of starting the task.
 	Refused bool
 	Reason  mesos.TaskStatus_Reason
 	// Linger is how long it takes to die when killed.

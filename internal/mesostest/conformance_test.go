@@ -21,7 +21,6 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -47,9 +46,18 @@ func TestRecordings(t *testing.T) {
 		// Mesos offers a role its own reservations and its parent's in one offer.
 		{name: "05-reservations-auth", until: `"role":"energy/batch","principal"`},
 		{name: "06-maintenance"},
+		// The test master's agents have no static reservations.
+		{name: "07-watts-agent-restart", until: "resources.json"},
 		{name: "07-watts-fair-sharing"},
 		{name: "07-watts-operator-reserve"},
+		{name: "07-watts-quota"},
+		// These three stop at what our provider never does.
+		{name: "07-watts-resource-provider", until: "provider returns WITHOUT its id"},
+		{name: "07-watts-resource-provider-extras", until: "an update that omits the reservation"},
+		{name: "07-watts-resource-provider-races", until: "resource without provider_id"},
+		{name: "07-watts-resource-provider-version"},
 		{name: "07-watts-zero-reservation", complaints: 4},
+		{name: "08-operator-agent-api"},
 	} {
 		lines := Recording(t, c.name)
 		if c.until != "" {
@@ -79,6 +87,12 @@ type replay struct {
 
 	master *Master
 	nodes  map[string]*TestNode
+	// early has the notes on agents that were started before the master.
+	early []string
+	// stateless is set when the next agent to start has lost its state.
+	stateless bool
+	// provided is the last state that the resource provider sent.
+	provided string
 	// names maps recorded ids to the test master's.
 	names      map[string]string
 	answers    map[int]reply
@@ -98,6 +112,7 @@ type hearing struct {
 
 type reply struct {
 	*http.Response
+	path string
 	body []byte
 }
 
@@ -109,7 +124,7 @@ func (r *replay) fatalf(format string, args ...any) {
 
 func (r *replay) run(lines []Line) {
 	for i, line := range lines {
-		if strings.Contains(line.Text(), `"HEARTBEAT"`) || line.API == "agent" {
+		if strings.Contains(line.Text(), `"HEARTBEAT"`) || line.API == "agent" || line.Who == "watcher" {
 			continue
 		}
 		for r.line = line; line.T-r.now() > 1.5; r.round() {
@@ -117,14 +132,16 @@ func (r *replay) run(lines []Line) {
 		}
 		time.Sleep(units.Seconds(line.T - r.now()).Duration())
 		synctest.Wait()
-		switch line.Dir {
-		case "note":
+		switch {
+		case line.API == "resource_provider":
+			r.provider()
+		case line.Dir == "note":
 			r.note(line.Text(), lines[i+1:])
-		case "call":
+		case line.Dir == "call":
 			r.call()
-		case "response":
+		case line.Dir == "response":
 			r.response()
-		case "event":
+		case line.Dir == "event":
 			r.event()
 		}
 		synctest.Wait()
@@ -134,77 +151,24 @@ func (r *replay) run(lines []Line) {
 	}
 }
 
-func (r *replay) round() {
+// round serves the agents of some offers first. Mesos shuffles agents, which decides
+// where a quota runs out, and lists the offers last made first.
+func (r *replay) round(first ...mesos.Offer) {
+	if r.master == nil {
+		return
+	}
 	r.master.do(func() {
-		if r.master.term != nil {
+		if r.master.term == nil {
+			return
+		}
+		for _, o := range slices.Backward(first) {
+			r.master.term.allocator.SetWhitelist([]string{o.Hostname})
 			r.master.allocate()
 		}
+		r.master.term.allocator.SetWhitelist(nil)
+		r.master.allocate()
 	})
 	synctest.Wait()
-}
-
-var (
-	startAgent = regexp.MustCompile(`^start agent (\S+) .*?(watts:200|' --)`)
-	sendSignal = regexp.MustCompile(`^send (SIG\w+) to (\S+)`)
-)
-
-func (r *replay) note(text string, later []Line) {
-	agent, signal := startAgent.FindStringSubmatch(text), sendSignal.FindStringSubmatch(text)
-	switch {
-	case strings.HasPrefix(text, "start master") && startAgent.MatchString(later[0].Text()):
-		r.startCluster(text)
-	case strings.HasPrefix(text, "start master"):
-		r.master.StartMaster()
-	case agent != nil && r.nodes[agent[1]] != nil:
-		r.nodes[agent[1]].Restart()
-	case agent != nil:
-		spec := Agent{Host: agent[1], Attributes: map[string]string{"class": "A", "rack": "r1"}}
-		if agent[2] == "watts:200" {
-			spec.Watts = 200
-		}
-		r.nodes[spec.Host] = r.master.AddAgent(spec).(*TestNode)
-	case signal != nil && signal[2] == "master":
-		r.master.KillMaster()
-	case signal != nil:
-		n := r.nodes[signal[2]]
-		map[string]func(){"SIGKILL": n.Kill, "SIGTERM": n.Kill, "SIGSTOP": n.Partition, "SIGCONT": n.Heal, "SIGUSR1": n.ShutDown}[signal[1]]()
-	case text == "client closes the stream":
-		r.hangUp[r.line.Who]()
-	case strings.HasPrefix(text, "stream "):
-		r.expect(fact{digest: text})
-	}
-}
-
-func (r *replay) startCluster(flags string) {
-	o := Options{
-		Interval: time.Second, UpdateRetry: 10 * time.Second, AgentTimeout: 75 * time.Second, Behave: behaveAsRecorded,
-		Complain: func(text string) { r.complaints = append(r.complaints, text) },
-	}
-	for flag, apply := range map[string]func(){
-		"--agent_ping_timeout=2secs": func() { o.AgentTimeout = 5 * time.Second },
-		"--offer_timeout=3secs":      func() { o.OfferTimeout = 3 * time.Second },
-		"--credentials":              func() { o.Credentials = map[string]string{"sched": "example", "ops": "example"} },
-		"resource_names=watts":       func() { o.FairnessExcludes = []string{"watts"} },
-		"cpus:0.01;mem:32;watts:10":  func() { o.MinAllocatable = []scheduler.Resources{{CPU: 10, RAM: 32_000, Watts: 10_000}} },
-	} {
-		if strings.Contains(flags, flag) {
-			apply()
-		}
-	}
-	r.master, r.nodes = newMaster(r.t, o, memoryNetwork{r.t, map[string]*port{}}), map[string]*TestNode{}
-	r.master.do(func() { r.master.replaying = true })
-}
-
-func behaveAsRecorded(info *mesos.TaskInfo) Behaviour {
-	b := Interpret(info)
-	b.Delay = 100 * time.Millisecond
-	if command := info.Command.GetValue(); command == "/no/such/program" || command == "kill -9 $$" {
-		b.State = mesos.TASK_FAILED
-	}
-	if info.Container != nil {
-		b = Behaviour{Refused: true, State: mesos.TASK_FAILED, Reason: mesos.REASON_EXECUTOR_TERMINATED}
-	}
-	return b
 }
 
 var quoted = regexp.MustCompile(`"[^"]*"`)
@@ -217,7 +181,7 @@ func (r *replay) text() []byte {
 }
 
 // unserved are the recorded operator calls that the test master lacks.
-var unserved = regexp.MustCompile(`GET_ROLES|GET_MAINTENANCE_STATUS`)
+var unserved = regexp.MustCompile(`GET_ROLES|GET_QUOTA|GET_WEIGHTS|GET_MAINTENANCE_STATUS|^/roles`)
 
 func (r *replay) request(ctx context.Context) *http.Request {
 	body, encoding := r.text(), jsonType
@@ -239,17 +203,17 @@ func (r *replay) request(ctx context.Context) *http.Request {
 }
 
 func (r *replay) call() {
-	if unserved.MatchString(r.line.Text()) {
+	if unserved.MatchString(r.line.Path + r.line.Text()) {
 		return
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
 	r.t.Cleanup(cancel)
-	response, err := r.master.http.Do(r.request(ctx))
+	response, err := r.master.http.Transport.RoundTrip(r.request(ctx))
 	if err != nil {
-		r.answers[r.line.N] = reply{Response: &http.Response{}}
+		r.answers[r.line.N] = reply{Response: &http.Response{}, path: r.line.Path}
 		return
 	}
-	answer := reply{Response: response}
+	answer := reply{Response: response, path: r.line.Path}
 	if response.Header.Get(streamHeader) != "" {
 		r.hangUp[r.line.Who] = cancel
 		go r.listen(ctx, r.line.Who, response.Body)
@@ -259,6 +223,8 @@ func (r *replay) call() {
 	}
 	r.answers[r.line.N] = answer
 }
+
+var versionField = regexp.MustCompile(`"version":"[^"]*"`)
 
 func (r *replay) response() {
 	got, asked := r.answers[r.line.N]
@@ -274,6 +240,8 @@ func (r *replay) response() {
 		r.names[id] = got.Header.Get(streamHeader)
 	} else if r.line.API == "scheduler" && !strings.HasPrefix(r.line.Text(), "The stream ID") {
 		have, want = have+gist(string(got.body)), want+gist(r.line.Text())
+	} else if got.path == "/version" {
+		have, want = have+versionField.FindString(string(got.body)), want+versionField.FindString(r.line.Text())
 	} else if r.line.Status == http.StatusOK && len(r.line.Body) > 2 && have == want {
 		var ours, theirs master.Response
 		must(r.t, errors.Join(readMessage(r.encoding, got.body, &ours), readMessage(jsonType, r.text(), &theirs)))
@@ -347,7 +315,7 @@ func (r *replay) event() {
 		}
 		if event.Type == api.Event_OFFERS || event.Type == api.Event_INVERSE_OFFERS || r.master.options.OfferTimeout > 0 && event.Type == api.Event_RESCIND {
 			time.Sleep(20 * time.Millisecond)
-			r.round()
+			r.round(event.GetOffers().GetOffers()...)
 		}
 		r.expect(f)
 	}

@@ -78,10 +78,16 @@ func answerDigest(status int, header http.Header) string {
 }
 
 func stateDigest(r *master.Response) string {
-	parts := []string{r.Type.String()}
+	if state := r.GetState; state != nil {
+		r.GetAgents, r.GetTasks, r.GetFrameworks = state.GetAgents, state.GetTasks, state.GetFrameworks
+	}
+	parts := []string{r.Type.String() + r.GetVersion.GetVersionInfo().Version}
 	for _, a := range r.GetAgents.GetAgents() {
 		parts = append(parts, fmt.Sprintln(a.AgentInfo.Hostname, a.Active, a.GetDeactivated(),
-			resourceDigest(a.AgentInfo.Resources), "total", resourceDigest(a.TotalResources)))
+			resourceDigest(a.AgentInfo.Resources), "total", resourceDigest(a.TotalResources), "allocated", resourceDigest(a.AllocatedResources)))
+		for _, p := range a.ResourceProviders {
+			parts = append(parts, fmt.Sprintln(a.AgentInfo.Hostname, p.ResourceProviderInfo.ID.GetValue(), resourceDigest(p.TotalResources)))
+		}
 	}
 	for _, a := range r.GetAgents.GetRecoveredAgents() {
 		parts = append(parts, "recovered "+a.Hostname)
@@ -90,7 +96,7 @@ func stateDigest(r *master.Response) string {
 		parts = append(parts, fmt.Sprintln(t.TaskID.Value, t.State, resourceDigest(t.Resources)))
 	}
 	for _, f := range r.GetFrameworks.GetFrameworks() {
-		parts = append(parts, fmt.Sprintln(f.FrameworkInfo.Name, f.Active, f.Connected))
+		parts = append(parts, fmt.Sprintln(f.FrameworkInfo.ID.Value, f.FrameworkInfo.Name, f.Active, f.Connected))
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, "\n")

@@ -46,6 +46,15 @@ func (n *TestNode) connect() {
 	if n.standing = connected; !was.registered() {
 		n.register()
 	}
+	m.term.allocator.SetTotal(n.handle, n.total.sum())
+	if was == newcomer || was == connected {
+		n.reportProvided()
+	} else {
+		// An agent that registers again tells of its provider afterwards, so its first
+		// offer lacks those watts.
+		n.setProvided(0)
+		m.after(m.options.Election, n.reportProvided)
+	}
 	if m.term.allocator.ActivateAgent(n.handle); n.deactivated {
 		m.rescind(m.term.allocator.DeactivateAgent(n.handle))
 	}

@@ -29,6 +29,10 @@ type TestNode struct {
 	// finished is set once it has shut down, never to return.
 	finished bool
 	total    bag
+	// provided is the watts of its resource provider, which total follows while the
+	// leader is in reach.
+	provided   units.Milli
+	subscribed bool
 	// tasks are those whose end is not acknowledged, by serial.
 	tasks            map[int]*task
 	operations       map[string]*operation
@@ -67,7 +71,8 @@ func (n *TestNode) describe(agent Agent, id string) {
 		ID: &mesos.AgentID{Value: id}, Hostname: agent.Host, Port: &port, Resources: append(n.total.write(format{}, ""), format{}.ports("")),
 	}
 	n.url = &mesos.URL{Scheme: n.master.scheme, Address: mesos.Address{Hostname: &agent.Host, IP: new(loopback), Port: port}, Path: new("/slave(1)")}
-	n.total.put(kind{name: "watts", provider: n.provider}, units.ToMilli(agent.ProviderWatts))
+	n.subscribed, n.provided = agent.ProviderWatts > 0, units.ToMilli(agent.ProviderWatts)
+	n.total.put(kind{name: "watts", provider: n.provider}, n.provided)
 	n.info.Attributes, n.providerAttributes = attributes(agent.Attributes), attributes(agent.ProviderAttributes)
 }
 
@@ -123,6 +128,30 @@ func (n *TestNode) Kill() {
 // Restart implements [Node].
 func (n *TestNode) Restart() { n.reappear(&n.dead) }
 
+// Reconfigure gives a killed agent other static watts and attributes for its restart.
+func (n *TestNode) Reconfigure(watts float64, values map[string]string) {
+	n.master.do(func() {
+		static := kind{name: "watts"}
+		declared, _ := readResources(n.info.Resources) // describe wrote them.
+		change := bag{static: units.ToMilli(watts) - declared[static]}
+		declared.add(change)
+		n.total.add(change)
+		n.info.Resources, n.info.Attributes = append(declared.write(format{}, ""), format{}.ports("")), attributes(values)
+	})
+}
+
+// Replace starts a killed agent without its state, so that it joins under a new id.
+func (n *TestNode) Replace(agent Agent) *TestNode {
+	n.master.do(func() {
+		if n.standing.registered() {
+			n.leave(departed, mesos.TASK_LOST, mesos.REASON_AGENT_REMOVED, "Agent "+n.Host()+" removed: a new agent registered at the same address")
+		}
+		n.finished = true
+	})
+	agent.Host = n.Host()
+	return n.master.AddAgent(agent).(*TestNode)
+}
+
 // Partition implements [Node].
 func (n *TestNode) Partition() {
 	n.master.do(func() {
@@ -144,7 +173,7 @@ func (n *TestNode) reappear(obstacle *bool) {
 		}
 		*obstacle = false
 		n.port.setOpen(!n.dead && !n.partitioned)
-		if !n.master.replaying {
+		if !n.master.replaying || n.standing == connected {
 			n.connect()
 		}
 	})
@@ -175,26 +204,6 @@ func (n *TestNode) Rescind() {
 	n.master.do(func() {
 		if n.standing.registered() {
 			n.master.rescind(n.master.term.allocator.Rescind(n.handle))
-		}
-	})
-}
-
-// SetProviderWatts changes the watts that come from the agent's resource
-// provider, and rescinds the offers that have any. Reservations stay.
-func (n *TestNode) SetProviderWatts(watts float64) {
-	n.master.do(func() {
-		provided := func(k kind) bool { return k.provider != "" }
-		unreserved, rest := kind{name: "watts", provider: n.provider}, units.ToMilli(watts)
-		delete(n.total, unreserved)
-		for k, amount := range n.total {
-			if provided(k) {
-				rest -= amount
-			}
-		}
-		n.total.put(unreserved, max(0, rest))
-		if n.standing.registered() {
-			n.master.rescindWith(n, provided, 0)
-			n.master.term.allocator.SetTotal(n.handle, n.total.sum())
 		}
 	})
 }

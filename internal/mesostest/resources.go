@@ -31,6 +31,8 @@ func kindOf(name, provider string, stack []mesos.Resource_ReservationInfo) kind 
 	return k
 }
 
+func (k kind) provided() bool { return k.provider != "" }
+
 func (k kind) stack() []mesos.Resource_ReservationInfo {
 	var r mesos.Resource
 	if k.reservations != "" {

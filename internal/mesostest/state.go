@@ -50,7 +50,7 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 		AgentInfo: n.info, Active: n.standing == connected && !n.deactivated, Deactivated: new(n.deactivated),
 		Version: version, PID: new("slave(1)@" + n.Addr()),
 		TotalResources:     append(n.total.write(operatorFormat, ""), operatorFormat.ports("")),
-		AllocatedResources: n.allocated.write(operatorFormat, ""),
+		AllocatedResources: n.allocatedByRole(),
 		OfferedResources:   n.offered.write(operatorFormat, ""),
 	}
 	for capability := range mesos.AgentInfo_Capability_Type_name {
@@ -60,11 +60,11 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 	}
 	provided := bag{}
 	for k, amount := range n.total {
-		if k.provider != "" {
+		if k.provided() {
 			provided[k] = amount
 		}
 	}
-	if len(provided) > 0 {
+	if n.subscribed {
 		entry.ResourceProviders = []master.Response_GetAgents_Agent_ResourceProvider{{
 			ResourceProviderInfo: mesos.ResourceProviderInfo{
 				ID: &mesos.ResourceProviderID{Value: n.provider}, Type: "org.example.rp.power", Name: "rapl", Attributes: n.providerAttributes,
@@ -73,6 +73,22 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 		}}
 	}
 	return entry
+}
+
+func (n *TestNode) allocatedByRole() (resources []mesos.Resource) {
+	byRole := map[string]bag{}
+	for _, t := range n.tasks {
+		if t.charged {
+			if byRole[t.role] == nil {
+				byRole[t.role] = bag{}
+			}
+			byRole[t.role].add(t.resources)
+		}
+	}
+	for role, b := range byRole {
+		resources = append(resources, b.write(operatorFormat, role)...)
+	}
+	return resources
 }
 
 func (m *Master) getTasks() *master.Response_GetTasks {

@@ -126,11 +126,11 @@ func (t *task) stop(state mesos.TaskState) {
 func (t *task) deliver() {
 	b, m := t.behaviour, t.node.master
 	t.delivered = true
-	if b.Refused {
-		t.end(b.State, mesos.SOURCE_AGENT, &b.Reason, b.Message)
-		return
-	}
 	t.next = m.after(b.Delay, func() {
+		if b.Refused {
+			t.end(b.State, mesos.SOURCE_AGENT, &b.Reason, b.Message)
+			return
+		}
 		t.started = time.Now()
 		t.node.watts += t.resources.sum().Watts
 		t.node.peakWatts = max(t.node.peakWatts, t.node.watts)

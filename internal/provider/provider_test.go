@@ -145,6 +145,23 @@ func TestWattsFollowSet(t *testing.T) {
 	}
 }
 
+func TestWattsThatFollowCapsAreMarked(t *testing.T) {
+	agent := newStandIn(t)
+	client, _ := mesosagent.New(mesosagent.Config{Address: agent.Listener.Addr().String()})
+	for followsCaps, want := range map[bool][]mesosagent.Attribute{false: nil, true: {mesosagent.TextAttribute("follows_caps", "true")}} {
+		s, err := subscribe(t.Context(), Config{Mesos: client, FollowsCaps: followsCaps}, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		agent.with(func() {
+			if got := agent.streams[s.providerID].info.Attributes; !reflect.DeepEqual(got, want) {
+				t.Errorf("subscribed with %v, want %v", got, want)
+			}
+		})
+		s.close()
+	}
+}
+
 func TestTheIDSurvivesEitherRestart(t *testing.T) {
 	agent, dir := newStandIn(t), t.TempDir()
 	p := agent.provide(t, dir, 200)
@@ -256,7 +273,7 @@ func TestRecordedEventsGetTheRecordedAnswers(t *testing.T) {
 		}
 		return c
 	}
-	for name, answer := range map[string]string{"life": "UPDATE_PUBLISH_RESOURCES_STATUS", "reserve": "UPDATE_OPERATION_STATUS"} {
+	for name, answer := range map[string]string{"": "UPDATE_PUBLISH_RESOURCES_STATUS", "-extras": "UPDATE_OPERATION_STATUS"} {
 		agent := newStandIn(t)
 		agent.provide(t, t.TempDir(), 200)
 		s := agent.await(t, ":200")
