@@ -1,24 +1,38 @@
 package testenv
 
 import (
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 )
 
-// FreeAddress returns a HOST:PORT on loopback that nothing listens on.
+// FreeAddress returns a HOST:PORT on loopback that nothing listens on, and that
+// stays the test's own while a server starts or restarts there. The port is below
+// those that the kernel hands out, and holding its UDP twin keeps other tests off it.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const first, count = 20_000, 12_000
+	var err error
+	for range 100 {
+		address := "127.0.0.1:" + strconv.Itoa(first+rand.IntN(count))
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", address); err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		var probe net.Listener
+		if probe, err = net.Listen("tcp", address); err == nil && probe.Close() == nil {
+			return address
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Fatalf("no port is free: %v", err)
+	return ""
 }
 
 // Serve runs a program until the test ends, and waits for a URL of it to

@@ -89,7 +89,7 @@ func TestTLS(t *testing.T) {
 
 func TestStartsThatMakeNoSense(t *testing.T) {
 	t.Parallel()
-	s := onLocal(t)
+	s := onLocal(t, "--serve-listen", "127.0.0.1:0")
 	s.run("status").exits(2, "started no server")
 	s.run("serve --master sim").exits(2, "cannot serve")
 	s.run("serve --fail-fast").exits(2, "fail_fast")

@@ -22,7 +22,7 @@ import (
 
 // onMesos returns a site on a cluster of one node, whose power agent it starts.
 func onMesos(t testing.TB, cluster mesostest.Cluster) *site {
-	_, port, _ := net.SplitHostPort(testenv.FreeAddress(t))
+	port := testenv.FreePort(t)
 	s := newSite(t, "--master", cluster.Addr(), "--agents-port", port, "--watts", "ignore")
 	s.spawn("agent", "--listen", net.JoinHostPort(cluster.Node(0).Host(), port), "--sysfs", t.TempDir(), "--state-dir", t.TempDir()).says("listening")
 	return s
@@ -58,7 +58,7 @@ func TestWaiterHearsThatTheFrameworkIsLost(t *testing.T) {
 	t.Parallel()
 	mesostest.Each(t, twoCores, func(t *testing.T, cluster mesostest.Cluster) {
 		s := onMesos(t, cluster).start()
-		waiter := s.run("submit --wait --id a " + s.job("long", "sleep 600", 1))
+		waiter := s.run("submit --wait --id a " + s.job("long", "sleep 600", 1)).says("waiting for job")
 		s.awaitRunning("a")
 		frameworks := cluster.Operator(&master.Call{Type: master.Call_GET_FRAMEWORKS}).GetFrameworks.Frameworks
 		id := mesos.FrameworkID{Value: frameworks[0].FrameworkInfo.ID.Value}

@@ -34,7 +34,7 @@ func onLocal(t testing.TB, flags ...string) *site {
 
 func newSite(t testing.TB, flags ...string) *site {
 	s := &site{t: t, dir: t.TempDir()}
-	s.flags = append([]string{"serve", "--out", "run", "--serve-listen", "127.0.0.1:0"}, flags...)
+	s.flags = append([]string{"serve", "--out", "run", "--serve-listen", testenv.FreeAddress(t)}, flags...)
 	// Tasks that wait for a gate must not outlive the test.
 	t.Cleanup(func() { s.write("gate", "") })
 	return s
@@ -176,6 +176,10 @@ func (s *site) spawn(args ...string) *process {
 		case <-p.ended:
 		case <-time.After(time.Minute):
 			_ = p.cmd.Process.Kill()
+		}
+		// With GOFLAGS=-race the program has the detector too, and a killed one has no exit status to show it.
+		if strings.Contains(p.stderr.String(), "DATA RACE") {
+			s.t.Errorf("%v has a data race", args)
 		}
 		if s.t.Failed() {
 			s.t.Logf("%v:\n%s", args, p.said())
