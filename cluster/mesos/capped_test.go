@@ -6,6 +6,7 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -53,8 +54,8 @@ func TestCappedWattsAreTakenButNeitherReservedNorShownToTheCore(t *testing.T) {
 		if got := reservedByRun(c, "test-run"); got != amount(8, 16384, 0) {
 			t.Errorf("reserved %+v", got)
 		}
-		offers := slices.Concat(collect[scheduler.Offers](r)...)
-		if slices.ContainsFunc(offers, func(o scheduler.Offer) bool { return o.Watts > 0 }) || awaitNth[scheduler.NodeUp](r, 1).Total.Watts > 0 {
+		offers := slices.Concat(eventtest.All[scheduler.Offers](r)...)
+		if slices.ContainsFunc(offers, func(o scheduler.Offer) bool { return o.Watts > 0 }) || eventtest.Nth[scheduler.NodeUp](r, 1).Total.Watts > 0 {
 			t.Errorf("the core saw watts in %+v, or in the node's total", offers)
 		}
 		r.leaveCluster(false)

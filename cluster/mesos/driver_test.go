@@ -13,6 +13,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -53,7 +54,7 @@ func TestLifecycle(t *testing.T) {
 	mesostest.Each(t, options, func(t *testing.T, c mesostest.Cluster) {
 		r := join(t, c.Addr())
 		node, plain := c.Node(0).Host(), c.Node(1).Host()
-		first := collect[scheduler.Event](r)[:3]
+		first := eventtest.All[scheduler.Event](r)[:3]
 		if want := []scheduler.Event{
 			scheduler.NodeUp{NodeInfo: scheduler.NodeInfo{Name: node, Host: node, Class: "A", Attributes: map[string]string{"class": "A"}, Total: amount(8, 16384, 200)}},
 			scheduler.NodeUp{NodeInfo: scheduler.NodeInfo{Name: plain, Host: plain, Total: amount(8, 16384, 0)}},
@@ -87,7 +88,7 @@ func TestLifecycle(t *testing.T) {
 		if !strings.Contains(r.stdout(bad), "out\n") || r.stdout(good) != "" {
 			t.Errorf("fetched %q of the task that failed and %q of another", r.stdout(bad), r.stdout(good))
 		}
-		if n := frameworksOn(c) + len(r.live) + len(collect[scheduler.Disconnected](r)); n > 0 {
+		if n := frameworksOn(c) + r.liveAttempts() + len(eventtest.All[scheduler.Disconnected](r)); n > 0 {
 			t.Errorf("%d frameworks, attempts and disconnections after a clean run", n)
 		}
 	})
@@ -101,19 +102,19 @@ func TestFiltersSuppressAndRevive(t *testing.T) {
 			refuse := units.Seconds(3600)
 			if suppress {
 				r.Do(&scheduler.Orders{Suppress: true})
-				if err := r.link.Flush(t.Context()); err != nil {
+				if err := r.currentLink().Flush(t.Context()); err != nil {
 					t.Fatal(err)
 				}
 				refuse = 0
 			}
-			before := len(collect[scheduler.Offers](r))
+			before := len(eventtest.All[scheduler.Offers](r))
 			r.answer(offers, refuse)
 			time.Sleep(200 * time.Millisecond)
-			if len(collect[scheduler.Offers](r)) > before {
+			if len(eventtest.All[scheduler.Offers](r)) > before {
 				t.Fatalf("offered again (suppressed: %v)", suppress)
 			}
 			r.Do(&scheduler.Orders{Revive: true})
-			awaitNth[scheduler.Offers](r, before+1)
+			eventtest.Nth[scheduler.Offers](r, before+1)
 		}
 	})
 }
@@ -124,7 +125,7 @@ func TestAgentsThatShareAHostAndOneThatJoins(t *testing.T) {
 		r := join(t, c.Addr())
 		late := c.AddAgent(mesostest.Agent{})
 		r.expect(r.launch(late.Host(), "true"), scheduler.Finished)
-		ups := collect[scheduler.NodeUp](r)
+		ups := eventtest.All[scheduler.NodeUp](r)
 		if len(ups) != 3 || ups[0].Name == ups[1].Name || ups[0].Host != "localhost" {
 			t.Fatalf("got %+v", ups)
 		}
@@ -180,7 +181,7 @@ func TestMaintenance(t *testing.T) {
 
 		start := time.Now().Add(time.Hour)
 		c.ScheduleMaintenance(start, time.Hour, c.Node(0), c.Node(1))
-		offer := await(r, func(o scheduler.Offers) bool { return o[0].Until > 0 })[0]
+		offer := eventtest.Await(r, func(o scheduler.Offers) bool { return o[0].Until > 0 })[0]
 		if off := offer.Until - r.given.At(start); off < -5 || off > 5 || offer.Back-offer.Until < 3595 || offer.Back-offer.Until > 3605 {
 			t.Errorf("the window is %v to %v, want an hour from %v", offer.Until, offer.Back, r.given.At(start))
 		}
@@ -204,7 +205,7 @@ func TestMaintenance(t *testing.T) {
 
 		c.Operator(calls.StartMaintenance(api.MachineID{Hostname: &done, IP: new("127.0.0.1")}))
 		r.expect(inTime, scheduler.Lost)
-		await(r, func(down scheduler.NodeDown) bool { return down.Node == done && down.Gone })
+		eventtest.Await(r, func(down scheduler.NodeDown) bool { return down.Node == done && down.Gone })
 		r.leaveCluster(false)
 	})
 }

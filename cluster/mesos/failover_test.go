@@ -1,6 +1,7 @@
 package mesos
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -21,9 +23,7 @@ func (r *rig) stopAndCheck(launch scheduler.Launch) {
 	r.t.Helper()
 	testenv.Await(r.t, "the kill to take effect", func() bool {
 		r.kill(launch, launch.Node)
-		r.Driver.mu.Lock()
-		defer r.Driver.mu.Unlock()
-		return r.live[launch.Attempt] == nil
+		return read(r, func() bool { return r.live[launch.Attempt] == nil })
 	})
 	r.expect(launch, scheduler.Killed)
 }
@@ -45,11 +45,11 @@ func TestMasterRestart(t *testing.T) {
 		r.expect(unsent, scheduler.Lost)
 
 		c.StartMaster()
-		awaitNth[scheduler.Connected](r, 2)
+		eventtest.Nth[scheduler.Connected](r, 2)
 		r.expect(short, scheduler.Finished)
 		r.expect(r.launch(node, "true"), scheduler.Finished)
 		r.stopAndCheck(long)
-		if downs := collect[scheduler.NodeDown](r); len(downs) > 0 {
+		if downs := eventtest.All[scheduler.NodeDown](r); len(downs) > 0 {
 			t.Errorf("got %+v", downs)
 		}
 		r.leaveCluster(false)
@@ -63,7 +63,7 @@ func TestElection(t *testing.T) {
 	r := join(t, strings.Join(m.Addrs(), ","))
 	long := r.running(m.Node(0).Host())
 	m.KillMaster()
-	awaitNth[scheduler.Connected](r, 2)
+	eventtest.Nth[scheduler.Connected](r, 2)
 	r.stopAndCheck(long)
 	r.leaveCluster(false)
 }
@@ -76,7 +76,7 @@ func TestOutagePastTheFailoverTimeoutIsFatal(t *testing.T) {
 	r.pace.election = r.pace.start
 	r.start()
 	m.KillMaster()
-	wantError(t, awaitNth[scheduler.Fatal](r, 1).Err, m.Addr(), "mesos.failover_timeout")
+	wantError(t, eventtest.Nth[scheduler.Fatal](r, 1).Err, m.Addr(), "mesos.failover_timeout")
 	wantError(t, r.Close(t.Context(), false), "rheostat unreserve --kill test-run")
 }
 
@@ -85,7 +85,7 @@ func TestCloseDuringAnOutageStillTearsDown(t *testing.T) {
 	r := join(t, m.Addr())
 	r.running(m.Node(0).Host())
 	m.KillMaster()
-	awaitNth[scheduler.Disconnected](r, 1)
+	eventtest.Nth[scheduler.Disconnected](r, 1)
 	go m.StartMaster()
 	r.leaveCluster(false)
 	testenv.Await(t, "the task to end", func() bool { return m.Live() == 0 })
@@ -106,7 +106,7 @@ func TestLaunchWhoseAnswerNeverCame(t *testing.T) {
 		})
 		r, node := join(t, m.Addr()), m.Node(0).Host()
 		r.expect(r.launch(node, "true"), want)
-		awaitNth[scheduler.Connected](r, 2)
+		eventtest.Nth[scheduler.Connected](r, 2)
 		r.expect(r.launch(node, "true"), scheduler.Finished)
 		if accepts.Load() != 2 {
 			t.Errorf("fault %d: %d launches were sent, want 2", fault, accepts.Load())
@@ -141,7 +141,7 @@ func TestResumeAfterRemoval(t *testing.T) {
 		first, node := join(t, c.Addr()), c.Node(0).Host()
 		ended := first.running(node)
 		c.Operator(calls.Teardown(api.FrameworkID{Value: "rheostat-test-run.1"}))
-		wantError(t, awaitNth[scheduler.Fatal](first, 1).Err, wire.ErrRemoved.Error())
+		wantError(t, eventtest.Nth[scheduler.Fatal](first, 1).Err, wire.ErrRemoved.Error())
 		first.leaveCluster(false)
 
 		second := first.successor(ended).start()
@@ -161,11 +161,11 @@ func TestDisplacedSchedulerStopsAndLeavesAllToItsSuccessor(t *testing.T) {
 		first := newRig(t, c.Addr(), reserving(), Options{}).start()
 		long := first.running(c.Node(0).Host())
 		second := first.successor(long).start()
-		wantError(t, awaitNth[scheduler.Fatal](first, 1).Err, wire.ErrDisplaced.Error())
+		wantError(t, eventtest.Nth[scheduler.Fatal](first, 1).Err, wire.ErrDisplaced.Error())
 		first.leaveCluster(false)
 
 		second.stopAndCheck(long)
-		if len(collect[scheduler.Disconnected](second)) > 0 || len(c.Reserved()) == 0 {
+		if len(eventtest.All[scheduler.Disconnected](second)) > 0 || len(c.Reserved()) == 0 {
 			t.Errorf("the successor was disturbed; reserved: %v", c.Reserved())
 		}
 		second.leaveCluster(false)
@@ -178,18 +178,21 @@ func TestTaskThatReturnsIsPassedOnAndCanBeKilled(t *testing.T) {
 		long := r.running(agent.Host())
 		agent.Partition()
 		r.expect(long, scheduler.Lost)
-		if down := awaitNth[scheduler.NodeDown](r, 1); down.Gone {
+		if down := eventtest.Nth[scheduler.NodeDown](r, 1); down.Gone {
 			t.Errorf("a silent node is not gone: %+v", down)
 		}
-		seen := len(collect[scheduler.Update](r))
+		seen := len(eventtest.All[scheduler.Update](r))
 		agent.Heal()
-		if back := awaitNth[scheduler.Update](r, seen+1); back.Attempt != long.Attempt || back.State != scheduler.Running {
-			t.Fatalf("got %+v", back)
-		}
-		awaitNth[scheduler.NodeUp](r, 2)
+		// The answer to a reconciliation may yet say once more that it is lost.
+		testenv.Await(t, "the task to be back", func() bool {
+			return slices.ContainsFunc(eventtest.All[scheduler.Update](r)[seen:], func(u scheduler.Update) bool {
+				return u.Attempt == long.Attempt && u.State == scheduler.Running
+			})
+		})
+		eventtest.Nth[scheduler.NodeUp](r, 2)
 		r.kill(long, "")
-		await(r, func(u scheduler.Update) bool { return u.State == scheduler.Killed })
-		if downs := collect[scheduler.NodeDown](r); len(downs) != 1 {
+		eventtest.Await(r, func(u scheduler.Update) bool { return u.State == scheduler.Killed })
+		if downs := eventtest.All[scheduler.NodeDown](r); len(downs) != 1 {
 			t.Errorf("got %+v", downs)
 		}
 		r.leaveCluster(false)
@@ -200,9 +203,9 @@ func TestNodeDeclaredGone(t *testing.T) {
 	mesostest.Each(t, nodes(1), func(t *testing.T, c mesostest.Cluster) {
 		r := join(t, c.Addr())
 		c.Node(0).Kill()
-		awaitNth[scheduler.NodeDown](r, 1)
+		eventtest.Nth[scheduler.NodeDown](r, 1)
 		c.Operator(calls.MarkAgentGone(api.AgentID{Value: c.Node(0).ID()}))
-		if down := awaitNth[scheduler.NodeDown](r, 2); !down.Gone {
+		if down := eventtest.Nth[scheduler.NodeDown](r, 2); !down.Gone {
 			t.Errorf("got %+v", down)
 		}
 		r.leaveCluster(false)
@@ -215,9 +218,9 @@ func TestNodeThatReturnsUnderANewIDKeepsItsName(t *testing.T) {
 		long := r.running(node)
 		c.Node(0).ShutDown()
 		r.expect(long, scheduler.Lost)
-		awaitNth[scheduler.NodeDown](r, 1)
+		eventtest.Nth[scheduler.NodeDown](r, 1)
 		c.AddAgent(mesostest.Agent{Host: node})
-		if up := awaitNth[scheduler.NodeUp](r, 2); up.Name != node {
+		if up := eventtest.Nth[scheduler.NodeUp](r, 2); up.Name != node {
 			t.Fatalf("came back as %+v", up)
 		}
 		r.expect(r.launch(node, "true"), scheduler.Finished)

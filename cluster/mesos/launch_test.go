@@ -7,6 +7,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"pgregory.net/rapid"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -39,7 +40,7 @@ func TestTaskCopiesWhatWasOffered(t *testing.T) {
 	s := newScript(t, listed("S1", "n1", 5051, offered...))
 	r := join(t, s.addr)
 	s.offer("O1", "S1", offered...)
-	if total := awaitNth[scheduler.NodeUp](r, 1).Total; total != amount(8, 1024, 130) {
+	if total := eventtest.Nth[scheduler.NodeUp](r, 1).Total; total != amount(8, 1024, 130) {
 		t.Errorf("the node's total is %+v", total)
 	}
 	r.send(r.plan("n1", "first", amount(1, 0, 50.001)), r.plan("n1", "second", amount(1, 0, 0)))

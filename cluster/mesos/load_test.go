@@ -147,8 +147,8 @@ func TestEachTaskRunsOnceThroughFaults(t *testing.T) {
 			if core.outages == 0 {
 				t.Error("no fault struck")
 			}
-			if core.finished != tasks || ran != tasks || len(r.live) > 0 || len(m.Reserved()) > 0 {
-				t.Errorf("%d tasks finished and %d ran, want %d; left %v and %v", core.finished, ran, tasks, r.live, m.Reserved())
+			if core.finished != tasks || ran != tasks || r.liveAttempts() > 0 || len(m.Reserved()) > 0 {
+				t.Errorf("%d tasks finished and %d ran, want %d; left %d attempts and %v", core.finished, ran, tasks, r.liveAttempts(), m.Reserved())
 			}
 		})
 	}

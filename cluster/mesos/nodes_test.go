@@ -11,6 +11,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -52,7 +53,7 @@ func TestNamesOutlastAResume(t *testing.T) {
 	first.start().leaveCluster(true)
 	s.set(func() { s.agents = append(s.agents, listed("S2", "n1", 4000, wholeNode()...)) })
 	second := first.successor().start()
-	if ups := collect[scheduler.NodeUp](second); len(ups) != 2 || ups[0].Name != "n1" || ups[1].Name != "n1:4000" {
+	if ups := eventtest.All[scheduler.NodeUp](second); len(ups) != 2 || ups[0].Name != "n1" || ups[1].Name != "n1:4000" {
 		t.Errorf("got %+v", ups)
 	}
 	second.leaveCluster(true)
@@ -70,7 +71,7 @@ func TestNodeThatLeftBeforeAResumeIsDown(t *testing.T) {
 	s, first := scripted(t)
 	first.start().leaveCluster(true)
 	s.set(func() { s.agents = nil })
-	if downs := collect[scheduler.NodeDown](first.successor().start()); len(downs) != 1 || downs[0].Node != "n1" || downs[0].Gone {
+	if downs := eventtest.All[scheduler.NodeDown](first.successor().start()); len(downs) != 1 || downs[0].Node != "n1" || downs[0].Gone {
 		t.Errorf("got %+v", downs)
 	}
 }
@@ -85,19 +86,19 @@ func TestProviderWattsAreNewsBeforeTheirOffer(t *testing.T) {
 		return resources
 	}
 	s.offer("O1", "S1", change(200)...)
-	awaitNth[scheduler.Offers](r, 1)
-	if ups := collect[scheduler.NodeUp](r); len(ups) != 2 || ups[1].Total.Watts != 200_000 {
+	eventtest.Nth[scheduler.Offers](r, 1)
+	if ups := eventtest.All[scheduler.NodeUp](r); len(ups) != 2 || ups[1].Total.Watts != 200_000 {
 		t.Fatalf("before the offer came %+v", ups)
 	}
 
 	change(120)
 	s.events <- &sched.Event{Type: sched.Event_RESCIND, Rescind: &sched.Event_Rescind{OfferID: api.OfferID{Value: "O1"}}}
-	if watts := awaitNth[scheduler.NodeUp](r, 3).Total.Watts; watts != 120_000 {
+	if watts := eventtest.Nth[scheduler.NodeUp](r, 3).Total.Watts; watts != 120_000 {
 		t.Errorf("lowered to %v W, want 120", watts)
 	}
 
 	s.offer("O2", "S1", change(0)...)
-	if watts := awaitNth[scheduler.NodeUp](r, 4).Total.Watts; watts != 0 {
+	if watts := eventtest.Nth[scheduler.NodeUp](r, 4).Total.Watts; watts != 0 {
 		t.Errorf("%v W after they vanished", watts)
 	}
 }
@@ -112,7 +113,7 @@ func TestNodesOutsideTheRun(t *testing.T) {
 	s := newScript(t, picked, listed("S2", "other", 5051, wholeNode()...), listed("S3", "gpu", 5051, withGPUs...),
 		listed("S4", "taken", 5051, reservedFor(resource("cpus", 8), "web", "")))
 	r := newRig(t, s.addr, testSettings(), Options{Nodes: func(n scheduler.NodeInfo) bool { return n.Host != "other" }}).start()
-	if ups := collect[scheduler.NodeUp](r); len(ups) != 1 || ups[0].Class != "A" || ups[0].Attributes["rheostat_port"] != "9839" {
+	if ups := eventtest.All[scheduler.NodeUp](r); len(ups) != 1 || ups[0].Class != "A" || ups[0].Attributes["rheostat_port"] != "9839" {
 		t.Fatalf("got %+v", ups)
 	}
 	r.awaitWarning("mesos.gpus")
@@ -124,7 +125,7 @@ func TestNodesOutsideTheRun(t *testing.T) {
 	}
 	// A master may be set to offer GPU nodes to everyone.
 	s.offer("O3", "S3", withGPUs...)
-	if _, sum := r.takeOffers("gpu", amount(8, 0, 0)); sum.GPUs != 2000 || awaitNth[scheduler.NodeUp](r, 2).Name != "gpu" {
+	if _, sum := r.takeOffers("gpu", amount(8, 0, 0)); sum.GPUs != 2000 || eventtest.Nth[scheduler.NodeUp](r, 2).Name != "gpu" {
 		t.Errorf("offered %+v", sum)
 	}
 }

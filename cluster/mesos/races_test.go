@@ -12,6 +12,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -51,7 +52,7 @@ func TestLaunchOnVoidOfferIsLostUnsent(t *testing.T) {
 	s.offer("O2", "S1", resource("cpus", 4), resource("mem", 512))
 	offers, _ := r.takeOffers("n1", amount(8, 0, 0))
 	s.events <- &sched.Event{Type: sched.Event_RESCIND, Rescind: &sched.Event_Rescind{OfferID: api.OfferID{Value: "O1"}}}
-	awaitNth[scheduler.Rescind](r, 1)
+	eventtest.Nth[scheduler.Rescind](r, 1)
 
 	launch := r.plan("n1", "work", amount(1, 64, 0))
 	r.answer(offers, 300, launch)
@@ -165,11 +166,12 @@ func TestRepeatsShareOneReceipt(t *testing.T) {
 	status := fromAgent(r, launch, api.TASK_FINISHED)
 	s.update(status)
 	s.update(status)
-	first, second := awaitNth[scheduler.Update](r, 1), awaitNth[scheduler.Update](r, 2)
+	first, second := eventtest.Nth[scheduler.Update](r, 1), eventtest.Nth[scheduler.Update](r, 2)
 	r.ack(second.Receipt)
 	r.leaveCluster(true)
-	if first.Receipt != second.Receipt || len(r.live)+len(r.receipts.owed)+len(r.receipts.current) > 0 {
-		t.Errorf("receipts %d and %d left %v and %v", first.Receipt, second.Receipt, r.live, r.receipts)
+	left := read(r, func() int { return len(r.live) + len(r.receipts.owed) + len(r.receipts.current) })
+	if first.Receipt != second.Receipt || left > 0 {
+		t.Errorf("receipts %d and %d left %d attempts and receipts", first.Receipt, second.Receipt, left)
 	}
 }
 
@@ -177,7 +179,7 @@ func TestSilentMasterIsLeft(t *testing.T) {
 	s, r := scripted(t)
 	s.heartbeat = 0.02
 	r.start()
-	if reason := awaitNth[scheduler.Disconnected](r, 1).Reason; reason != "Mesos master "+s.addr+": no heartbeat in 60ms" {
+	if reason := eventtest.Nth[scheduler.Disconnected](r, 1).Reason; reason != "Mesos master "+s.addr+": no heartbeat in 60ms" {
 		t.Errorf("got %q", reason)
 	}
 	first, second := s.awaitCall(sched.Call_SUBSCRIBE, 1), s.awaitCall(sched.Call_SUBSCRIBE, 2)
@@ -192,7 +194,7 @@ func TestOwnLateSubscriptionIsNoDisplacement(t *testing.T) {
 	info := s.awaitCall(sched.Call_SUBSCRIBE, 1).Subscribe.FrameworkInfo
 	s.set(func() { s.frameworks = []master.Response_GetFrameworks_Framework{{FrameworkInfo: *info}} })
 	s.fail("Framework failed over")
-	awaitNth[scheduler.Connected](r, 2)
+	eventtest.Nth[scheduler.Connected](r, 2)
 }
 
 func TestSuccessorThatCameDuringAnOutageIsNotDisplaced(t *testing.T) {
@@ -203,7 +205,7 @@ func TestSuccessorThatCameDuringAnOutageIsNotDisplaced(t *testing.T) {
 		s.frameworks = []master.Response_GetFrameworks_Framework{{FrameworkInfo: info, Connected: true}}
 	})
 	s.hangUp()
-	wantError(t, awaitNth[scheduler.Fatal](r, 1).Err, wire.ErrDisplaced.Error())
+	wantError(t, eventtest.Nth[scheduler.Fatal](r, 1).Err, wire.ErrDisplaced.Error())
 	r.leaveCluster(false)
 	if n, m := len(s.received(sched.Call_SUBSCRIBE)), len(s.received(sched.Call_TEARDOWN)); n != 1 || m != 0 {
 		t.Errorf("%d subscriptions and %d teardowns, want 1 and 0", n, m)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesosagent"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/provider"
@@ -35,7 +36,7 @@ func TestRealProviderWatts(t *testing.T) {
 	watts := provide(t, c.Node(0), false)
 	for _, total := range []units.Watts{200, 250} {
 		watts.Set(total)
-		await(r, func(up scheduler.NodeUp) bool { return up.Total.Watts == units.ToMilli(total) })
+		eventtest.Await(r, func(up scheduler.NodeUp) bool { return up.Total.Watts == units.ToMilli(total) })
 		// Watts alone are never offered, so what is held must go back.
 		r.answer(held, 0)
 		launch := r.plan(node, "true", amount(8, 64, float64(total)))
@@ -56,7 +57,7 @@ func TestRealMasterForbidsReservations(t *testing.T) {
 	options := nodes(1)
 	options.MasterFlags = []string{`--acls={"reserve_resources":[{"principals":{"type":"ANY"},"roles":{"type":"NONE"}}]}`}
 	r := newRig(t, mesostest.StartReal(t, options).Addr(), reserving(), Options{}).start()
-	wantError(t, awaitNth[scheduler.Fatal](r, 1).Err, "authorized", "mesos.reserve")
+	wantError(t, eventtest.Nth[scheduler.Fatal](r, 1).Err, "authorized", "mesos.reserve")
 	r.leaveCluster(false)
 }
 

@@ -12,6 +12,7 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
@@ -77,7 +78,7 @@ func (p *replay) prepare(event *sched.Event) {
 // story returns the states that the core was told for one task, without repeats.
 func (p *replay) story(task string) string {
 	var states []string
-	for _, u := range collect[scheduler.Update](p.rig) {
+	for _, u := range eventtest.All[scheduler.Update](p.rig) {
 		if int(u.Attempt.Task) == slices.Index(p.tasks, task)+1 {
 			states = append(states, string(u.State))
 		}
@@ -122,7 +123,7 @@ func TestRecordedUpdatesAreAcknowledgedOnlyOnOrder(t *testing.T) {
 			if acks := p.script.received(sched.Call_ACKNOWLEDGE); len(acks) > 0 {
 				t.Fatalf("acknowledged unasked: %v", acks)
 			}
-			updates := collect[scheduler.Update](p.rig)
+			updates := eventtest.All[scheduler.Update](p.rig)
 			latest := map[string][]byte{}
 			for _, event := range p.sent {
 				if event.Update == nil {
@@ -153,7 +154,7 @@ func TestRecordedUpdatesAreAcknowledgedOnlyOnOrder(t *testing.T) {
 func TestRecordedOffersAndMaintenance(t *testing.T) {
 	p := replayRecording(t, "06-maintenance", "fw")
 	var got []string
-	for _, event := range collect[scheduler.Event](p.rig) {
+	for _, event := range eventtest.All[scheduler.Event](p.rig) {
 		switch e := event.(type) {
 		case scheduler.Offers:
 			for _, o := range e {

@@ -10,6 +10,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -76,7 +77,7 @@ func TestProviderWattsAreReservedApartAndDroppedOperationsRetried(t *testing.T) 
 	}
 	m.TestNode(0).SetProviderWatts(250)
 	testenv.Await(t, "the new watts to be reserved", func() bool {
-		if offers := collect[scheduler.Offers](r); len(offers) > 0 {
+		if offers := eventtest.All[scheduler.Offers](r); len(offers) > 0 {
 			r.answer(offers[len(offers)-1], 0)
 		}
 		return reservedByRun(m, "test-run").Watts == 250_000
@@ -99,8 +100,8 @@ func TestRefusedReservationsEndTheRun(t *testing.T) {
 		}
 	}
 	r := newRig(t, s.addr, reserving(), Options{}).start()
-	wantError(t, awaitNth[scheduler.Fatal](r, 1).Err, "Not authorized", "mesos.reserve")
-	if offers := collect[scheduler.Offers](r); len(offers) > 0 {
+	wantError(t, eventtest.Nth[scheduler.Fatal](r, 1).Err, "Not authorized", "mesos.reserve")
+	if offers := eventtest.All[scheduler.Offers](r); len(offers) > 0 {
 		t.Errorf("the core was offered %v", offers)
 	}
 }
@@ -111,7 +112,7 @@ func TestReservationOnALostNodeIsReported(t *testing.T) {
 	r.takeOffers(m.Node(0).Host(), amount(8, 0, 0))
 	r.takeOffers(m.Node(1).Host(), amount(8, 0, 0))
 	m.Node(0).Partition()
-	awaitNth[scheduler.NodeDown](r, 1)
+	eventtest.Nth[scheduler.NodeDown](r, 1)
 	wantError(t, r.Close(t.Context(), false), "rheostat unreserve test-run", m.Node(0).Host())
 	if got := reservedByRun(m, "test-run"); got != amount(8, 16384, 200) {
 		t.Errorf("%+v is reserved, want the lost node's alone", got)

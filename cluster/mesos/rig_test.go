@@ -11,6 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -29,12 +30,12 @@ var quickPace = pace{
 // offers until the test spends them, and acknowledges updates unless told not to.
 type rig struct {
 	*Driver
+	*eventtest.Log
 	t      testing.TB
 	master string
 	given  cluster.Run
 
 	mu       sync.Mutex
-	events   []scheduler.Event
 	offers   []scheduler.Offer
 	withhold bool
 	lastTask scheduler.TaskID
@@ -54,14 +55,14 @@ func newRig(t testing.TB, master string, settings configs.Mesos, options Options
 	}
 	driver.pace = quickPace
 	began := time.Now().Add(-time.Minute)
-	r := &rig{Driver: driver, t: t, master: master}
+	r := &rig{Driver: driver, Log: eventtest.NewLog(t), t: t, master: master}
 	r.given = cluster.Run{ID: "test-run", Dir: t.TempDir(), Post: r.post, Now: func() units.Seconds { return units.SecondsOf(time.Since(began)) }}
 	t.Cleanup(func() {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel()
 		_ = driver.Close(ctx, true)
 		if t.Failed() {
-			for _, event := range collect[scheduler.Event](r) {
+			for _, event := range eventtest.All[scheduler.Event](r) {
 				t.Logf("%T %+v", event, event)
 			}
 		}
@@ -101,7 +102,7 @@ func (r *rig) leaveCluster(detach bool) {
 func (r *rig) post(events ...scheduler.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.events = append(r.events, events...)
+	r.Post(events...)
 	for _, event := range events {
 		switch e := event.(type) {
 		case scheduler.Offers:
@@ -120,6 +121,17 @@ func (r *rig) post(events ...scheduler.Event) {
 	}
 }
 
+// read returns something of the driver's, which its goroutines may be changing.
+func read[T any](r *rig, get func() T) T {
+	r.Driver.mu.Lock()
+	defer r.Driver.mu.Unlock()
+	return get()
+}
+
+func (r *rig) liveAttempts() int { return read(r, func() int { return len(r.live) }) }
+
+func (r *rig) currentLink() *link { return read(r, func() *link { return r.link }) }
+
 func (r *rig) ack(receipt scheduler.Receipt) {
 	r.Do(&scheduler.Orders{Acks: []scheduler.Receipt{receipt}})
 }
@@ -130,47 +142,15 @@ func (r *rig) withholdAcks() {
 	r.withhold = true
 }
 
-func collect[E scheduler.Event](r *rig) (found []E) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, event := range r.events {
-		if e, ok := event.(E); ok {
-			found = append(found, e)
-		}
-	}
-	return found
-}
-
-// await returns the first event of a type that matches, once there is one.
-func await[E scheduler.Event](r *rig, matches func(E) bool) (found E) {
-	r.t.Helper()
-	testenv.Await(r.t, fmt.Sprintf("a %T", found), func() bool {
-		events := collect[E](r)
-		i := slices.IndexFunc(events, matches)
-		if i >= 0 {
-			found = events[i]
-		}
-		return i >= 0
-	})
-	return found
-}
-
-// awaitNth returns the nth event of a type, counting from 1.
-func awaitNth[E scheduler.Event](r *rig, n int) (found E) {
-	r.t.Helper()
-	testenv.Await(r.t, fmt.Sprintf("%T number %d", found, n), func() bool { return len(collect[E](r)) >= n })
-	return collect[E](r)[n-1]
-}
-
 func (r *rig) awaitWarning(part string) string {
 	r.t.Helper()
-	return await(r, func(w scheduler.Warning) bool { return strings.Contains(w.Message, part) }).Message
+	return eventtest.Await(r, func(w scheduler.Warning) bool { return strings.Contains(w.Message, part) }).Message
 }
 
 // expect waits for an attempt to reach a state, and fails if it ends otherwise.
 func (r *rig) expect(launch scheduler.Launch, state scheduler.State) scheduler.Update {
 	r.t.Helper()
-	update := await(r, func(u scheduler.Update) bool {
+	update := eventtest.Await(r, func(u scheduler.Update) bool {
 		return u.Attempt == launch.Attempt && (u.State == state || u.State.Final())
 	})
 	if update.State != state {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -44,9 +45,7 @@ func TestZooKeeper(t *testing.T) {
 	survive := func(t *testing.T, c mesostest.Cluster, url string, depose func()) {
 		r := join(t, url)
 		long := r.running(c.Node(0).Host())
-		r.Driver.mu.Lock()
-		leader := r.link.Leader
-		r.Driver.mu.Unlock()
+		leader := r.currentLink().Leader
 		for _, master := range c.Addrs() {
 			survey, err := newRig(t, master, testSettings(), Options{}).Probe(t.Context())
 			if err != nil || survey.Leader != leader {
@@ -55,7 +54,7 @@ func TestZooKeeper(t *testing.T) {
 		}
 		c.KillMaster()
 		depose()
-		awaitNth[scheduler.Connected](r, 2)
+		eventtest.Nth[scheduler.Connected](r, 2)
 		r.stopAndCheck(long)
 		r.leaveCluster(false)
 	}

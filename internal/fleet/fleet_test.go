@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/pcptest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
@@ -20,20 +21,21 @@ import (
 func TestSamplesAreContiguousAndKeepTheAgentsEnergy(t *testing.T) {
 	t.Parallel()
 	h, r := newHost(t), newRig(t, "run")
-	if unmeasured := r.open(nil, nodeAt("n", h.settings.Listen)); unmeasured != nil || len(posted[scheduler.Sample](r)) == 0 {
-		t.Fatalf("Wait returned %v after %v", unmeasured, posted[scheduler.Sample](r))
+	if unmeasured := r.open(nil, nodeAt("n", h.settings.Listen)); unmeasured != nil || len(eventtest.All[scheduler.Sample](r)) == 0 {
+		t.Fatalf("Wait returned %v after %v", unmeasured, eventtest.All[scheduler.Sample](r))
 	}
 	h.machine.SetDemand(150, 20)
-	testenv.Await(t, "samples", func() bool { return len(posted[scheduler.Sample](r)) > 5 })
+	testenv.Await(t, "samples", func() bool { return len(eventtest.All[scheduler.Sample](r)) > 5 })
 	asked := r.run.Now()
 	r.flush()
 	if err := r.Close(t.Context(), true); err != nil {
 		t.Fatal(err)
 	}
-	if first, ok := r.events[0].(scheduler.Metered); !ok || !first.CanCap || first.Watts != 252 {
-		t.Errorf("the first event is %+v", r.events[0])
+	events := eventtest.All[scheduler.Event](r)
+	if first, ok := events[0].(scheduler.Metered); !ok || !first.CanCap || first.Watts != 252 {
+		t.Errorf("the first event is %+v", events[0])
 	}
-	samples := posted[scheduler.Sample](r)
+	samples := eventtest.All[scheduler.Sample](r)
 	if last := samples[len(samples)-1]; gapsIn(t, samples) > 0 || last.End < asked || samples[0].Start < 0 {
 		t.Errorf("flushed at %v: %+v", asked, samples)
 	}
@@ -68,7 +70,7 @@ func TestWaitNamesEachUnmeasuredNodeWithItsRemedy(t *testing.T) {
 		t.Errorf("got %+v", unmeasured)
 	}
 	stuck.machine.Stick("package-0", false)
-	await(r, func(s scheduler.Sample) bool { return s.Node == "stuck" })
+	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Node == "stuck" })
 }
 
 func TestACapIsKeptThroughAnAgentsRestartAndReleased(t *testing.T) {
@@ -78,14 +80,14 @@ func TestACapIsKeptThroughAnAgentsRestartAndReleased(t *testing.T) {
 	r.open(nil, nodeAt("n", h.settings.Listen))
 	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 1, Percent: 50}, {Node: "n", Seq: 2}, {Node: "n", Seq: 3, Watts: 120}, {Node: "x", Seq: 4, Watts: 1}})
 	if one, two, three := r.result(1), r.result(2), r.result(3); one.Watts < 105 || two.Watts != 0 || two.Err != "" || three.Watts != 120 || r.result(4).Err == "" {
-		t.Errorf("the results are %+v", posted[scheduler.CapResult](r))
+		t.Errorf("the results are %+v", eventtest.All[scheduler.CapResult](r))
 	}
 	h.stop()
-	await(r, func(scheduler.Silent) bool { return true })
+	eventtest.Await(r, func(scheduler.Silent) bool { return true })
 	h.start()
 	testenv.Await(t, "a cap", h.capped)
 	r.flush()
-	if gaps := gapsIn(t, posted[scheduler.Sample](r)); gaps != 1 {
+	if gaps := gapsIn(t, eventtest.All[scheduler.Sample](r)); gaps != 1 {
 		t.Errorf("the restart left %d gaps", gaps)
 	}
 	if err := r.Close(t.Context(), true); err != nil || h.capped() {
@@ -101,9 +103,19 @@ func TestALeaseIsRenewedAndItsLossReported(t *testing.T) {
 	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 1, Watts: 120}})
 	r.result(1)
 	later := r.run.Now() + 2
-	await(r, func(s scheduler.Sample) bool { return s.Start > later && s.Cap == 120 })
+	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Start > later && s.Cap == 120 })
 	h.stop()
-	await(r, func(e scheduler.CapResult) bool { return e.Seq == 1 && e.Err != "" })
+	eventtest.Await(r, func(e scheduler.CapResult) bool { return e.Seq == 1 && e.Err != "" })
+}
+
+func TestACapThatCannotBeReleasedIsNamed(t *testing.T) {
+	t.Parallel()
+	h, r := newHost(t), newRig(t, "run")
+	r.config.Capper.Lease = 3000
+	r.open(nil, nodeAt("n", h.settings.Listen))
+	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 1, Watts: 120}})
+	r.result(1)
+	h.stop()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 	if err := r.Close(ctx, true); err == nil || !strings.Contains(err.Error(), "cap of n could not be released") {
@@ -151,7 +163,7 @@ func TestAResumedRunBackFillsAndTakesOverItsCap(t *testing.T) {
 	if err := r.Close(t.Context(), false); err != nil {
 		t.Fatal(err)
 	}
-	before := posted[scheduler.Sample](r)
+	before := eventtest.All[scheduler.Sample](r)
 	attempt := scheduler.AttemptID{Task: 3, Try: 1}
 	task(t, r.run.Key(attempt), h.TaskStarted, h.TaskExited)
 	for range 4 {
@@ -161,7 +173,7 @@ func TestAResumedRunBackFillsAndTakesOverItsCap(t *testing.T) {
 	r.run.Resumed = true
 	r.open(map[string]units.Seconds{"n": before[len(before)-1].End}, node)
 	r.flush()
-	samples, spent := posted[scheduler.Sample](r), posted[scheduler.Spent](r)
+	samples, spent := eventtest.All[scheduler.Sample](r), eventtest.All[scheduler.Spent](r)
 	if gapsIn(t, samples) > 0 || len(samples) < len(before)+4 || len(spent) != 1 || spent[0].Attempt != attempt || spent[0].Joules <= 0 {
 		t.Errorf("posted %d samples after %d, with %d gaps, and %+v", len(samples), len(before), gapsIn(t, samples), spent)
 	}
@@ -181,11 +193,11 @@ func TestALocalRunEstimatesWhatItCannotReadAndBillsShortTasks(t *testing.T) {
 	r.Ended(short, "here")
 	r.Ended(unseen, "here")
 	r.flush()
-	warnings, spent := posted[scheduler.Warning](r), posted[scheduler.Spent](r)
+	warnings, spent := eventtest.All[scheduler.Warning](r), eventtest.All[scheduler.Spent](r)
 	if len(warnings) != 2 || !strings.Contains(warnings[0].Message, "estimated") || !strings.Contains(warnings[1].Message, "task 2") {
 		t.Errorf("the warnings are %+v", warnings)
 	}
-	if len(spent) != 1 || spent[0].Attempt != short || posted[scheduler.Sample](r)[0].Source != scheduler.SourceModel {
+	if len(spent) != 1 || spent[0].Attempt != short || eventtest.All[scheduler.Sample](r)[0].Source != scheduler.SourceModel {
 		t.Errorf("posted %+v", spent)
 	}
 }
@@ -197,15 +209,15 @@ func TestANodeWithOnlyPCPIsMeasured(t *testing.T) {
 	pmcd := pcptest.Start(t, pcptest.Options{Sysfs: machine.Dir()})
 	r.config.PCP.Power, r.config.PCP.Port, r.config.PCP.Metrics = true, pmcd.Port, []string{"hinv.ncpu"}
 	r.open(nil, nodeAt("n", closedPort(t)))
-	await(r, func(s scheduler.Sample) bool {
+	eventtest.Await(r, func(s scheduler.Sample) bool {
 		listed := slices.ContainsFunc(s.Metrics, func(m scheduler.Metric) bool { return m.Name == "hinv.ncpu" && m.Value >= 1 })
 		return listed && s.Source == scheduler.SourcePCP && math.Abs(float64(s.Watts-180)) < 9
 	})
-	if meter := posted[scheduler.Metered](r)[0]; meter.CanCap || len(meter.Domains) != 2 {
+	if meter := eventtest.All[scheduler.Metered](r)[0]; meter.CanCap || len(meter.Domains) != 2 {
 		t.Errorf("the node is %+v", meter)
 	}
 	pmcd.Stop()
-	await(r, func(scheduler.Silent) bool { return true })
+	eventtest.Await(r, func(scheduler.Silent) bool { return true })
 }
 
 func TestProbe(t *testing.T) {

@@ -2,18 +2,20 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"net"
-	"slices"
+	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/settings"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -29,9 +31,14 @@ type host struct {
 	stop     func()
 }
 
+var hosts atomic.Int32
+
+// newHost gives the host a loopback address of its own, so that nothing else takes
+// its port while its agent is stopped.
 func newHost(t *testing.T) *host {
+	address := fmt.Sprintf("127.200.%d.%d:0", os.Getpid()%250, 1+hosts.Add(1)%250)
 	h := &host{t: t, machine: fakesys.New(t, fakesys.Xeon), settings: settings.Defaults[agent.Settings]()}
-	h.settings.StateDir, h.settings.Token, h.settings.Listen = t.TempDir(), token, "127.0.0.1:0"
+	h.settings.StateDir, h.settings.Token, h.settings.Listen = t.TempDir(), token, address
 	h.settings.Interval, h.settings.IdleWatts = 0.1, 30
 	h.start()
 	return h
@@ -75,33 +82,31 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
+// closedPort returns a port that refuses connections. It is the near end of a
+// connection that stays open, so no other test's server can be given it.
 func closedPort(t *testing.T) string {
-	listener := listen(t)
-	listener.Close()
-	return listener.Addr().String()
+	conn, err := net.Dial("tcp", listen(t).Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn.LocalAddr().String()
 }
 
 // rig is a run that keeps the events posted to it.
 type rig struct {
 	*Fleet
+	*eventtest.Log
 	t      *testing.T
 	config configs.Run
 	run    cluster.Run
-
-	mu     sync.Mutex
-	events []scheduler.Event
 }
 
 func newRig(t *testing.T, id string) *rig {
-	r := &rig{t: t, config: settings.Defaults[configs.Run]()}
+	r := &rig{Log: eventtest.NewLog(t), t: t, config: settings.Defaults[configs.Run]()}
 	r.config.Master, r.config.Agents.Token, r.config.Agents.Interval = "mesos", token, 0.1
 	start := time.Now()
-	r.run = cluster.Run{ID: id, Now: func() units.Seconds { return units.SecondsOf(time.Since(start)) }}
-	r.run.Post = func(events ...scheduler.Event) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.events = append(r.events, events...)
-	}
+	r.run = cluster.Run{ID: id, Post: r.Post, Now: func() units.Seconds { return units.SecondsOf(time.Since(start)) }}
 	return r
 }
 
@@ -130,34 +135,9 @@ func (r *rig) flush() {
 	}
 }
 
-func posted[E scheduler.Event](r *rig) (events []E) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, event := range r.events {
-		if e, ok := event.(E); ok {
-			events = append(events, e)
-		}
-	}
-	return events
-}
-
-func await[E scheduler.Event](r *rig, matches func(E) bool) E {
-	r.t.Helper()
-	var event E
-	testenv.Await(r.t, "an event", func() bool {
-		events := posted[E](r)
-		at := slices.IndexFunc(events, matches)
-		if at >= 0 {
-			event = events[at]
-		}
-		return at >= 0
-	})
-	return event
-}
-
 func (r *rig) result(seq uint64) scheduler.CapResult {
 	r.t.Helper()
-	return await(r, func(e scheduler.CapResult) bool { return e.Seq == seq })
+	return eventtest.Await(r, func(e scheduler.CapResult) bool { return e.Seq == seq })
 }
 
 // gapsIn counts the breaks in a node's samples, which must not overlap.

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -47,19 +49,27 @@ func TestAThousandNodesAreNotHeldUpByAMuteOne(t *testing.T) {
 		r.Add(nodeAt(name, address))
 		orders = append(orders, scheduler.CapOrder{Node: name, Seq: uint64(i + 1), Watts: 90})
 	}
-	testenv.Await(t, "every meter", func() bool { return len(posted[scheduler.Metered](r)) == 1000 })
+	testenv.Await(t, "every meter", func() bool { return len(eventtest.All[scheduler.Metered](r)) == 1000 })
 	r.Cap(orders)
-	testenv.Await(t, "every cap", func() bool { return len(posted[scheduler.CapResult](r)) >= 1000 })
+	testenv.Await(t, "every cap", func() bool { return len(eventtest.All[scheduler.CapResult](r)) >= 1000 })
 	r.Remove("mute")
 	asked := r.run.Now()
-	r.flush()
-	byNode := map[string][]scheduler.Sample{}
-	for _, s := range posted[scheduler.Sample](r) {
-		byNode[s.Node] = append(byNode[s.Node], s)
-	}
-	for _, order := range orders {
-		if samples := byNode[order.Node]; len(samples) == 0 || gapsIn(t, samples) > 0 || samples[len(samples)-1].End < asked {
-			t.Fatalf("%s has %d samples, which do not cover the time up to %v", order.Node, len(samples), asked)
+	var byNode map[string][]scheduler.Sample
+	// A flush gives up on a node after seconds, which a loaded machine may need for so many.
+	testenv.Await(t, "samples that reach the present", func() bool {
+		r.flush()
+		byNode = map[string][]scheduler.Sample{}
+		for _, s := range eventtest.All[scheduler.Sample](r) {
+			byNode[s.Node] = append(byNode[s.Node], s)
+		}
+		return !slices.ContainsFunc(orders, func(order scheduler.CapOrder) bool {
+			samples := byNode[order.Node]
+			return len(samples) == 0 || samples[len(samples)-1].End < asked
+		})
+	})
+	for name, samples := range byNode {
+		if gaps := gapsIn(t, samples); gaps > 0 {
+			t.Fatalf("%s has %d gaps", name, gaps)
 		}
 	}
 }

@@ -238,7 +238,7 @@ func (m *Master) elect() {
 	for _, n := range m.nodes {
 		if n.standing == recovered {
 			// Mesos is far more patient here than with an agent that falls silent.
-			n.timeout = m.after(m.options.Election+5*m.options.AgentTimeout, n.becomeUnreachable)
+			n.timeout = m.after(m.options.Election+5*m.options.AgentTimeout, n.lastCall)
 		}
 		if !m.replaying {
 			m.after(m.options.Election, n.connect)

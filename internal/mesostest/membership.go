@@ -114,6 +114,17 @@ func (n *TestNode) awaitReturn() {
 	n.timeout = n.master.after(n.master.options.AgentTimeout, n.becomeUnreachable)
 }
 
+// lastCall ends a new leader's wait for an agent. After a stall this may run before
+// the timer that brings a healthy agent back.
+func (n *TestNode) lastCall() {
+	if !n.master.replaying {
+		n.connect()
+	}
+	if n.standing == recovered {
+		n.becomeUnreachable()
+	}
+}
+
 func (n *TestNode) becomeUnreachable() {
 	n.leave(unreachable, mesos.TASK_UNREACHABLE, mesos.REASON_AGENT_REMOVED, "health check timed out")
 }

@@ -54,7 +54,10 @@ func TestEachCallArrivesOnceThroughAProxyThatClosesConnections(t *testing.T) {
 		want[strconv.Itoa(i)] = 1
 		session.Send(calls.Kill(strconv.Itoa(i), ""))
 	}
-	if err := session.Flush(t.Context()); err != nil || !maps.Equal(got, want) {
+	err := session.Flush(t.Context())
+	mu.Lock()
+	defer mu.Unlock()
+	if err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %v (%v)", got, err)
 	}
 }
