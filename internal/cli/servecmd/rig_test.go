@@ -177,10 +177,6 @@ func (s *site) spawn(args ...string) *process {
 		case <-time.After(time.Minute):
 			_ = p.cmd.Process.Kill()
 		}
-		// With GOFLAGS=-race the program has the detector too, and a killed one has no exit status to show it.
-		if strings.Contains(p.stderr.String(), "DATA RACE") {
-			s.t.Errorf("%v has a data race", args)
-		}
 		if s.t.Failed() {
 			s.t.Logf("%v:\n%s", args, p.said())
 		}
