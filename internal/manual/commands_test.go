@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli"
+	"github.com/rheostat-sched/rheostat/internal/cli/elektronline"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
@@ -148,8 +148,8 @@ func mistakesIn(script string) (mistakes []error) {
 
 // parse reads a command line as the program does, and runs nothing.
 func parse(args []string) error {
-	if configs.IsElektron(args) {
-		_, err := configs.ParseElektron(args, time.Now())
+	if elektronline.Is(args) {
+		_, err := elektronline.Parse(args, time.Now())
 		return err
 	}
 	root := cli.NewRoot()
