@@ -236,13 +236,14 @@ func (r *replay) response() {
 		header.Set(name, value)
 	}
 	have, want := answerDigest(got.StatusCode, got.Header), answerDigest(r.line.Status, header)
-	if id := header.Get(streamHeader); id != "" {
+	switch id := header.Get(streamHeader); {
+	case id != "":
 		r.names[id] = got.Header.Get(streamHeader)
-	} else if r.line.API == "scheduler" && !strings.HasPrefix(r.line.Text(), "The stream ID") {
+	case r.line.API == "scheduler" && !strings.HasPrefix(r.line.Text(), "The stream ID"):
 		have, want = have+gist(string(got.body)), want+gist(r.line.Text())
-	} else if got.path == "/version" {
+	case got.path == "/version":
 		have, want = have+versionField.FindString(string(got.body)), want+versionField.FindString(r.line.Text())
-	} else if r.line.Status == http.StatusOK && len(r.line.Body) > 2 && have == want {
+	case r.line.Status == http.StatusOK && len(r.line.Body) > 2 && have == want:
 		var ours, theirs master.Response
 		must(r.t, errors.Join(readMessage(r.encoding, got.body, &ours), readMessage(jsonType, r.text(), &theirs)))
 		have, want = stateDigest(&ours), stateDigest(&theirs)

@@ -1,6 +1,7 @@
 package mesostest
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shirou/gopsutil/v3/process"
 
@@ -85,12 +87,35 @@ func newDaemon(t testing.TB, program, dir string) *daemon {
 
 func (d *daemon) addr() string { return net.JoinHostPort(loopback, strconv.Itoa(d.port)) }
 
-// start waits until the program listens. It reports false if it was running already.
+// hung is how long a program may take to start before it is started again.
+const hung = 15 * time.Second
+
+// start waits until the program serves. It reports false if it was running already.
+//
+// Mesos can hang for good if it is called while it starts. So this watches its log,
+// not its port, and tries again in case a scheduler or an agent has called.
 func (d *daemon) start() bool {
 	d.t.Helper()
 	if d.alive() {
 		return false
 	}
+	starts := func() int { return bytes.Count(d.log(), []byte(" started on ")) }
+	before, began := starts(), time.Now()
+	d.spawn()
+	testenv.Await(d.t, d.program+" to start", func() bool {
+		d.mustBeAlive()
+		if starts() == before && time.Since(began) > hung {
+			d.stop(syscall.SIGKILL)
+			before, began = starts(), time.Now()
+			d.spawn()
+		}
+		return starts() > before
+	})
+	return true
+}
+
+func (d *daemon) spawn() {
+	d.t.Helper()
 	log, err := os.OpenFile(filepath.Join(d.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	must(d.t, err)
 	defer log.Close()
@@ -108,12 +133,6 @@ func (d *daemon) start() bool {
 		_ = cmd.Wait() // It ends by a signal, or mustBeAlive reports it.
 		close(exited)
 	}()
-	testenv.Await(d.t, d.program+" to listen", func() bool {
-		d.mustBeAlive()
-		conn, err := net.Dial("tcp", d.addr())
-		return err == nil && conn.Close() == nil
-	})
-	return true
 }
 
 func (d *daemon) alive() bool {
@@ -143,7 +162,12 @@ func (d *daemon) stop(s syscall.Signal) {
 	testenv.Await(d.t, d.program+" to exit", func() bool { return !d.alive() })
 }
 
-func (d *daemon) logTail() []byte {
+func (d *daemon) log() []byte {
 	log, _ := os.ReadFile(filepath.Join(d.dir, "log"))
+	return log
+}
+
+func (d *daemon) logTail() []byte {
+	log := d.log()
 	return log[max(0, len(log)-4000):]
 }
