@@ -69,6 +69,15 @@ func (a *attempt) expectEnd(start units.Seconds) {
 	}
 }
 
+// expectedLength returns the run time that an attempt was launched with, or else
+// the one that has been learned since, or 0.
+func (a *attempt) expectedLength() units.Seconds {
+	if a.figure.runTime > 0 || a.node.kind == nil {
+		return units.Seconds(a.figure.runTime)
+	}
+	return a.lesson.Name.RunTime(a.node.kind.host)
+}
+
 // track counts an attempt as launched.
 func (c *Core) track(a *attempt) {
 	c.attempts.live[a.id.Task] = a

@@ -134,6 +134,7 @@ func (c *Core) sweepMisfits() {
 		for id := t.next; id < t.end; id++ {
 			c.giveUp(t, id, Unscheduled, reason)
 		}
+		c.queue.discard(t)
 		if c.cfg.FailFast {
 			c.Stop(c.now, fmt.Sprintf("fail_fast is set, and no node could hold %s", t.spec.Name))
 		}

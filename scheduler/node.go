@@ -97,15 +97,20 @@ func (n *Node) reach() Resources {
 // Tenant is one of this run's tasks on a node.
 type Tenant struct {
 	Holds Resources
-	// Ends is when it is expected to end, or [units.Never] if that is unknown.
-	Ends units.Seconds
+	// Since is when it started, and Ends when it is expected to end, or
+	// [units.Never] if that is unknown.
+	Since, Ends units.Seconds
 }
 
 // Tenants returns this run's tasks on the node, those of this round included.
 func (n *Node) Tenants() iter.Seq[Tenant] {
 	return func(yield func(Tenant) bool) {
 		for a := range n.all {
-			if !yield(Tenant{a.holds, a.ends}) {
+			tenant := Tenant{Holds: a.holds, Since: max(a.launchedAt, a.startedAt), Ends: a.ends}
+			if length := a.expectedLength(); length > 0 {
+				tenant.Ends = min(a.ends, tenant.Since+length)
+			}
+			if !yield(tenant) {
 				return
 			}
 		}

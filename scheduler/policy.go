@@ -52,8 +52,14 @@ type View interface {
 	Kinds() []*NodeKind
 	// Waiting yields every waiting task in order of arrival. Find is much faster.
 	Waiting() iter.Seq[*Task]
+	// Edits counts the changes to the queue that were not launches. A policy that
+	// keeps what it found in Waiting need not look again until it moves.
+	Edits() uint64
 	// Backlog returns the core-seconds of the waiting tasks whose length is known.
 	Backlog() float64
+	// Surprise returns how wrong expected run times have lately been, as a mean
+	// share from 0 to 1.
+	Surprise() float64
 
 	// Find returns the first task in the query's order that Launch would accept on
 	// the node, or nil.

@@ -18,7 +18,8 @@ type queue struct {
 	oldest, newest *Task
 	// size is the number of entries, and peak the most that there have been.
 	size, peak int
-	arrived    uint64
+	// arrived counts rows. edits counts the entries that have come or been discarded.
+	arrived, edits uint64
 	// arrivedAt and emptiedAt are when a task last arrived and when the last left.
 	arrivedAt, emptiedAt units.Seconds
 	// work is the core-seconds that the waiting tasks of known length stand for.
@@ -146,6 +147,7 @@ func (c *Core) enqueue(t *Task, again bool) {
 		t.older, q.newest.newer, q.newest = q.newest, t, t
 	}
 	q.size++
+	q.edits++
 	q.peak = max(q.peak, q.size)
 	c.counts.Waiting += t.Left()
 
@@ -196,6 +198,12 @@ func (c *Core) dequeue(t *Task) {
 	t.line.index.Remove(&t.item)
 	t.line, t.misfit = nil, false
 	c.leave(t.row)
+}
+
+// discard empties a task that is out of the queue, for any policy that still holds it.
+func (q *queue) discard(t *Task) {
+	t.next = t.end
+	q.edits++
 }
 
 // takeInstance removes a task's next instance from the queue.

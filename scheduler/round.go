@@ -39,6 +39,8 @@ func (r *round) Now() units.Seconds       { return r.now }
 func (r *round) Nodes() []*Node           { return r.roster.nodes }
 func (r *round) Kinds() []*NodeKind       { return r.roster.kinds }
 func (r *round) Waiting() iter.Seq[*Task] { return r.queue.all }
+func (r *round) Edits() uint64            { return r.queue.edits }
+func (r *round) Surprise() float64        { return r.lessons.surprise }
 func (r *round) Backlog() float64         { return r.queue.work }
 
 func (r *round) Offers() iter.Seq[*Node] {

@@ -52,6 +52,18 @@ type lessons struct {
 	// unmeasured are finished attempts that no sample covered.
 	unmeasured map[AttemptID]shortAttempt
 	warnings   int
+	// surprise is a moving average, over timed attempts, of their run times' errors.
+	surprise float64
+	timed    int
+}
+
+// time notes how long an attempt took, if any length was expected of it.
+func (l *lessons) time(took, expected units.Seconds) {
+	const memory = 32
+	if expected > 0 {
+		l.timed = min(l.timed+1, memory)
+		l.surprise += (math.Abs(float64(took-expected))/float64(max(took, expected)) - l.surprise) / float64(l.timed)
+	}
 }
 
 type shortAttempt struct {
@@ -133,6 +145,7 @@ func (c *Core) learnFrom(a *attempt, end units.Seconds, joules *units.Joules) {
 	if !a.running || a.node.kind == nil {
 		return
 	}
+	c.lessons.time(end-a.startedAt, a.expectedLength())
 	c.model.Finish(&a.trace, a.startedAt, end)
 	switch {
 	case !a.studied:

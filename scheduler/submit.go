@@ -126,6 +126,7 @@ func (c *Core) cancel(match func(TaskID, *workload.Task) bool, state State, reas
 				cancelled++
 			}
 		}
+		c.queue.discard(t)
 	}
 	return cancelled
 }

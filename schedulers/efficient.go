@@ -8,10 +8,11 @@ import (
 // efficient starts the longest tasks first, each on the kind of node where it
 // costs the fewest joules without lengthening the run. Smaller tasks fill the
 // gaps, as far as a [claim] lets them. While the queue is deep and every node will
-// be full anyway, a [packer] chooses instead.
+// be full anyway, a [packer] chooses instead, guided by a [plan].
 type efficient struct {
 	claim  claim
 	packer packer
+	plan   plan
 	// horizon is when the last of the tasks launched so far is expected to end.
 	horizon units.Seconds
 	// cores is the size of the cluster, which had so many nodes.
@@ -21,7 +22,7 @@ type efficient struct {
 	options []*scheduler.Node
 }
 
-func newEfficient() scheduler.Policy { return &efficient{} }
+func newEfficient() scheduler.Policy { return &efficient{plan: newPlan()} }
 
 func (e *efficient) Place(v scheduler.View) {
 	if nodes := v.Nodes(); len(nodes) != e.nodes {
@@ -31,12 +32,28 @@ func (e *efficient) Place(v scheduler.View) {
 		}
 	}
 	e.claim.beginRound()
-	e.packer.stale = true
+	e.packer.update(v)
+	e.plan.revise(v, &e.packer)
+	if len(e.plan.steps) > 0 {
+		// Planned launches come first, or another node might take their tasks.
+		for n := range v.Offers() {
+			for e.follow(v, n) {
+				continue
+			}
+		}
+	}
 	for n := range v.Offers() {
 		for e.placeOne(v, n) {
 			continue
 		}
 	}
+}
+
+// follow launches the next task that is planned for a node, if it can start.
+func (e *efficient) follow(v scheduler.View, n *scheduler.Node) bool {
+	t := e.plan.next(v, n, e.packer.shapes)
+	// The plan sees to it that long tasks start in time, so only the oldest has a claim.
+	return t != nil && e.claim.vet(v, n, t, units.Never) == t && e.launch(v, t, n, true)
 }
 
 // placeOne launches the task that a node would take next. The task may prefer
@@ -65,9 +82,18 @@ func (e *efficient) placeOne(v scheduler.View, n *scheduler.Node) bool {
 		}
 		t = rival
 	}
+	return e.launch(v, t, n, false)
+}
+
+func (e *efficient) launch(v scheduler.View, t *scheduler.Task, n *scheduler.Node, planned bool) bool {
 	e.horizon = max(e.horizon, v.Now()+t.RunTime(n.Kind()))
-	e.packer.launched()
-	return v.Launch(t, n)
+	if !v.Launch(t, n) {
+		return false
+	}
+	e.plan.launched(n, planned)
+	e.packer.launched(t)
+	e.packer.update(v)
+	return true
 }
 
 // choose returns the task that a node should take next, or nil. packed is set if

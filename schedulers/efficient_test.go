@@ -1,6 +1,7 @@
 package schedulers
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/coretest"
@@ -71,6 +72,19 @@ func TestEfficientBackfillsWhatDelaysNobody(t *testing.T) {
 	rig.Round()
 	rig.Add(lasting(task("in-the-way", 2, 1, 1), 500), lasting(task("in-time", 2, 1, 1), 50), lasting(task("beside", 1, 1, 2), 400))
 	if got, want := byNode(rig.Round()), "n: in-time beside"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEfficientForgetsCancelledTasks(t *testing.T) {
+	rig := coretest.New(t, scheduler.Config{Policy: newEfficient()}, node("n", 2, 999))
+	rig.Add(lasting(task("long", 1, 1, 6), 100), lasting(task("short", 1, 1, 6), 10))
+	running := slices.Clone(rig.Round())
+	rig.Cancel(rig.Now, func(_ scheduler.TaskID, spec *workload.Task) bool { return spec.Name == "long" }, "cancelled")
+	for _, l := range running {
+		rig.Handle(rig.Now, rig.Update(l.Attempt.Task, scheduler.Killed))
+	}
+	if got, want := byNode(rig.Round()), "n: short short"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

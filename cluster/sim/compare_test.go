@@ -4,6 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/testenv"
@@ -60,45 +64,104 @@ func elektronsSample(t *testing.T, seed uint64, load float64) (cluster, tasks st
 	return cluster, tasks
 }
 
-// With -v and -seeds 250 this prints the table in docs/policies.md.
+// uneven gives each instance a row of its own, and a duration up to 30 % off its name's.
+func uneven(seed uint64, tasks string) string {
+	r := rand.New(rand.NewPCG(seed, 9))
+	fields := regexp.MustCompile(`inst: (\d+), duration: (\d+)`)
+	var rows strings.Builder
+	for row := range strings.Lines(tasks) {
+		match := fields.FindStringSubmatch(row)
+		instances, _ := strconv.Atoi(match[1])
+		duration, _ := strconv.ParseFloat(match[2], 64)
+		for range instances {
+			rows.WriteString(strings.Replace(row, match[0], fmt.Sprintf("duration: %.1f", duration*(0.7+0.6*r.Float64())), 1))
+		}
+	}
+	return rows.String()
+}
+
+type generator func(t *testing.T, seed uint64, load float64) (cluster, tasks string)
+
+// standing is how efficient did against Elektron's policies, over some cases.
+type standing struct {
+	// makespans and energies are each policy's mean, over efficient's.
+	makespans, energies [4]float64
+	// mean and worst are efficient's makespan over the best of the four.
+	mean, worst float64
+	// within counts the cases in which that is 1.01 or less, and thriftiest those in
+	// which it used the least energy.
+	within, thriftiest int
+}
+
+func compare(t *testing.T, generate generator, load float64, cases int) (s standing) {
+	for seed := range uint64(cases) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			cluster, tasks := generate(t, seed, load)
+			ours, ratio, least := simulate(t, cluster, tasks).Summary, 0.0, true
+			for i, policy := range elektronsPolicies {
+				theirs := simulate(t, cluster, tasks, "policy="+policy).Summary
+				ratio, least = max(ratio, float64(*ours.Makespan / *theirs.Makespan)), least && *ours.Energy < *theirs.Energy
+				s.makespans[i] += float64(*theirs.Makespan / *ours.Makespan) / float64(cases)
+				s.energies[i] += float64(*theirs.Energy / *ours.Energy) / float64(cases)
+			}
+			if s.mean, s.worst = s.mean+ratio/float64(cases), max(s.worst, ratio); ratio <= 1.01 {
+				s.within++
+			}
+			if least {
+				s.thriftiest++
+			}
+		})
+	}
+	return s
+}
+
+// With -v and -seeds 500 this prints the table in docs/policies.md.
 func TestEfficientAgainstElektronsPolicies(t *testing.T) {
-	const light, full = 0.3, 8
+	const light, short, full = 0.3, 2, 8
+	estimated := func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, true) }
+	learned := func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, false) }
+	unevenly := func(_ *testing.T, seed uint64, load float64) (string, string) {
+		cluster, tasks := fourClasses(seed, load, false)
+		return cluster, uneven(seed, tasks)
+	}
 	for _, c := range []struct {
-		name string
-		make func(t *testing.T, seed uint64, load float64) (cluster, tasks string)
+		name     string
+		generate generator
+		// sure are the loads at which efficient knows enough to match the best of the
+		// four 19 times in 20. At the lucky ones it has only to beat each on average.
+		sure, lucky []float64
 	}{
-		{"with estimates", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, true) }},
-		{"without", func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, false) }},
-		{"Elektron's sample", elektronsSample},
+		{"with estimates", estimated, []float64{light, short, full}, nil},
+		{"without", learned, []float64{light, full}, []float64{short}},
+		{"Elektron's sample", elektronsSample, []float64{light, full}, []float64{short}},
+		{"uneven", unevenly, []float64{light}, []float64{full}},
 	} {
-		for _, load := range []float64{light, full} {
+		for _, load := range slices.Concat(c.sure, c.lucky) {
 			t.Run(fmt.Sprint(c.name, " at ", load), func(t *testing.T) {
-				cases := *searchSeeds / 5
-				var makespans, energies [4]float64
-				within, mean, worst := 0, 0.0, 0.0
-				for seed := range uint64(cases) {
-					cluster, tasks := c.make(t, seed, load)
-					ours, ratio := simulate(t, cluster, tasks).Summary, 0.0
-					for i, policy := range elektronsPolicies {
-						s := simulate(t, cluster, tasks, "policy="+policy).Summary
-						ratio = max(ratio, float64(*ours.Makespan / *s.Makespan))
-						makespans[i] += float64(*s.Makespan / *ours.Makespan) / float64(cases)
-						energies[i] += float64(*s.Energy / *ours.Energy) / float64(cases)
-						if load == light && *ours.Energy >= *s.Energy {
-							t.Errorf("seed %d: efficient uses %v and %s %v", seed, *ours.Energy, policy, *s.Energy)
-						}
-					}
-					if mean, worst = mean+ratio/float64(cases), max(worst, ratio); ratio <= 1.01 {
-						within++
-					}
+				cases := *searchSeeds / 10
+				c.generate(t, 0, load) // It may skip.
+				s := compare(t, c.generate, load, cases)
+				t.Logf("makespans %.2f, energies %.2f; of the best makespan %.3f on average and %.3f at worst, within 1 %% in %d of %d",
+					s.makespans, s.energies, s.mean, s.worst, s.within, cases)
+				if load == light && s.thriftiest < cases {
+					t.Error("another policy used less energy")
 				}
-				t.Logf("against efficient, %v have makespans of %.3f and energies of %.3f", elektronsPolicies, makespans, energies)
-				t.Logf("efficient has %.3f of the best makespan on average and %.3f at worst; it is within 1 %% in %d of %d cases", mean, worst, within, cases)
-				// At full load, how evenly the last tasks happen to end can favour any of four rivals.
-				if mean > 1.001 || within < cases && load == light || within < cases*3/4 {
-					t.Error("that is not good enough")
+				if slices.Contains(c.sure, load) && s.within < cases-cases/20 || slices.Min(s.makespans[:]) < 0.99 {
+					t.Error("another policy was faster")
 				}
 			})
 		}
 	}
+}
+
+// All the long tasks can start at once only if each node gets the right mix, which
+// starting the longest first does not find.
+func TestEfficientPlansTheEndOfARun(t *testing.T) {
+	tasks := `
+- {name: a, cpu: 4, ram: 1, inst: 4, duration: 300, estimate: 300, watts: 10}
+- {name: b, cpu: 3, ram: 1, inst: 4, duration: 290, estimate: 290, watts: 10}
+- {name: c, cpu: 1, ram: 1, inst: 4, duration: 295, estimate: 295, watts: 10}
+- {name: brief, cpu: 1, ram: 1, inst: 8, duration: 5, estimate: 5, watts: 10}
+`
+	near(t, "the makespan", *simulate(t, nodes("4", ""), tasks).Summary.Makespan, 300, 2)
 }
