@@ -60,6 +60,8 @@ type View interface {
 	// Surprise returns how wrong expected run times have lately been, as a mean
 	// share from 0 to 1.
 	Surprise() float64
+	// Budgeted reports whether the core is keeping a budget.
+	Budgeted() bool
 
 	// Find returns the first task in the query's order that Launch would accept on
 	// the node, or nil.

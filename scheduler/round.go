@@ -41,6 +41,7 @@ func (r *round) Kinds() []*NodeKind       { return r.roster.kinds }
 func (r *round) Waiting() iter.Seq[*Task] { return r.queue.all }
 func (r *round) Edits() uint64            { return r.queue.edits }
 func (r *round) Surprise() float64        { return r.lessons.surprise }
+func (r *round) Budgeted() bool           { return r.ledger.binds }
 func (r *round) Backlog() float64         { return r.queue.work }
 
 func (r *round) Offers() iter.Seq[*Node] {

@@ -5,6 +5,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+// leisure is how many times its length the queue must last for a task to be in no hurry.
+const leisure = 3
+
 // efficient starts the longest tasks first, each on the kind of node where it
 // costs the fewest joules without lengthening the run. Smaller tasks fill the
 // gaps, as far as a [claim] lets them. While the queue is deep and every node will
@@ -102,10 +105,15 @@ func (e *efficient) choose(v scheduler.View, n *scheduler.Node) (t *scheduler.Ta
 	if t = v.Find(n, scheduler.Query{Order: scheduler.Longest}); t == nil {
 		return nil, false
 	}
+	drain := e.timeToDrain(v)
 	if better := e.packer.pick(v, n, t); better != nil {
 		t, packed = better, true
+	} else if learned := t.RunTime(n.Kind()); v.Budgeted() && t.Spec().Estimate == 0 && learned > 0 && leisure*learned < drain {
+		// Learned lengths sort the queue by name, and tasks of one name draw alike and
+		// peak together. A budget goes further on a mix.
+		t = v.Find(n, scheduler.Query{Order: scheduler.Oldest})
 	}
-	return e.claim.vet(v, n, t, e.timeToDrain(v)), packed
+	return e.claim.vet(v, n, t, drain), packed
 }
 
 // timeToDrain is how long the whole cluster needs for the tasks that wait.

@@ -101,8 +101,7 @@ func (s *share) gather(v scheduler.PowerView) {
 				if st.Busy {
 					st.assess()
 					s.all = append(s.all, st)
-				} else if v.Quiet() || n.Total().Watts < units.ToMilli(st.Meter.Max-st.Meter.Idle-1) {
-					// A node that advertises its cap would otherwise stay too small for large tasks.
+				} else if v.Quiet() {
 					v.Cap(n, 0, "nothing is running on it")
 				}
 			}
