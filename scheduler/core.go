@@ -13,6 +13,8 @@ import (
 type Core struct {
 	cfg Config
 	now units.Seconds
+	// era moves on with each decision, and whenever a task may fit where it did not.
+	era uint64
 
 	roster   roster
 	offers   offerBook
@@ -105,6 +107,7 @@ func (c *Core) Handle(now units.Seconds, event Event) {
 func (c *Core) Decide(now units.Seconds) *Orders {
 	c.begin(now)
 	c.out.Wake = units.Never
+	c.era++
 	c.stepBudgets()
 	c.regroup()
 	c.admitArrivals()

@@ -90,7 +90,7 @@ func (c *Core) regroup() {
 
 // freeChanged notes that the node's offers or tenants have changed.
 func (n *Node) freeChanged() {
-	n.power.sums.current = false
+	n.power.sums.current, n.answer = false, answer{}
 	if n.kind != nil && !n.reindex {
 		n.reindex, n.kind.outdated = true, append(n.kind.outdated, n)
 	}

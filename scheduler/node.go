@@ -28,7 +28,8 @@ type Node struct {
 	lines  []*line
 	limits []*limit
 
-	pool pool
+	pool   pool
+	answer answer
 	// used is what attempts and staged were admitted with.
 	used     Resources
 	attempts []*attempt

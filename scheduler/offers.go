@@ -29,8 +29,6 @@ type pool struct {
 	until, back units.Seconds
 	// fresh is set when the pool has grown since the last round.
 	fresh bool
-	// uselessAt is 1 more than offerBook.loosened for as long as no task is known to fit.
-	uselessAt uint64
 	// older and newer link the nodes that have offers, by age.
 	older, newer *Node
 }
@@ -58,8 +56,6 @@ type offerBook struct {
 	// fresh are the nodes that the next round looks at, unless allFresh is set.
 	fresh    []*Node
 	allFresh bool
-	// loosened counts the changes that may have let a task fit where none did.
-	loosened uint64
 	// staging are the nodes that have staged attempts.
 	staging []*Node
 
@@ -120,7 +116,7 @@ func (c *Core) offered(offers Offers) {
 
 // freshen has the next round look at a node.
 func (c *Core) freshen(n *Node) {
-	if n.pool.uselessAt = 0; !n.pool.fresh {
+	if !n.pool.fresh {
 		n.pool.fresh, c.offers.fresh = true, append(c.offers.fresh, n)
 	}
 }
@@ -173,7 +169,7 @@ func (c *Core) reply(n *Node, launches []Launch) {
 		b.ids = append(b.ids, o.id)
 	}
 	r := Reply{Node: n.info.Name, Offers: b.ids[from:len(b.ids):len(b.ids)], Launches: launches}
-	if c.queue.size == 0 || c.paused || p.uselessAt == b.loosened+1 || c.find(n, Query{Order: c.queue.order}) == nil {
+	if c.queue.size == 0 || c.paused || c.first(n) == nil {
 		if r.Refuse = longRefusal; p.back > c.now {
 			r.Refuse = min(r.Refuse, p.back-c.now)
 		}
@@ -212,7 +208,7 @@ func (c *Core) returnOffers() {
 func (c *Core) loosen(need Resources) {
 	b := &c.offers
 	b.allFresh = true
-	b.loosened++
+	c.era++
 	if b.connected && (b.suppressed || b.refused != Resources{} && b.refused.Holds(need)) {
 		b.reviveWanted = true
 	}

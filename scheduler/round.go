@@ -64,12 +64,29 @@ func (r *round) Offers() iter.Seq[*Node] {
 }
 
 func (r *round) Find(n *Node, q Query) *Task {
-	r.queue.order = q.Order
-	t := (*Core)(r).find(n, q)
-	if t == nil && q == (Query{Order: q.Order}) {
-		n.pool.uselessAt = r.offers.loosened + 1
+	if r.queue.order = q.Order; q == (Query{Order: q.Order}) {
+		return (*Core)(r).first(n)
 	}
-	return t
+	return (*Core)(r).find(n, q)
+}
+
+// answer is the first task that was found for a node, or nil if none fits it.
+type answer struct {
+	task  *Task
+	order Order
+	// era is the core's when it was found, or 0 once the node has changed.
+	era uint64
+}
+
+// first returns the first task that fits a node, in the order last asked for.
+// Within an era tasks only leave and budgets only tighten, so an answer stands for
+// as long as its task fits.
+func (c *Core) first(n *Node) *Task {
+	a := &n.answer
+	if a.era != c.era || a.task != nil && (a.order != c.queue.order || c.check(a.task, n) != Fits) {
+		*a = answer{c.find(n, Query{Order: c.queue.order}), c.queue.order, c.era}
+	}
+	return a.task
 }
 
 func (c *Core) find(n *Node, q Query) *Task {

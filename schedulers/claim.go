@@ -54,9 +54,7 @@ func (c *claim) vet(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drai
 			return t
 		}
 	}
-	if c.node != n && c.node != nil {
-		v.Later(0) // the node that was set aside is free again
-	}
+	// A node that was set aside before is offered again soon, since a task fits it.
 	c.task, c.id, c.node = passed, passed.ID(), n
 	return backfill(v, n, here)
 }

@@ -72,9 +72,17 @@ func split(points []point, room, axes, depth int) {
 		split(points, half, axes, depth)
 		return
 	}
+	// A split among equals would prune nothing.
+	for tried := 1; tried < axes && level(points, depth%axes); tried++ {
+		depth++
+	}
 	partition(points, half, depth%axes)
 	split(points[:half], half, axes, depth+1)
 	split(points[half:], half, axes, depth+1)
+}
+
+func level(points []point, axis int) bool {
+	return !slices.ContainsFunc(points, func(p point) bool { return p.at[axis] != points[0].at[axis] })
 }
 
 // partition moves the k points that are least on an axis to the front.
