@@ -210,14 +210,18 @@ func (c *Core) doubtCap(n *Node) {
 	}
 }
 
-// verifyCap notices a confirmed cap that is not honoured or has gone, as when an agent restarts.
-func (c *Core) verifyCap(n *Node, s *Sample) {
-	k := &n.cap
-	if k.ceiling == 0 {
+// measureExcess notes how far a sample is above the node's confirmed cap.
+func (n *Node) measureExcess(s *Sample) {
+	if k := &n.cap; k.ceiling == 0 {
 		n.power.excess = 0
 	} else if s.Start >= k.confirmedAt {
 		n.power.excess = max(s.Watts-k.ceiling, 0)
 	}
+}
+
+// verifyCap notices a confirmed cap that has gone, as when an agent restarts.
+func (c *Core) verifyCap(n *Node, s *Sample) {
+	k := &n.cap
 	if k.asked != (capLevel{}) && !k.pending && !k.failed && s.Start > k.confirmedAt && s.Cap == 0 {
 		c.capAnswered(CapResult{Node: s.Node, Seq: k.seq, Err: "the node reports that it has no cap"})
 		k.ceiling, k.retryAt = 0, c.now
@@ -235,7 +239,7 @@ func (c *Core) SetCapper(now units.Seconds, name string, capper Capper, reason s
 			}
 		}
 	}
-	c.cfg.Capper, c.cfg.CapperName = capper, name
+	c.cfg.Capper = capper
 	c.record(Record{Kind: KindCapper, Name: name, Reason: reason})
 	c.nodeChanged()
 }

@@ -26,8 +26,7 @@ type Config struct {
 	Policy     Policy
 	PolicyName string
 	// Capper may be nil: budgets are then kept by admission alone.
-	Capper     Capper
-	CapperName string
+	Capper Capper
 
 	Watts WattsMode
 	// IgnoreClassWatts makes tasks ask for their plain watts on every class.

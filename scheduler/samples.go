@@ -86,6 +86,7 @@ func (c *Core) sampled(s *Sample) {
 	}
 	p.silent, p.watts, p.other, p.cap, p.start, p.end = false, s.Watts, s.Other, s.Cap, s.Start, s.End
 	p.sums.current = false
+	n.measureExcess(s)
 	c.verifyCap(n, s)
 	c.powerChanged()
 

@@ -25,7 +25,7 @@ type Change struct {
 // Like [Control.Apply], it is for use within [Control.Call] or [Service.Open].
 func (c *Control) InForce() Change {
 	s := c.s
-	now := Change{s.config.PolicyName, s.config.CapperName, map[string]units.Watts{"": s.core.Budget("")}}
+	now := Change{s.config.PolicyName, s.config.capperName, map[string]units.Watts{"": s.core.Budget("")}}
 	for _, b := range s.config.Budgets {
 		now.Budgets[b.Name] = s.core.Budget(b.Name)
 	}
@@ -59,7 +59,7 @@ func (c *Control) Apply(change Change, reason string, restored bool) (err error)
 	limited := slices.ContainsFunc(budgets, func(b scheduler.Budget) bool { return b.Steps[0].Watts > 0 })
 	byDefault := limited && trial.settings.Capper.Name == "" && s.config.Capper == nil
 	if change.Capper != "" || byDefault {
-		if trial.config.Capper, trial.config.CapperName, err = NewCapper(cmp.Or(change.Capper, "share"), s.settings); err != nil {
+		if trial.config.Capper, trial.config.capperName, err = NewCapper(cmp.Or(change.Capper, "share"), s.settings); err != nil {
 			return err
 		}
 		if err := trial.checkCapper(meters, restored); err != nil {
@@ -72,9 +72,9 @@ func (c *Control) Apply(change Change, reason string, restored bool) (err error)
 		s.core.SetPolicy(now, s.config.PolicyName, s.config.Policy, reason)
 	}
 	if byDefault {
-		s.core.SetCapper(now, s.config.CapperName, s.config.Capper, "the default under a budget")
+		s.core.SetCapper(now, s.config.capperName, s.config.Capper, "the default under a budget")
 	} else if change.Capper != "" {
-		s.core.SetCapper(now, s.config.CapperName, s.config.Capper, reason)
+		s.core.SetCapper(now, s.config.capperName, s.config.Capper, reason)
 	}
 	for _, b := range budgets {
 		s.core.SetBudget(now, b.Name, b.Steps[0].Watts, reason)

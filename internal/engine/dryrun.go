@@ -37,7 +37,7 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 	defer s.release()
 
 	core, now := s.core, s.world.now()
-	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.CapperName, Nodes: len(core.Nodes())}
+	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.capperName, Nodes: len(core.Nodes())}
 	if w, found := core.Misfit(now); found {
 		f.Misfit = &w
 	}

@@ -25,15 +25,21 @@ func clusterKind(settings configs.Run) string {
 	return onMesos
 }
 
+// setup is the core's settings, and the name that its capper goes by.
+type setup struct {
+	scheduler.Config
+	capperName string
+}
+
 // coreConfig turns settings into the core's. Each call makes a new policy and capper.
-func coreConfig(settings configs.Run, start time.Time) (scheduler.Config, error) {
-	config := scheduler.Config{
+func coreConfig(settings configs.Run, start time.Time) (setup, error) {
+	config := setup{Config: scheduler.Config{
 		Watts: scheduler.WattsMode(settings.Watts), IgnoreClassWatts: !settings.ClassToWatts,
 		Margin: settings.Budget.Margin, KillOverBudget: settings.Budget.Kill,
 		MaxSlowdown: settings.Capper.MaxSlowdown, CapsHold: settings.Capper.OnExpiry == "hold",
 		AllowUnmeasured: settings.Agents.AllowUnmeasured, FailFast: settings.FailFast, AtMostOnce: settings.AtMostOnce,
 		Patience: settings.UnscheduledAfter, OfferHold: settings.OfferHold,
-	}
+	}}
 	var err error
 	if config.Policy, config.PolicyName, err = newPolicy(settings); err != nil {
 		return config, err
@@ -45,7 +51,7 @@ func coreConfig(settings configs.Run, start time.Time) (scheduler.Config, error)
 	if len(config.Budgets) > 0 {
 		fallback = "share"
 	}
-	config.Capper, config.CapperName, err = NewCapper(cmp.Or(settings.Capper.Name, fallback), settings)
+	config.Capper, config.capperName, err = NewCapper(cmp.Or(settings.Capper.Name, fallback), settings)
 	return config, err
 }
 

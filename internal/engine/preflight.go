@@ -46,7 +46,7 @@ func (s *session) warn(format string, args ...any) {
 }
 
 func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) error {
-	capper, name, nodes := s.config.Capper, s.config.CapperName, s.core.Nodes()
+	capper, name, nodes := s.config.Capper, s.config.capperName, s.core.Nodes()
 	if capper == nil || len(nodes) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) e
 	case len(unable) == len(nodes):
 		// The capper stays, for any node that can cap and joins later.
 		s.warn("no node can be capped, so the budget is kept by admission alone")
-		s.config.CapperName = "none"
+		s.config.capperName = "none"
 	case len(unable) > 0:
 		s.warn("%d of %d nodes cannot be capped, and only admission limits their power: %s", len(unable), len(nodes), abridge(unable))
 	}

@@ -96,7 +96,7 @@ func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
 	} else if s.world, err = newRealWorld(settings, s.meta.ID, 0, nodes, needsGPUs(in.Tasks)); err != nil {
 		return err
 	}
-	s.core = scheduler.New(s.config)
+	s.core = scheduler.New(s.config.Config)
 	s.core.Submit(0, in.Tasks, "")
 	return nil
 }

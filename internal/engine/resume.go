@@ -28,7 +28,7 @@ func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
 	if err := s.configure(filepath.Join(s.dir, profilesFile), s.settings.Profiles); err != nil {
 		return err
 	}
-	if s.core, err = scheduler.Restore(s.config, slices.Values(s.replayed)); err != nil {
+	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(s.replayed)); err != nil {
 		return fmt.Errorf("%s: the journal does not add up: %w", s.dir, err)
 	}
 	elapsed, gpus := units.SecondsOf(time.Since(s.meta.Start)), false
@@ -50,7 +50,7 @@ func (s *session) restart() {
 			s.config.Capper = fresh.Capper
 		}
 		var core *scheduler.Core
-		if core, err = scheduler.Restore(s.config, slices.Values(s.replayed)); err == nil {
+		if core, err = scheduler.Restore(s.config.Config, slices.Values(s.replayed)); err == nil {
 			s.core = core
 		}
 	}

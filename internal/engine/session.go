@@ -18,7 +18,7 @@ type session struct {
 	meta     logs.Meta
 	dir      string
 
-	config scheduler.Config
+	config setup
 	core   *scheduler.Core
 	world  world
 	writer *logs.Writer
@@ -43,7 +43,7 @@ func (s *session) begin(ctx context.Context) (err error) {
 	first := s.core.Records()
 	var later []scheduler.Record
 	if s.writer == nil {
-		s.meta.Policy, s.meta.Capper = s.config.PolicyName, s.config.CapperName
+		s.meta.Policy, s.meta.Capper = s.config.PolicyName, s.config.capperName
 		durable := first
 		if s.meta.Master == onSim && s.influx == nil {
 			durable, later = nil, first
