@@ -68,6 +68,7 @@ func measured(t *testing.T, tasks, cluster string, settings ...string) *logs.Run
 
 // The baselines and the bound were computed outside Rheostat, and come with the workloads.
 func TestBudgetsOnMeasuredJobs(t *testing.T) {
+	testenv.Sweep(t)
 	const emmy, cresco = "budget=16640W", "budget=6400W"
 	within := func(t *testing.T, what string, got, most units.Seconds) {
 		t.Helper()
@@ -142,6 +143,7 @@ func testPrediction(t *testing.T) {
 }
 
 func TestRealTracesReplay(t *testing.T) {
+	testenv.Sweep(t)
 	for trace, cluster := range map[string]string{
 		"data/jobs/kestrel-2024-early.csv.gz":    "nodes: [{name: k, count: 2300, cpu: 104, ram: 256GiB, idle_watts: 100, max_watts: 1200}]",
 		"data/swf/NASA-iPSC-1993-3.1-cln.swf.gz": "nodes: [{name: n, count: 16, cpu: 8, ram: 16GiB, idle_watts: 50, max_watts: 250}]",

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rheostat-sched/rheostat/internal/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -147,6 +148,7 @@ func (tr trial) check(run *logs.Run) error {
 }
 
 func TestFaultSearch(t *testing.T) {
+	testenv.Sweep(t)
 	for seed := *searchFrom; seed < *searchFrom+*searchSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			tr := randomTrial(t, seed)
