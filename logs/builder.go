@@ -46,7 +46,12 @@ type builder struct {
 	first  []int32
 	others map[scheduler.AttemptID]int32
 	tasks  int
+	// blocks are the start of run.Records. Growing one slice to the millions of caps
+	// in a long run would copy them many times over.
+	blocks [][]scheduler.Record
 }
+
+const blockSize = 1 << 12
 
 func newBuilder(nodes []Node) *builder {
 	return &builder{
@@ -76,10 +81,17 @@ func (b *builder) add(record *scheduler.Record) error {
 		}
 	default:
 		if !b.nodes.note(record) {
-			b.run.Records = append(b.run.Records, *record)
+			b.keep(record)
 		}
 	}
 	return nil
+}
+
+func (b *builder) keep(record *scheduler.Record) {
+	if len(b.run.Records) == blockSize {
+		b.blocks, b.run.Records = append(b.blocks, b.run.Records), make([]scheduler.Record, 0, blockSize)
+	}
+	b.run.Records = append(b.run.Records, *record)
 }
 
 func (b *builder) submit(record *scheduler.Record) error {
@@ -214,7 +226,7 @@ func (b *builder) finish(dir string, meta Meta) *Run {
 		b.nodes.node(name)
 	}
 	run := b.run
-	run.Dir, run.Meta = dir, meta
+	run.Dir, run.Meta, run.Records = dir, meta, slices.Concat(append(b.blocks, run.Records)...)
 	run.Meta.Nodes = b.nodes.nodes
 	*b = builder{}
 	run.summarise()
