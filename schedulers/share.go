@@ -15,8 +15,6 @@ const (
 	headroomWatts = 2
 	// idleNoise is the part of an empty node's draw that is kept in hand.
 	idleNoise = 0.02
-	// trivialShare is the part of a node's range by which a cap is not worth moving.
-	trivialShare = 0.004
 )
 
 // share divides a budget by water-filling. Empty nodes count at their draw and
@@ -27,7 +25,7 @@ type share struct {
 	stakes map[*scheduler.Node]*stake
 	// all are this call's stakes, and pots the same by budget, smallest first.
 	all  []*stake
-	pots []pot
+	pots []*pot
 	call int
 }
 
@@ -42,12 +40,16 @@ type stake struct {
 	// as when the agent keeps watts back for DRAM.
 	overhead units.Watts
 	vessel
+	leeway
+	pots []*pot
 }
 
 // pot is a budget's busy nodes, and the watts that are left for them.
 type pot struct {
 	watts  units.Watts
 	stakes []*stake
+	// spare is what the caps leave of watts.
+	spare units.Watts
 }
 
 func newShare(CapperOptions) scheduler.Capper {
@@ -71,7 +73,7 @@ func (s *share) Cap(v scheduler.PowerView) {
 	for _, p := range s.pots {
 		pour(p.stakes, p.watts)
 	}
-	s.ignoreTrifles()
+	s.settle()
 	for _, st := range s.all {
 		if st.high < st.Cap || st.Cap == 0 {
 			v.Cap(st.node, st.high, "to keep within the budget")
@@ -89,7 +91,7 @@ func (s *share) gather(v scheduler.PowerView) {
 	s.call++
 	s.all, s.pots = s.all[:0], s.pots[:0]
 	for _, l := range v.Limits() {
-		p := pot{watts: l.Watts - l.Fixed, stakes: make([]*stake, 0, len(l.Nodes))}
+		p := &pot{watts: l.Watts - l.Fixed, stakes: make([]*stake, 0, len(l.Nodes))}
 		for _, n := range l.Nodes {
 			st := s.stakes[n]
 			if st == nil {
@@ -97,7 +99,7 @@ func (s *share) gather(v scheduler.PowerView) {
 				s.stakes[n] = st
 			}
 			if st.call != s.call {
-				st.call, st.Power = s.call, v.Power(n)
+				st.call, st.Power, st.pots = s.call, v.Power(n), st.pots[:0]
 				if st.Busy {
 					st.assess()
 					s.all = append(s.all, st)
@@ -106,14 +108,14 @@ func (s *share) gather(v scheduler.PowerView) {
 				}
 			}
 			if st.Busy {
-				p.stakes = append(p.stakes, st)
+				p.stakes, st.pots = append(p.stakes, st), append(st.pots, p)
 			} else {
 				p.watts -= st.Floor * (1 + idleNoise)
 			}
 		}
 		s.pots = append(s.pots, p)
 	}
-	slices.SortStableFunc(s.pots, func(a, b pot) int { return cmp.Compare(len(a.stakes), len(b.stakes)) })
+	slices.SortStableFunc(s.pots, func(a, b *pot) int { return cmp.Compare(len(a.stakes), len(b.stakes)) })
 }
 
 // assess works out what a busy node would use. A reading under a cap says only
@@ -136,7 +138,7 @@ func (st *stake) assess() {
 }
 
 // meetDemands serves each priority in turn, keeping back the floors of the rest.
-func (p pot) meetDemands() {
+func (p *pot) meetDemands() {
 	slices.SortStableFunc(p.stakes, func(a, b *stake) int { return cmp.Compare(b.Priority, a.Priority) })
 	left := p.watts
 	for _, st := range p.stakes {
@@ -152,26 +154,5 @@ func (p pot) meetDemands() {
 		}
 		left -= pour(rest[:size], left)
 		rest = rest[size:]
-	}
-}
-
-// ignoreTrifles keeps the caps that are nearly right, as far as the budgets bear it.
-func (s *share) ignoreTrifles() {
-	for _, st := range s.all {
-		st.low = st.high
-		if trifle := trivialShare * (st.Meter.Max - st.Meter.Idle); st.Cap >= st.Floor && max(st.high-st.Cap, st.Cap-st.high) <= trifle {
-			st.high = st.Cap
-		}
-	}
-	for _, p := range s.pots {
-		over := -p.watts
-		for _, st := range p.stakes {
-			over += st.high
-		}
-		for _, st := range p.stakes {
-			if over > 0 && st.high > st.low {
-				over, st.high = over-(st.high-st.low), st.low
-			}
-		}
 	}
 }

@@ -20,11 +20,15 @@ func (v *vessel) holds(level units.Watts) units.Watts {
 // them, and lowers each one's high to what it then holds. It returns their sum,
 // which exceeds watts only if their lows do.
 func pour(stakes []*stake, watts units.Watts) units.Watts {
-	total := func(level units.Watts) (sum units.Watts) {
+	// total also returns how fast the sum rises with the level.
+	total := func(level units.Watts) (sum, slope units.Watts) {
 		for _, st := range stakes {
-			sum += st.holds(level)
+			held := st.holds(level)
+			if sum += held; held > st.low && held < st.high {
+				slope += st.width
+			}
 		}
-		return sum
+		return sum, slope
 	}
 	var under, over, brim units.Watts
 	for _, st := range stakes {
@@ -36,13 +40,20 @@ func pour(stakes []*stake, watts units.Watts) units.Watts {
 		return brim
 	}
 	const precision = 0.05 // watts, over all the vessels
-	sum := total(under)
-	for step := 0; step < 50 && sum < watts-precision; step++ {
-		middle := (under + over) / 2
-		if at := total(middle); at <= watts {
-			under, sum = middle, at
+	sum, _ := total(under)
+	// Newton's method, with a bisection wherever it leaves the bracket.
+	for step, level := 0, over; step < 50 && sum < watts-precision; step++ {
+		if level <= under || level >= over {
+			level = (under + over) / 2
+		}
+		at, slope := total(level)
+		if at <= watts {
+			under, sum = level, at
 		} else {
-			over = middle
+			over = level
+		}
+		if slope > 0 {
+			level += (watts - precision/2 - at) / slope
 		}
 	}
 	for _, st := range stakes {

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -137,5 +138,28 @@ func TestAReadingUnderACapIsOnlyALowerBound(t *testing.T) {
 	near(t, "the prediction after a capped run", lastPrediction(run, "a"), 150, 1)
 	if last := run.Records[len(run.Records)-1]; last.Kind != scheduler.KindCap || last.Watts != 0 {
 		t.Errorf("the run ends with %+v, not with its cap released", last)
+	}
+}
+
+func TestShareMovesOneTasksWattsAmongAFewNodes(t *testing.T) {
+	var tasks strings.Builder
+	for i := range 800 {
+		fmt.Fprintf(&tasks, "- {name: a, cpu: 8, ram: 1, draw: 200, duration: %d}\n", 5000+i*37%4000)
+	}
+	run := simulate(t, nodes("400", ""), tasks.String(), "budget=70kW", "policy=first-fit")
+	orders := 0
+	for _, r := range run.Records {
+		if r.Kind == scheduler.KindCapOrder && r.At > 10 && r.At < 10_000 {
+			orders++
+		}
+	}
+	// Each of the first 400 tasks is replaced in that time.
+	if orders > 400*40 {
+		t.Errorf("%d caps were ordered", orders)
+	}
+	for _, step := range run.GroupPower(nil, 10, 10_000) {
+		if step.Watts > 70_000 || step.Watts < 69_700 {
+			t.Fatalf("from %v the power is %v", step.Start, step.Watts)
+		}
 	}
 }
