@@ -17,7 +17,8 @@ const shortestPhase units.Seconds = 0.001
 // Rerun is what the simulator needs to run a finished run again.
 type Rerun struct {
 	// Workload has a row for each task instance, with its declared fields and
-	// arrival, and its measured duration and draw as its Truth.
+	// arrival, and its measured duration and draw as its Truth. Durations are
+	// scaled to a node of speed 1.
 	Workload workload.Workload
 	// Nodes all have a Meter. Its Idle is what the node drew besides the run's
 	// tasks, and its Max leaves room for the most that they drew together.
@@ -92,6 +93,11 @@ func refit(described *scheduler.Meter, rows []Row, span spell, attempts []*Attem
 // in the simulator.
 func (a *Attempt) ranFor() units.Seconds { return max(roundTime(a.End-a.Launch), shortestPhase) }
 
+// replayable reports whether an attempt ran to an end that was not the cluster's doing.
+func (a *Attempt) replayable() bool {
+	return a.Start != units.Never && a.End != units.Never && a.State != scheduler.Lost && (a.State != scheduler.Killed || !a.Again)
+}
+
 // peakDraw returns the most that attempts drew at once.
 func peakDraw(attempts []*Attempt, draws map[*Attempt]units.Watts) (peak units.Watts) {
 	rows := make([][]Row, len(attempts))
@@ -106,9 +112,12 @@ func peakDraw(attempts []*Attempt, draws map[*Attempt]units.Watts) (peak units.W
 
 func (r *Run) measuredWorkload(draws map[*Attempt]units.Watts) workload.Workload {
 	truths, typical := r.truths(draws)
-	finished := map[scheduler.TaskID]bool{}
+	finished, took := map[scheduler.TaskID]bool{}, map[scheduler.TaskID]units.Seconds{}
 	for i := range r.Attempts {
-		finished[r.Attempts[i].Task] = r.Attempts[i].State == scheduler.Finished
+		a := &r.Attempts[i]
+		if finished[a.Task] = a.State == scheduler.Finished; a.replayable() {
+			took[a.Task] += a.ranFor()
+		}
 	}
 	var w workload.Workload
 	var guessed, leftOut int
@@ -124,7 +133,7 @@ func (r *Run) measuredWorkload(draws map[*Attempt]units.Watts) workload.Workload
 			}
 			task := *s.Spec
 			task.Inst = 1
-			if truth.Duration > task.Timeout && (len(truth.Phases) > 1 || finished[s.First+i]) {
+			if took[s.First+i] > task.Timeout && (len(truth.Phases) > 1 || finished[s.First+i]) {
 				// The limit was on each attempt from its start, not on their sum from their launches.
 				task.Timeout = 0
 			}
@@ -146,18 +155,23 @@ func (r *Run) truths(draws map[*Attempt]units.Watts) (map[scheduler.TaskID]workl
 		joules  units.Joules
 	}
 	truths, totals := map[scheduler.TaskID]workload.Truth{}, map[string]total{}
+	speeds := map[string]float64{}
+	for _, node := range r.Meta.Nodes {
+		speeds[node.Name] = node.Speed()
+	}
 	for i := range r.Attempts {
 		a := &r.Attempts[i]
-		if a.Start == units.Never || a.End == units.Never || a.State == scheduler.Lost || a.State == scheduler.Killed && a.Again {
+		if !a.replayable() {
 			continue
 		}
+		length := a.ranFor() * units.Seconds(cmp.Or(speeds[a.Node], 1))
 		draw, measured := draws[a]
 		if !measured {
 			draw = cmp.Or(a.Predicted, a.Watts, a.Spec.Watts)
 		}
-		truths[a.Task] = truthOf(append(truths[a.Task].Phases, workload.Phase{Duration: a.ranFor(), Draw: draw})...)
+		truths[a.Task] = truthOf(append(truths[a.Task].Phases, workload.Phase{Duration: length, Draw: draw})...)
 		if t := totals[a.Spec.Name]; a.State == scheduler.Finished {
-			totals[a.Spec.Name] = total{t.count + 1, t.seconds + a.ranFor(), t.joules + draw.Over(a.ranFor())}
+			totals[a.Spec.Name] = total{t.count + 1, t.seconds + length, t.joules + draw.Over(length)}
 		}
 	}
 	typical := map[string]workload.Truth{}

@@ -80,7 +80,7 @@ func (c *Core) admits(t *Task, n *Node) Cause {
 func (c *Core) permits(t *Task, n *Node) Cause {
 	f := &t.figures[n.kind.index]
 	if left := n.pool.timeLeft(c.now); left != units.Never {
-		runTime := units.Seconds(f.runTime)
+		runTime := units.Seconds(float64(f.runTime) * c.worstSlowdown(n))
 		if runTime == 0 {
 			runTime = t.spec.Timeout
 		}

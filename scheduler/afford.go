@@ -2,15 +2,11 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/units"
 )
-
-// shortGrace is how long a shortfall lasts before it is reported or tasks are killed.
-const shortGrace = 2
 
 // cost is how much a new task raises the floor of a node's budgets.
 func (c *Core) cost(n *Node, reserve units.Watts) units.Watts {
@@ -20,20 +16,28 @@ func (c *Core) cost(n *Node, reserve units.Watts) units.Watts {
 	return reserve
 }
 
-// reserveFor is what a budget sets aside for a task. With nothing else running
-// the margin is waived, so that a tight budget still makes progress.
-func (l *limit) reserveFor(f *figure) units.Watts {
+// reserveFor is what a budget sets aside for a task on a node. With nothing else
+// running the margin is waived, so that a tight budget still makes progress.
+func (c *Core) reserveFor(l *limit, f *figure, n *Node) units.Watts {
 	if l.tenants == 0 {
-		return units.Watts(f.least)
+		return c.leastReserve(f, n)
 	}
 	return units.Watts(f.reserve)
+}
+
+// leastReserve is nothing for a mere guess, if a cap will hold the task while it is measured.
+func (c *Core) leastReserve(f *figure, n *Node) units.Watts {
+	if f.unproven && c.steers(n) {
+		return 0
+	}
+	return units.Watts(f.least)
 }
 
 // affords is the part of the admission check for a node under a budget.
 func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 	cause := Fits
 	for _, l := range n.limits {
-		if c.cost(n, l.reserveFor(f)) > l.roomUntil(c.now+units.Seconds(f.runTime))+epsilon {
+		if c.cost(n, c.reserveFor(l, f, n)) > l.roomUntil(c.now+units.Seconds(f.runTime))+epsilon {
 			return OverBudget
 		}
 		if due := t.family.launchedAt + staggerTime; c.now < due && f.phased && !c.steers(n) && l.room() < tight*(l.watts-l.idle) {
@@ -70,7 +74,7 @@ func (c *Core) commit(a *attempt) {
 	}
 	reserve := units.Watts(0)
 	for _, l := range n.limits {
-		reserve = max(reserve, l.reserveFor(&a.figure))
+		reserve = max(reserve, c.reserveFor(l, &a.figure, n))
 	}
 	if reserve < units.Watts(a.figure.reserve) && c.cost(n, units.Watts(a.figure.reserve)) > n.leastRoom() {
 		a.figure.reserve = float32(reserve)
@@ -79,7 +83,7 @@ func (c *Core) commit(a *attempt) {
 	cost := c.cost(n, reserve)
 	n.power.floor, n.power.wanted = n.power.floor+cost, n.power.wanted+reserve
 	for _, l := range n.limits {
-		l.floor, l.tenants = l.floor+cost, l.tenants+1
+		l.floor, l.wanted, l.tenants = l.floor+cost, l.wanted+units.Watts(a.figure.top), l.tenants+1
 	}
 	c.powerChanged()
 }
@@ -98,7 +102,7 @@ func (c *Core) expose(n *Node) bool {
 		return n.raiseExposure(n.power.planned)
 	}
 	// Under max_slowdown the cap must also have risen far enough.
-	if k := &n.cap; k.ceiling == 0 || k.confirmed.watts < n.power.floor-capStep {
+	if k := &n.cap; k.ceiling == 0 || k.confirmed.watts < n.easedFloor()-capStep {
 		return false
 	}
 	if !n.raiseExposure(max(n.most(), n.power.exposed)) {
@@ -124,71 +128,17 @@ func (n *Node) raiseExposure(to units.Watts) bool {
 	return true
 }
 
-// watchShortfall reports a budget that cannot be kept, and kills tasks if it may.
-func (c *Core) watchShortfall(l *limit) {
-	var drawn, missing units.Watts
-	if missing = l.floor - l.risk - l.watts; l.watts > 0 && missing > epsilon {
-		for _, n := range l.nodes {
-			if n.power.silent {
-				drawn += n.power.exposed
-			} else {
-				drawn += n.power.watts
-			}
-		}
+// worstSlowdown is how many times as long caps could make a task take on a node.
+func (c *Core) worstSlowdown(n *Node) float64 {
+	worst := 1.0
+	if !c.steers(n) {
+		return worst
 	}
-	if drawn <= l.watts {
-		l.short, l.reported = false, false
-		return
+	for _, l := range n.limits {
+		worst = max(worst, l.slowdown(l.span))
 	}
-	if !l.short {
-		l.short, l.shortSince = true, c.now
+	if c.cfg.MaxSlowdown >= 1 {
+		worst = min(worst, c.cfg.MaxSlowdown)
 	}
-	if due := l.shortSince + shortGrace; c.now < due {
-		c.caps.retryAt = min(c.caps.retryAt, due)
-		return
-	}
-	if !l.reported {
-		l.reported = true
-		c.warn("%s is %s short, and no cap can make that up; nothing more is launched under it for now", l, missing)
-	}
-	if c.cfg.KillOverBudget {
-		c.shed(l, min(missing, drawn-l.watts))
-	}
-}
-
-// shed kills tasks that stand for so many watts: the lowest priorities first, and
-// of those the ones that lose the least work.
-func (c *Core) shed(l *limit, watts units.Watts) {
-	relief := func(a *attempt) units.Watts {
-		if n := a.node; c.steers(n) {
-			return (n.power.floor - n.meter.Idle) / units.Watts(len(n.attempts))
-		}
-		return a.level()
-	}
-	var victims []*attempt
-	for _, n := range l.nodes {
-		if n.power.silent || n.down {
-			continue
-		}
-		if n.power.endedAt > n.power.start {
-			return // the samples do not yet show what the last to end has freed
-		}
-		for _, a := range n.attempts {
-			if a.killed == "" {
-				victims = append(victims, a)
-			} else {
-				watts -= relief(a)
-			}
-		}
-	}
-	slices.SortStableFunc(victims, func(a, b *attempt) int {
-		return cmp.Or(cmp.Compare(a.spec.Priority, b.spec.Priority), cmp.Compare(b.launchedAt, a.launchedAt))
-	})
-	for _, a := range victims {
-		if watts <= 0 {
-			return
-		}
-		watts -= relief(a)
-		c.kill(a, fmt.Sprintf("killed to keep %s", l), requeued)
-	}
+	return worst
 }

@@ -88,14 +88,15 @@ func (c *Core) groupBudgets() {
 	}
 	c.ledger.binds = false
 	for _, l := range c.ledger.limits {
-		l.nodes, l.idle = l.nodes[:0], 0
+		l.nodes, l.idle, l.span = l.nodes[:0], 0, 0
 		if l.watts == 0 || c.cfg.Capper != nil && c.cfg.Capper.Reactive() {
 			continue
 		}
 		c.ledger.binds = true
 		for _, n := range c.roster.nodes {
 			if !n.gone && n.info.Matches(l.Where) {
-				l.nodes, n.limits, l.idle = append(l.nodes, n), append(n.limits, l), l.idle+n.meter.Idle
+				l.nodes, n.limits = append(l.nodes, n), append(n.limits, l)
+				l.idle, l.span = l.idle+n.meter.Idle, l.span+n.span()
 			}
 		}
 	}

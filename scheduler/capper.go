@@ -96,7 +96,7 @@ func (v *powerView) Power(n *Node) Power {
 		Meter: n.meter, Watts: p.watts, Silent: p.silent && !n.gone, Throttled: p.throttled,
 		Settled: !k.pending && p.start >= max(p.changedAt, k.confirmedAt),
 		Cap:     k.asked.watts, Percent: k.asked.percent, Pending: k.pending, Failed: k.failed,
-		Busy: p.active || len(n.staged) > 0, Floor: p.floor, Wanted: n.meter.Idle + p.other + p.wanted,
+		Busy: p.active || len(n.staged) > 0, Floor: n.easedFloor(), Wanted: n.meter.Idle + p.other + p.wanted,
 		Load: float64(n.used.CPU) / float64(max(n.info.Total.CPU, 1)),
 	}
 	if n.gone {

@@ -80,6 +80,8 @@ func (c *Core) governPower() {
 	}
 	for _, l := range c.ledger.limits {
 		c.watchShortfall(l)
+		c.watchComfort(l)
+		c.watchLowestCaps(l)
 	}
 }
 

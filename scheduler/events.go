@@ -1,6 +1,11 @@
 package scheduler
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"math"
+	"strconv"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Event is something that a cluster or a power agent tells the core. Every
 // time in an event is on the run's clock.
@@ -28,6 +33,14 @@ func (n NodeInfo) Matches(attributes map[string]string) bool {
 		}
 	}
 	return true
+}
+
+// Speed returns the node's "speed" attribute, or 1 if that is not a positive number.
+func (n NodeInfo) Speed() float64 {
+	if speed, err := strconv.ParseFloat(n.Attributes["speed"], 64); err == nil && speed > 0 && !math.IsInf(speed, 0) {
+		return speed
+	}
+	return 1
 }
 
 // NodeUp says that a node has joined, returned or changed. It comes before the

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"strconv"
 
 	"github.com/rheostat-sched/rheostat/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
@@ -43,10 +42,7 @@ func (k *NodeKind) Class() string { return k.key.class }
 func (k *NodeKind) Nodes() []*Node { return k.nodes }
 
 func kindOf(n *Node) kindKey {
-	key := kindKey{class: n.info.Class, speed: 1, cpu: n.info.Total.CPU}
-	if speed, err := strconv.ParseFloat(n.info.Attributes["speed"], 64); err == nil && speed > 0 && !math.IsInf(speed, 0) {
-		key.speed = speed
-	}
+	key := kindKey{class: n.info.Class, speed: n.info.Speed(), cpu: n.info.Total.CPU}
 	key.band = int(math.Log1p(float64(n.span())) / math.Log(1.2))
 	return key
 }

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"math"
+
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -34,16 +36,36 @@ type account struct {
 	exposed, floor, risk units.Watts
 	// excess is what its nodes are seen to draw above their caps. Both include it too.
 	excess, idle units.Watts
+	// comfort is the part of floor that is there for max_slowdown, above the lowest caps.
+	comfort units.Watts
+	// span is its nodes' watts above idle, and wanted what their tasks would take of that.
+	span, wanted units.Watts
 	// tenants counts attempts, staged or launched.
 	tenants int
 	// offeredRoom is the room that the policy last knew of.
 	offeredRoom units.Watts
 	// shortSince is when floor last rose above the limit; short is set while it is.
 	short, reported bool
-	shortSince      units.Seconds
+	// Each of these is set once it has been warned of.
+	squeezed, wasteful bool
+	shortSince         units.Seconds
 }
 
 func (l *limit) room() units.Watts { return l.watts - l.floor }
+
+// ease is the share of its comfort that the limit can pay for.
+func (l *limit) ease() units.Watts {
+	if l.room() >= 0 || l.comfort == 0 {
+		return 1
+	}
+	return max(1+l.room()/l.comfort, 0)
+}
+
+// slowdown is at most how many times as long tasks take that want so many watts
+// above idle between them.
+func (l *limit) slowdown(wanted units.Watts) float64 {
+	return max(math.Cbrt(float64(wanted/max(l.watts-l.idle, 1))), 1)
+}
 
 // roomUntil is the least room there will be up to a time, if nothing ends before.
 func (l *limit) roomUntil(end units.Seconds) units.Watts {
@@ -74,12 +96,13 @@ func (c *Core) tally() {
 	}
 	for _, l := range c.ledger.limits {
 		l.risk = c.risk(l)
-		l.exposed, l.floor, l.excess, l.tenants = l.risk, l.risk, 0, 0
+		l.exposed, l.floor, l.excess, l.comfort, l.wanted, l.tenants = l.risk, l.risk, 0, 0, 0, 0
 		for _, n := range l.nodes {
 			if n.power.active && c.steers(n) {
 				l.excess += n.power.excess
 			}
 			l.exposed, l.floor = l.exposed+n.power.exposed, l.floor+n.power.floor
+			l.comfort, l.wanted = l.comfort+n.power.comfort, l.wanted+n.power.other+n.power.wanted
 			l.tenants += len(n.attempts) + len(n.staged)
 		}
 		l.exposed, l.floor = l.exposed+l.excess, l.floor+l.excess
@@ -109,7 +132,7 @@ func (c *Core) weigh(n *Node) {
 	// Others' work counts at its draw for as long as no cap could lower that.
 	p.active = len(n.attempts) > 0 || n.down || stray || p.throttled || measured > max(m.Idle+max(2, 0.03*n.span()), nearCap*m.MinCap)
 	sums := n.sumTenants(c.now)
-	p.wanted = sums.tops + sums.staged
+	p.wanted, p.comfort = sums.tops+sums.staged, 0
 
 	switch {
 	case p.silent && n.metered && (m.Max > 0 || n.cap.ceiling > 0):
@@ -122,6 +145,7 @@ func (c *Core) weigh(n *Node) {
 		p.planned, p.floor = p.exposed, p.exposed
 		if (p.active || len(n.staged) > 0) && !c.stuck(n) {
 			p.floor = c.capFloor(n, p.wanted)
+			p.comfort = p.floor - c.capFloor(n, 0)
 		}
 	default:
 		// A sample from before a task ended still has that task in it.
@@ -180,6 +204,16 @@ func (n *Node) most() units.Watts {
 func (c *Core) capFloor(n *Node, wanted units.Watts) units.Watts {
 	m := &n.meter
 	return min(max(m.MinCap, m.Idle+wanted*c.leastShare()), m.Max)
+}
+
+// easedFloor is the lowest cap that a node may get now. max_slowdown keeps tasks
+// from starting, but gives way to the budget for those that have.
+func (n *Node) easedFloor() units.Watts {
+	ease := units.Watts(1)
+	for _, l := range n.limits {
+		ease = min(ease, l.ease())
+	}
+	return n.power.floor - (1-ease)*n.power.comfort
 }
 
 // leastShare is the least part of what they want that tasks may be held to. Run

@@ -56,7 +56,7 @@ func (c *Core) leastDraw(t *Task, n *Node) (watts units.Watts, why string) {
 		t.lesson = c.model.Row(t.spec)
 	}
 	f := c.estimate(t.row, n.kind)
-	least := units.Watts(f.least)
+	least := c.leastReserve(&f, n)
 	switch {
 	case c.steers(n) && c.capFloor(n, least) == n.meter.MinCap:
 		return n.meter.MinCap - n.meter.Idle, "for its node's lowest cap, which --capper none does without"
@@ -103,7 +103,11 @@ func (c *Core) checkFit(t *Task) {
 	}
 	c.misfits.list = append(c.misfits.list, misfit{t, c.now})
 	if c.misfits.warnings++; c.misfits.warnings <= maxWarnings {
-		c.warn("no node could hold %s: %s", t.spec.Name, c.whyNever(t).Reason)
+		reason := c.whyNever(t).Reason
+		if c.cfg.Patience > 0 {
+			reason += fmt.Sprintf("; it waits up to %s for one to join", c.cfg.Patience)
+		}
+		c.warn("no node could hold %s: %s", t.spec.Name, reason)
 	}
 }
 

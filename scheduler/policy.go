@@ -68,11 +68,17 @@ type View interface {
 	Find(n *Node, q Query) *Task
 	// First returns the first waiting task that some node could ever hold, or nil.
 	First(o Order) *Task
+	// FirstFor returns the first waiting task that the node could hold if it were
+	// empty, or nil.
+	FirstFor(n *Node, o Order) *Task
 	// Offered returns the first node of a kind on which Launch would accept the
 	// task, or nil. It sees all offers, not only the new ones.
 	Offered(k *NodeKind, t *Task) *Node
 	// Check returns why Launch would refuse the task on the node, or [Fits].
 	Check(t *Task, n *Node) Cause
+	// Squeeze returns how many times as long the task may take on the node, because
+	// the budget of a group that it is in is tighter than the cluster's.
+	Squeeze(t *Task, n *Node) float64
 	// Launch starts one instance of a task on a node, and reports whether the core
 	// accepted that.
 	Launch(t *Task, n *Node) bool

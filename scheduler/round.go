@@ -125,6 +125,13 @@ func (r *round) First(o Order) *Task {
 	return search(&s, r.queue.lines)
 }
 
+func (r *round) FirstFor(n *Node, o Order) *Task {
+	s := shapes.Search[*Task]{Order: shapes.Order(o), Limit: shapes.Unlimited(), Accept: func(t *Task) bool { return (*Core)(r).never(t, n) == Fits }}
+	total := n.Total()
+	s.Limit[shapes.CPU], s.Limit[shapes.RAM], s.Limit[shapes.GPUs] = float32(total.CPU), float32(total.RAM), float32(total.GPUs)
+	return search(&s, n.lines)
+}
+
 func search(s *shapes.Search[*Task], lines []*line) *Task {
 	for _, l := range lines {
 		l.index.Search(s)
@@ -153,6 +160,21 @@ func (r *round) Offered(k *NodeKind, t *Task) *Node {
 }
 
 func (r *round) Check(t *Task, n *Node) Cause { return (*Core)(r).check(t, n) }
+
+func (r *round) Squeeze(t *Task, n *Node) float64 {
+	group, whole := 1.0, 1.0
+	for _, l := range n.limits {
+		if slowdown := l.slowdown(l.wanted + t.Watts(n.kind)); len(l.Where) > 0 {
+			group = max(group, slowdown)
+		} else {
+			whole = max(whole, slowdown)
+		}
+	}
+	if !(*Core)(r).steers(n) {
+		return 1
+	}
+	return max(group/whole, 1)
+}
 
 func (r *round) Launch(t *Task, n *Node) bool {
 	if r.Check(t, n) != Fits {

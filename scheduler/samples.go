@@ -41,6 +41,7 @@ type nodePower struct {
 	// The ledger keeps these: see [Core.weigh].
 	active                  bool
 	exposed, planned, floor units.Watts
+	comfort                 units.Watts
 	// wanted is the most that the node's tasks are expected to draw between them.
 	wanted units.Watts
 	sums   tenantSums

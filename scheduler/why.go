@@ -163,7 +163,7 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case CapFailing:
 		return subject + " cannot be capped at present"
 	case NoOffer:
-		return fmt.Sprintf("%s %s not on offer (other frameworks may be using the room)", subject, is)
+		return fmt.Sprintf("%s %s not on offer (other frameworks may be using the room, or a quota may withhold it)", subject, is)
 	case Maintenance:
 		return fmt.Sprintf("%s %s maintenance due before it would end", subject, has)
 	case Staggered:
@@ -171,7 +171,7 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case OverBudget:
 		l := slices.MinFunc(b.best.limits, func(a, b *limit) int { return cmp.Compare(a.room(), b.room()) })
 		least, why := c.leastDraw(t, b.best)
-		return fmt.Sprintf("%s %s held back by %s (needs %s %s; its nodes count for %s now, and %s when idle)", subject, is, l, least, why, l.floor, l.idle)
+		return fmt.Sprintf("%s %s held back by %s (needs %s %s; its nodes count for %s now, and %s when idle)", subject, is, l, least, why, max(l.floor, l.idle), l.idle)
 	}
 	need, unit := t.need.of(b.cause), ""
 	switch b.cause {
@@ -193,8 +193,9 @@ type waitLog struct {
 	changed bool
 	// patient is set when the last sample was put off.
 	patient bool
-	// last is the latest reason. stallAt is when to warn that nothing runs, or 0.
+	// last and cause are the latest reason. stallAt is when to warn that nothing runs, or 0.
 	last    string
+	cause   Cause
 	stallAt units.Seconds
 }
 
@@ -218,7 +219,7 @@ func (c *Core) watchStall() {
 // logWaits samples once a second at first, and at most once a minute in a long run.
 func (c *Core) logWaits() {
 	w := &c.waits
-	w.changed = w.changed || len(c.out.Records) > 0
+	w.changed = w.changed || len(c.out.Records) > 0 || w.count == 0
 	c.watchStall()
 	head := c.queue.oldest
 	switch {
@@ -236,7 +237,7 @@ func (c *Core) logWaits() {
 			c.wakeAt(w.nextAt)
 			return
 		}
-		w.last = head.spec.Name + " waits: " + why.Reason
+		w.last, w.cause = head.spec.Name+" waits: "+why.Reason, why.Cause
 		w.count, w.changed, w.nextAt = c.counts.Waiting, false, c.now+min(max(c.now/200, 1), 60)
 		c.record(Record{Kind: KindWait, Count: w.count, Name: head.spec.Name, Cause: string(cmp.Or(why.Cause, "turn")), Reason: why.Reason})
 	}

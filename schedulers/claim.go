@@ -2,35 +2,54 @@ package schedulers
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// claim keeps a task from starving. When the first task in line fits nowhere and
-// others would pass it, one node is set aside to drain for it. That node takes
-// only what would not delay the task, as in EASY backfilling.
-type claim struct {
-	// task is nil when nothing is claimed. id tells its instances apart.
-	task *scheduler.Task
-	id   scheduler.TaskID
-	node *scheduler.Node
+// claims keep tasks from starving. When the first task in line for a node fits
+// nowhere and others would pass it, one node is set aside to drain for it. That
+// node takes only what would not delay the task, as in EASY backfilling.
+type claims struct {
+	held map[*scheduler.Task]*claim
+	// sweepAt is the size at which held is next cleared of tasks that have gone.
+	sweepAt int
+	// latest is the node that was last found to be set aside.
+	latest *scheduler.Node
 	// oldest and longest head the queue in this round, once looked up.
 	oldest, longest *scheduler.Task
 	tenants         []scheduler.Tenant
 }
 
-func (c *claim) beginRound() { c.oldest, c.longest = nil, nil }
+// claim is a node that is set aside for one instance of a task.
+type claim struct {
+	id   scheduler.TaskID
+	node *scheduler.Node
+	// made is when the claim began, and moved when it came to this node, which then
+	// had the outlook promised.
+	made, moved units.Seconds
+	promised    outlook
+}
+
+func (c *claims) beginRound() {
+	c.oldest, c.longest = nil, nil
+	if len(c.held) > c.sweepAt {
+		maps.DeleteFunc(c.held, func(t *scheduler.Task, _ *claim) bool { return t.Left() == 0 })
+		c.sweepAt = 2*len(c.held) + 8
+	}
+}
 
 // vet returns what a node should take, given that t is first among the tasks
 // that fit it. drain is how long the waiting tasks will keep the cluster busy.
-func (c *claim) vet(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drain units.Seconds) *scheduler.Task {
+func (c *claims) vet(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drain units.Seconds) *scheduler.Task {
 	passed := c.passedBy(v, n, t, drain)
 	if passed == nil {
 		return t
 	}
-	claimed := c.task == passed && c.id == passed.ID()
+	held := c.held[passed]
+	claimed := held != nil && held.id == passed.ID()
 	switch v.Check(passed, n) {
 	case scheduler.Fits:
 		// Longer tasks may go first for a while, but not for ever.
@@ -49,27 +68,43 @@ func (c *claim) vet(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drai
 	if !ok {
 		return t
 	}
-	if claimed && c.node != n {
-		if there, ok := c.outlook(v, c.node, passed); ok && !here.beats(there) {
+	switch now := v.Now(); {
+	case !claimed:
+		c.held[passed] = &claim{passed.ID(), n, now, now, here}
+	case held.node != n:
+		if there, ok := c.outlook(v, held.node, passed); ok && !held.yields(now, here, there) {
 			return t
 		}
+		// The node that was set aside before is offered again soon, since a task fits it.
+		held.node, held.moved, held.promised = n, now, here
 	}
-	// A node that was set aside before is offered again soon, since a task fits it.
-	c.task, c.id, c.node = passed, passed.ID(), n
+	c.latest = n
 	return backfill(v, n, here)
 }
 
+// yields reports whether a claim should move to another node. Where tasks overrun,
+// each node in turn looks better and none would ever drain. So unless the other
+// beats even what was promised, a claim stays for as long again as it has lasted.
+func (c *claim) yields(now units.Seconds, other, own outlook) bool {
+	return other.beats(own) && (other.beats(c.promised) || now-c.moved > c.moved-c.made)
+}
+
 // passedBy returns the task that has a right not to be passed by t, if any: the
-// oldest, against those that came later or matter less, and the longest once it
+// oldest that the node could hold, against those that came later or matter less, and the longest once it
 // would outlast the rest of the run.
-func (c *claim) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drain units.Seconds) *scheduler.Task {
+func (c *claims) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drain units.Seconds) *scheduler.Task {
 	if c.oldest == nil || c.oldest.Left() == 0 {
 		if c.oldest = v.First(scheduler.Oldest); c.oldest == nil {
 			return nil
 		}
 	}
-	if first, spec := c.oldest.Spec(), t.Spec(); spec.Priority < first.Priority || spec.Submit > first.Submit {
-		return c.oldest
+	if oldest := c.oldest; passes(t, oldest) {
+		if !suits(v, n, oldest) {
+			oldest = v.FirstFor(n, scheduler.Oldest)
+		}
+		if oldest != nil && passes(t, oldest) {
+			return oldest
+		}
 	}
 	if c.longest == nil || c.longest.Left() == 0 {
 		c.longest = v.First(scheduler.Longest)
@@ -78,6 +113,22 @@ func (c *claim) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task,
 		return c.longest
 	}
 	return nil
+}
+
+func passes(t, first *scheduler.Task) bool {
+	return t.Spec().Priority < first.Spec().Priority || t.Spec().Submit > first.Spec().Submit
+}
+
+// suits reports whether a task could run on a node if that were empty.
+func suits(v scheduler.View, n *scheduler.Node, t *scheduler.Task) bool {
+	if cause := v.Check(t, n); cause == scheduler.WrongHost || cause == scheduler.WrongClass {
+		return false
+	}
+	need, total := t.Needs(n.Kind()), n.Total()
+	if total.Watts == 0 {
+		need.Watts = 0
+	}
+	return total.Holds(need)
 }
 
 // outlook is when a task could start on a node if nothing else did.
@@ -96,7 +147,7 @@ func (o outlook) beats(p outlook) bool {
 
 // outlook reports false if no end of our own tasks would let the task start:
 // the node is too small, or another framework has the room.
-func (c *claim) outlook(v scheduler.View, n *scheduler.Node, t *scheduler.Task) (outlook, bool) {
+func (c *claims) outlook(v scheduler.View, n *scheduler.Node, t *scheduler.Task) (outlook, bool) {
 	if !n.Up() || n.Kind() == nil {
 		return outlook{}, false
 	}

@@ -163,3 +163,36 @@ func TestShareMovesOneTasksWattsAmongAFewNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestMaxSlowdownGivesWayToACut(t *testing.T) {
+	for _, capper := range []string{"capper=share", "capper=uniform"} {
+		run := simulate(t, nodes("4", ""), "[{name: a, cpu: 8, ram: 1, watts: 200, duration: 1000, inst: 4}]",
+			capper, "capper.max_slowdown=1.1", "budget.kill=true", "budget="+write(t, "cut.csv", "time,watts\n0,1000\n100,600\n"))
+		near(t, "the time over budget", *run.Summary.OverBudget, 0, 1)
+		if len(run.Attempts) != 4 || !strings.Contains(warnings(run), "comes before max_slowdown") {
+			t.Errorf("%d attempts, with %q", len(run.Attempts), warnings(run))
+		}
+	}
+}
+
+func TestMaxSlowdownTurnsNoTaskAwayOnAGuess(t *testing.T) {
+	run := simulate(t, nodes("2", ""), "[{name: a, cpu: 8, ram: 1, draw: 20, duration: 100, inst: 4}]", "budget=230W", "capper.max_slowdown=1.1")
+	if allFinished(t, run); strings.Contains(warnings(run), "max_slowdown") {
+		t.Error(warnings(run))
+	}
+}
+
+func TestWattsLeftUnderLowestCapsAreReported(t *testing.T) {
+	run := simulate(t, nodes("16", ""), "[{name: a, cpu: 8, ram: 1, watts: 15, duration: 100, inst: 16}]", "budget=1100W")
+	if want := "225 W of the budget of 1100 W goes unused"; !strings.Contains(warnings(run), want) {
+		t.Errorf("no warning %q in %q", want, warnings(run))
+	}
+}
+
+func TestNothingStartsThatCapsWouldStretchIntoMaintenance(t *testing.T) {
+	run := simulate(t, nodes("1", "")+"faults: [{at: 110, for: 100, kind: maintenance, node: n-1}]",
+		"[{name: a, cpu: 8, ram: 1, watts: 200, duration: 100, estimate: 100}]", "budget=120W")
+	if allFinished(t, run); len(run.Attempts) != 1 {
+		t.Errorf("the task took %d attempts", len(run.Attempts))
+	}
+}

@@ -86,6 +86,9 @@ func randomTrial(t *testing.T, seed int) trial {
 		}
 		tr.cluster += fmt.Sprintf("  - {at: %g, for: %g, kind: %s%s}\n", float64(at), float64(length), kind, where)
 	}
+	if r.IntN(4) == 0 {
+		tr.settings = append(tr.settings, "capper.max_slowdown="+pick("1.1", "1.3"))
+	}
 	slices.SortFunc(tr.hindrances, func(a, b span) int { return int(1000 * (a.from - b.from)) })
 	return tr
 }

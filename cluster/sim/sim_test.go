@@ -116,3 +116,11 @@ func TestASimulationReplaysToTheSameResult(t *testing.T) {
 		t.Errorf("the replay's first node is %s", again.Attempts[0].Node)
 	}
 }
+
+func TestAReplayCountsANodesSpeedOnce(t *testing.T) {
+	cluster := write(t, "fast.yaml", nodes("1", ", speed: 2"))
+	first := simulateFiles(t, cluster, write(t, "t.yaml", "[{name: a, cpu: 8, ram: 1, watts: 90, duration: 100}]"))
+	for given, want := range map[string]units.Seconds{"": 50, cluster: 50, write(t, "plain.yaml", nodes("1", "")): 100} {
+		near(t, "the makespan", *simulateFiles(t, given, first.Dir).Summary.Makespan, want, 0.01)
+	}
+}

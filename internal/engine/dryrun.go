@@ -43,6 +43,9 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 	}
 	var offers scheduler.Offers
 	for i, n := range core.Nodes() {
+		if w, simulated := s.world.(*simWorld); simulated && !w.gpus && n.Info().Total.GPUs > 0 {
+			continue
+		}
 		offers = append(offers, scheduler.Offer{ID: scheduler.OfferID(i + 1), Node: n.Info().Name, Resources: n.Info().Total})
 	}
 	for events := []scheduler.Event{scheduler.Connected{}, offers}; len(events) > 0; {

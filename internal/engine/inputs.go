@@ -107,7 +107,7 @@ func (in *inputs) readRun(dir string, simulated bool) error {
 	for i, n := range rerun.Nodes {
 		m := n.Meter
 		g := configs.NodeGroup{
-			Name: strconv.Itoa(i), Count: 1, Class: n.Class, Attributes: n.Attributes, Domains: m.Domains, Speed: 1,
+			Name: strconv.Itoa(i), Count: 1, Class: n.Class, Attributes: n.Attributes, Domains: m.Domains, Speed: n.Speed(),
 			CPU: n.Total.CPU.Float(), RAM: units.MiB(n.Total.RAM.Float()), GPUs: n.Total.GPUs.Float(), IdleWatts: m.Idle, MaxWatts: m.Max,
 			// Caps can be tried in the simulator even where the real node took none.
 			CanCap: m.CanCap || m.Source != scheduler.SourceSim,

@@ -23,6 +23,8 @@ type simWorld struct {
 	posted, handed []scheduler.Event
 	// frozen is set once nothing more will ever happen.
 	frozen, left bool
+	// gpus is set if nodes that have GPUs are offered.
+	gpus bool
 	// stuckAt is when to give up on tasks that wait while nothing goes on, or 0.
 	stuckAt units.Seconds
 }
@@ -36,10 +38,10 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 		bigheap.Prepare()
 	}
 	s.noteUnknownDraws(in)
-	w, truths := &simWorld{}, in.Truths
+	w, truths := &simWorld{gpus: s.asksForGPUs(in)}, in.Truths
 	w.Sim = sim.New(in.cluster, sim.Options{
 		Seed: s.settings.Seed, Nodes: nodes, Names: in.names,
-		Role: s.settings.Mesos.Role, GPUs: s.asksForGPUs(in),
+		Role: s.settings.Mesos.Role, GPUs: w.gpus,
 		Lease: s.settings.Capper.Lease, Hold: s.config.CapsHold,
 		Truth: func(id scheduler.TaskID) *workload.Truth {
 			if int(next) == len(firsts)+1 { // a row for each task, as in a trace
