@@ -130,6 +130,9 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 		err = a.rating.loadCalibration(s.stateDir())
 	}
 	a.rating.derive(s)
+	if n := a.rating.node; n.Max > 0 && n.Idle >= n.Max {
+		a.log.Warn("idle is not below the maximum, so tasks are left no watts; lower idle_watts, or set max_watts", "idle", n.Idle, "max", n.Max)
+	}
 	return err
 }
 

@@ -22,6 +22,10 @@ type Node struct {
 	ReadOnly bool `json:"read_only,omitempty"`
 	// Cap is the cap in force, if any.
 	Cap *Cap `json:"cap,omitempty"`
+	// HeldBy is its holder. It is also set when another agent on the node holds a cap.
+	HeldBy string `json:"held_by,omitempty"`
+	// LimitsError says why the limits are not what the cap, or its end, calls for.
+	LimitsError string `json:"limits_error,omitempty"`
 	// Offered is the watts that the node's Mesos agent offers.
 	Offered units.Watts `json:"offered_watts,omitempty"`
 	// Gap says why power is unknown at present.

@@ -81,6 +81,7 @@ func TestTheAPI(t *testing.T) {
 		{"GET /metrics", "ok", "", 200, "\nrheostat_node_cap_watts 120\n"},
 		{"GET /metrics", "ok", "", 200, `rheostat_zone_energy_joules_total{zone="package-1/dram"} `},
 		{"DELETE /v1/cap?holder=b&seq=9", "ok", "", 409, `"holder":"a"`},
+		{"DELETE /v1/cap?holdr=b", "ok", "", 400, "holdr"},
 		{"DELETE /v1/cap", "ok", `{"holder": "a", "seq": 2}`, 409, "stale"},
 		{"DELETE /v1/cap", "ok", "", 200, `"can_cap":true`},
 		{"POST /v1/cap", "ok", "", 405, ""},

@@ -257,3 +257,28 @@ func TestStateFromANewerVersionIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnAgentWithOtherStateDoesNotTakeACapForTheOriginal(t *testing.T) {
+	machine := fakesys.New(t, fakesys.Xeon)
+	var agents [2]*agent.Agent
+	for i := range agents {
+		metering := agent.Metering{Source: "rapl", Sysfs: machine.Dir(), StateDir: t.TempDir(), Interval: 1}
+		a, err := agent.Start(t.Context(), agent.Settings{Metering: metering}, agent.Options{Role: agent.Embedded})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer a.Close()
+		agents[i] = a
+	}
+	for i, want := range []int{0, 409} {
+		if _, err := agents[i].SetCap(t.Context(), agent.CapRequest{Watts: 100}); (err == nil) != (want == 0) || err != nil && status(err) != want {
+			t.Errorf("agent %d answers %v", i, err)
+		}
+	}
+	if err := agents[0].Release(t.Context(), agent.Claim{}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := agents[1].SetCap(t.Context(), agent.CapRequest{Watts: 100}); err != nil {
+		t.Errorf("after the release: %v", err)
+	}
+}

@@ -77,6 +77,11 @@ func (a *Agent) putCap(r *http.Request) (Cap, error) {
 // deleteCap takes the claim from the query or the body. One that was overlooked
 // would pass for the operator's.
 func (a *Agent) deleteCap(r *http.Request) (Node, error) {
+	for key := range r.URL.Query() {
+		if key != "holder" && key != "seq" {
+			return Node{}, badRequest(fmt.Sprintf("the query may have holder and seq, not %q", key))
+		}
+	}
 	seq, err := queryNumber(r, "seq")
 	if err != nil {
 		return Node{}, err

@@ -24,8 +24,10 @@ type leases struct {
 	mu       sync.Mutex
 	hardware hardware
 	// lock is held while this agent has charge of the limits.
-	lock  *os.File
-	saved saved
+	lock *os.File
+	// capping is held while the limits are not the original ones.
+	capping *os.File
+	saved   saved
 	// cannot says why the node cannot be capped. Unless forbidden is set, that is
 	// looked into again at the next request.
 	cannot    error
@@ -57,6 +59,9 @@ func (l *leases) set(request CapRequest) (Cap, error) {
 	}
 	if err := l.saved.admit(request); err != nil {
 		return Cap{}, err
+	}
+	if l.saved.Originals == nil && !l.lockMachine() {
+		return Cap{}, &Refusal{Status: http.StatusConflict, Message: "the node is capped by an agent with another state_dir; give them all the same one"}
 	}
 	if err := l.grant(request); errors.Is(err, rapl.ErrRefused) {
 		l.cannot = err
@@ -214,6 +219,12 @@ func (l *leases) describe(node *Node) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	node.Cap = l.current()
+	if lease := l.saved.Lease; lease != nil && (l.lock != nil || errors.Is(l.cannot, errInUse)) {
+		node.HeldBy = lease.name()
+	}
+	if l.trouble != nil {
+		node.LimitsError = l.trouble.Error()
+	}
 	if l.cannot != nil {
 		node.CannotCap = l.cannot.Error()
 		return

@@ -100,13 +100,15 @@ func (l *leases) takeCharge() error {
 func (l *leases) inherit() error {
 	lock, err := lockState(l.dir)
 	if err != nil {
-		return err
+		return errors.Join(err, l.load()) // which says who holds the node
 	}
 	if err := errors.Join(l.load(), l.hardware.scan(l.saved.Originals)); err != nil {
 		return errors.Join(err, lock.Close())
 	}
 	l.lock = lock
-	l.dropUnlessHeld()
+	if l.dropUnlessHeld(); l.saved.Lease != nil {
+		l.lockMachine()
+	}
 	l.settle()
 	return nil
 }
@@ -168,6 +170,7 @@ func (l *leases) saveQuietly() {
 func (l *leases) restore() error {
 	l.limits, l.watts, l.reserve.debt = nil, 0, 0
 	if l.saved.Originals == nil {
+		l.unlockMachine()
 		return nil
 	}
 	if err := l.write(l.saved.Originals); err != nil {
@@ -175,6 +178,7 @@ func (l *leases) restore() error {
 	}
 	l.saved.Originals = nil
 	l.saveQuietly()
+	l.unlockMachine()
 	l.log.Info("restored the original limits")
 	return nil
 }
@@ -202,6 +206,7 @@ func (l *leases) close() error {
 	if l.dropUnlessHeld(); l.saved.Lease == nil {
 		err = l.restore()
 	}
+	l.unlockMachine()
 	err = errors.Join(err, l.lock.Close())
 	l.lock = nil
 	return err

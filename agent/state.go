@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/rheostat-sched/rheostat/internal/durable"
 )
@@ -45,25 +43,6 @@ func writeState[T any](path string, state T) error {
 		return err
 	}
 	return durable.WriteFile(path, append(text, '\n'), 0o666)
-}
-
-var errInUse = errors.New("another agent has charge of this node's limits")
-
-// lockState gives the caller sole charge of the limits until it closes the file or
-// dies. A second agent would take the first one's cap for the original.
-func lockState(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, fmt.Errorf("the original limits cannot be saved; choose another state directory: %w", err)
-	}
-	file, err := os.OpenFile(filepath.Join(dir, "limits.lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("the original limits cannot be saved; choose another state directory: %w", err)
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("%w (it holds %s)", errInUse, file.Name())
-	}
-	return file, nil
 }
 
 func bootID() string {

@@ -147,6 +147,9 @@ func (b *builder) changeState(record *scheduler.Record) {
 		// It ran, but only its end was seen.
 		a.Start = a.Launch
 	}
+	if a.State == scheduler.Finished {
+		a.Message = "" // an order to kill it came too late
+	}
 	a.End, a.Again = at, record.Again
 	a.explain(record.Reason)
 	a.charge(record.Joules)

@@ -40,6 +40,8 @@ type Config struct {
 	MaxSlowdown float64
 	// KillOverBudget lets the core kill tasks when nothing else keeps a budget.
 	KillOverBudget bool
+	// BudgetsMayRise keeps a task waiting that no budget now known has room for.
+	BudgetsMayRise bool
 	// CapsHold is set when a node keeps its cap after its lease has lapsed.
 	CapsHold bool
 

@@ -103,13 +103,18 @@ func (c *Core) checkFit(t *Task) {
 	}
 	c.misfits.list = append(c.misfits.list, misfit{t, c.now})
 	if c.misfits.warnings++; c.misfits.warnings <= maxWarnings {
-		reason := c.whyNever(t).Reason
-		if c.cfg.Patience > 0 {
+		why := c.whyNever(t)
+		reason := why.Reason
+		if c.awaitsBudget(why) {
+			reason += "; it waits for a higher budget"
+		} else if c.cfg.Patience > 0 {
 			reason += fmt.Sprintf("; it waits up to %s for one to join", c.cfg.Patience)
 		}
 		c.warn("no node could hold %s: %s", t.spec.Name, reason)
 	}
 }
+
+func (c *Core) awaitsBudget(w Wait) bool { return c.cfg.BudgetsMayRise && w.Cause == OverBudget }
 
 // sweepMisfits gives up on tasks that have waited long enough for a node to join.
 func (c *Core) sweepMisfits() {
@@ -133,7 +138,11 @@ func (c *Core) sweepMisfits() {
 			c.wakeAt(due)
 			return
 		}
-		reason := "no node could hold it: " + c.whyNever(t).Reason
+		why := c.whyNever(t)
+		if c.awaitsBudget(why) {
+			continue
+		}
+		reason := "no node could hold it: " + why.Reason
 		c.dequeue(t)
 		for id := t.next; id < t.end; id++ {
 			c.giveUp(t, id, Unscheduled, reason)

@@ -186,6 +186,8 @@ func (c *Core) metered(e Metered) {
 	if n == nil || n.metered && n.meter.equal(e.Meter) {
 		return
 	}
+	// What the last sample put down to others may now count as idle.
+	n.power.other = max(n.power.other-max(e.Idle-n.meter.Idle, 0), 0)
 	n.meter, n.metered = e.Meter, true
 	c.record(Record{Kind: KindMeter, Node: e.Node, Meter: &e.Meter})
 	c.nodeChanged()

@@ -31,6 +31,9 @@ func ambient(allowed []string) []string {
 // spec says how to run an attempt.
 func (c *Cluster) spec(l scheduler.Launch) (spec supervisor.Spec, err error) {
 	spec.WorkDir, spec.Grace = c.workDir, c.config.Grace.Duration()
+	if err := checkWorkDir(c.workDir); err != nil {
+		return spec, err
+	}
 	if spec.Dir, err = filepath.Abs(c.run.OutputDir(l.Attempt)); err != nil {
 		return spec, err
 	}

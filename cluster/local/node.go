@@ -71,5 +71,13 @@ func workDir(runDir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return o.WorkDir, nil
+	return o.WorkDir, checkWorkDir(o.WorkDir)
+}
+
+// checkWorkDir is needed because exec blames the command for a missing directory.
+func checkWorkDir(dir string) error {
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("tasks run in the directory where the run was first started; make it again: %w", err)
+	}
+	return nil
 }

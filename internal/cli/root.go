@@ -65,6 +65,7 @@ func NewRoot() *cobra.Command {
 		servecmd.Set(),
 		reportcmd.Experiment(runQuietly, checkQuietly),
 		superviseCommand(),
+		guardCommand(),
 		agentcmd.Agent(),
 		agentcmd.Measure(),
 		exportcmd.Command(),

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/cluster/local"
+	"github.com/rheostat-sched/rheostat/internal/fleet"
 )
 
 // superviseCommand is how the embedded cluster runs this program again, once for each task.
@@ -17,4 +18,15 @@ func superviseCommand() *cobra.Command {
 	}
 	command.Flags().String("attempt", "", "the attempt's key, to tell supervisors apart in a list of processes")
 	return command
+}
+
+// guardCommand is how a run on this machine leaves someone behind to lift its cap.
+func guardCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    fleet.GuardCommand,
+		Short:  "Lift the cap of a run on this machine if that run dies",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return fleet.Guard(cmd.InOrStdin()) },
+	}
 }

@@ -64,6 +64,9 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 	}
 	f.Counts = core.Counts()
 	for w := range core.Waits(nil) {
+		if w.Cause == scheduler.NoOffer && len(offers) == f.Nodes {
+			w.Cause, w.Reason = scheduler.Fits, "there is room for it, but the policy leaves it for a later round"
+		}
 		if f.Waits = append(f.Waits, w); len(f.Waits) == maxWaits {
 			break
 		}

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/fleet"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -32,6 +34,9 @@ func (s *session) preflight(ctx context.Context) error {
 			s.watch.modelled = s.watch.modelled || e.Source == scheduler.SourceModel
 		}
 	}
+	if err := s.checkHolders(resumed); err != nil {
+		return err
+	}
 	if err := s.checkCapper(meters, resumed); err != nil || resumed {
 		return fault.Input(err)
 	}
@@ -43,6 +48,24 @@ func (s *session) preflight(ctx context.Context) error {
 
 func (s *session) warn(format string, args ...any) {
 	s.core.Handle(s.world.now(), scheduler.Warning{Message: fmt.Sprintf(format, args...)})
+}
+
+// checkHolders warns of caps that are not the run's, and refuses a run that would
+// wait for them for ever.
+func (s *session) checkHolders(resumed bool) error {
+	w, ok := s.world.(*realWorld)
+	if !ok {
+		return nil
+	}
+	held := w.fleet.Held()
+	lapses := func(h fleet.Held) bool { return !h.Lasting }
+	if s.config.Capper != nil && !resumed && len(held) > 0 && len(held) == len(s.core.Nodes()) && !slices.ContainsFunc(held, lapses) {
+		return fmt.Errorf("this run could cap no node: %s", held[0].Reason)
+	}
+	for _, h := range held {
+		s.warn("%s", h.Reason)
+	}
+	return nil
 }
 
 func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) error {
@@ -131,6 +154,9 @@ func (s *session) checkTasks() error {
 		remedy = "remove its class, or give this machine that one with --local-class"
 	case scheduler.OverBudget:
 		remedy = "raise the budget, or declare the task's watts"
+		if !s.core.Nodes()[0].Meter().CanCap {
+			remedy += "; 'rheostat doctor' says why no cap can hold it instead"
+		}
 	}
 	return fmt.Errorf("%s: task %s can never run on this machine: %s; %s", cmp.Or(s.settings.Workload, "the example"), w.First.Label(w.Spec.Name), w.Reason, remedy)
 }

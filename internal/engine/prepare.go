@@ -109,6 +109,7 @@ func (s *session) configure(profiles ...string) (err error) {
 	if s.settings.Master == onLocal {
 		s.config.Patience = 0 // no node will join
 	}
+	s.config.BudgetsMayRise = s.options.Service != nil
 	for _, path := range profiles {
 		if s.config.Profiles, err = readProfiles(path); err != nil || s.config.Profiles != nil {
 			break

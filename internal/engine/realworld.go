@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/cluster"
@@ -34,6 +36,8 @@ type realWorld struct {
 	// running are the attempts whose energy is to be asked for when they end.
 	running       map[scheduler.AttemptID]bool
 	started, left bool
+	// dismissGuard is set once this machine's cap has a guard.
+	dismissGuard atomic.Pointer[func()]
 }
 
 // newRealWorld checks the settings, and reaches nothing. The run's clock reads
@@ -181,6 +185,9 @@ func (w *realWorld) wait(until units.Seconds) []scheduler.Event {
 }
 
 func (w *realWorld) do(orders *scheduler.Orders) {
+	if len(orders.Caps) > 0 {
+		w.guard()
+	}
 	w.fleet.Cap(orders.Caps)
 	w.cluster.Do(orders)
 	for i := range orders.Records {
@@ -215,7 +222,7 @@ func (w *realWorld) leave(ctx context.Context, detach, releaseCaps bool) error {
 				w.post(scheduler.Warning{Message: err.Error()})
 			}
 		}
-		errs = append(errs, w.fleet.Close(ctx, releaseCaps))
+		errs = append(errs, w.dismiss(w.fleet.Close(ctx, releaseCaps)))
 	}
 	return errors.Join(errs...)
 }
@@ -223,5 +230,28 @@ func (w *realWorld) leave(ctx context.Context, detach, releaseCaps bool) error {
 func (w *realWorld) abort() {
 	if machine, ok := w.cluster.(*local.Cluster); ok {
 		machine.Abort()
+		_ = w.dismiss(w.fleet.Abort()) // on an error, the guard stays
 	}
+}
+
+// guard sees to it that a cap on this machine does not outlive the scheduler.
+func (w *realWorld) guard() {
+	capper := w.settings.Capper
+	if w.settings.Master != onLocal || capper.OnExpiry == "hold" || w.dismissGuard.Load() != nil {
+		return
+	}
+	dismiss, err := fleet.StartGuard(w.settings.Local, capper.Lease)
+	if err != nil {
+		dismiss = func() {}
+		w.post(scheduler.Warning{Message: fmt.Sprintf("after a crash, this machine's cap would stay until 'rheostat agent restore': %v", err)})
+	}
+	w.dismissGuard.Store(new(sync.OnceFunc(dismiss)))
+}
+
+// dismiss sends the guard away, unless err says that the limits were not restored.
+func (w *realWorld) dismiss(err error) error {
+	if dismiss := w.dismissGuard.Load(); dismiss != nil && err == nil {
+		(*dismiss)()
+	}
+	return err
 }

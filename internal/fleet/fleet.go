@@ -160,6 +160,15 @@ func (f *Fleet) Close(ctx context.Context, release bool) error {
 	return errors.Join(errs...)
 }
 
+// Abort restores this machine's limits, unless they are held, for a process that is
+// about to exit.
+func (f *Fleet) Abort() error {
+	if f.local == nil {
+		return nil
+	}
+	return f.local.Close()
+}
+
 func (f *Fleet) node(name string) *node {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -27,6 +28,7 @@ type node struct {
 	lease *lease
 	// timeline is used by one shift at a time.
 	timeline timeline
+	held     atomic.Pointer[Held]
 
 	mu    sync.Mutex
 	shift *shift

@@ -144,6 +144,7 @@ func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
 	received := p.fleet.run.Now()
 	p.lease.observe(page.Node, sent)
 	if page.Node.Epoch != t.epoch {
+		p.noteHolder(page.Node)
 		// A new run has no use for the past. After an agent's restart or a resume, all
 		// that the agent has is wanted.
 		t.begin(page.Node, sent, t.epoch != "" || p.fleet.run.Resumed)

@@ -17,6 +17,9 @@ import (
 // leastCoverage is the share of a task's time that must have been measured.
 const leastCoverage = 0.9
 
+// noiseWatts is how much a node may draw above idle besides its task, unremarked.
+const noiseWatts = 5
+
 // read takes the figure from the energy that was attributed to an attempt. Where
 // none was, as through PCP, all that the node drew above idle is the attempt's.
 func (f *Figure) read(run *logs.Run, a *logs.Attempt) error {
@@ -46,7 +49,14 @@ func (f *Figure) read(run *logs.Run, a *logs.Attempt) error {
 	}
 	watts := joules.Per(measured) - run.Meta.Nodes[at].Meter.Idle
 	if a.Joules != nil {
-		watts = a.Joules.Per(f.Seconds)
+		own := a.Joules.Per(f.Seconds)
+		if watts-own > max(own/2, noiseWatts) {
+			f.Doubt = fmt.Sprintf("the node drew %s above idle, and the rest was not the task's by CPU time; stop other work there, or calibrate its idle", hundredths(watts))
+		}
+		watts = own
+	}
+	if f.Seconds < 1 && f.Source != scheduler.SourceSim {
+		f.Doubt = "it ran for under a second; give it more work"
 	}
 	// A workload's 0 means "not declared", so the least figure is one step above it.
 	f.Watts = max(hundredths(watts), 0.01)

@@ -36,8 +36,9 @@ type Figure struct {
 	Watts   units.Watts
 	Seconds units.Seconds
 	Source  scheduler.Source
-	// Err says why there is no figure.
-	Err error
+	// Doubt says why the figure may be off, and Err why there is none.
+	Doubt string
+	Err   error
 }
 
 // Options is what profiling takes besides a run's settings.
@@ -75,7 +76,11 @@ func Measure(ctx context.Context, settings configs.Run, w workload.Workload, opt
 		if err != nil {
 			return figures, err
 		}
-		figures = append(figures, figuresOf(run, b, w.Tasks)...)
+		for _, f := range figuresOf(run, b, w.Tasks) {
+			if figures = append(figures, f); f.Doubt != "" && options.Engine.Notice != nil {
+				options.Engine.Notice(fmt.Sprintf("the %s of %s on %s may be off: %s", f.Watts, f.Name, f.Node, f.Doubt))
+			}
+		}
 	}
 	return figures, nil
 }

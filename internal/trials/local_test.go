@@ -198,3 +198,14 @@ func TestAReplayLandsNearTheRun(t *testing.T) {
 		t.Errorf("the run: %s\nits replay: %s", d.read("real/summary.json"), d.read("replay/summary.json"))
 	}
 }
+
+func TestAResumeNamesAWorkingDirectoryThatIsGone(t *testing.T) {
+	d, p := startStubborn(t, "")
+	p.kill()
+	origin := d.read("run/local.json")
+	d.write("run/local.json", fmt.Sprintf(`{"format": 1, "work_dir": %q}`, d.path("gone")))
+	d.start("run --resume run").exits(1, "make it again", d.path("gone"))
+	d.write("run/local.json", origin)
+	d.start("run --resume run --stop").exits(0)
+	d.wantAttempts("run", "nap-1.1 killed", "nap-2.1 killed", "nap-3.1 unscheduled")
+}

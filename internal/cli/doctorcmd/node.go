@@ -36,7 +36,7 @@ func checkNode(ctx context.Context, c *chart, settings configs.Run) {
 	default:
 		c.ok("zones", "%s", describeZones(zones))
 		checkCounters(ctx, c, metering, settings.Master == "local" && !settings.Agents.AllowUnmeasured)
-		checkLimits(c, metering)
+		checkLimits(c, metering, zones)
 	}
 	checkPCP(ctx, c, net.JoinHostPort("127.0.0.1", strconv.Itoa(settings.PCP.Port)))
 }
@@ -94,7 +94,7 @@ func checkRating(c *chart, subject string, n agent.Node) {
 	}
 }
 
-func checkLimits(c *chart, metering agent.Metering) {
+func checkLimits(c *chart, metering agent.Metering, zones []rapl.Zone) {
 	switch state, err := agent.InspectLimits(metering); {
 	case err != nil:
 		c.warn("caps", "%v. A budget is kept on this node by admission alone", err)
@@ -104,6 +104,11 @@ func checkLimits(c *chart, metering agent.Metering) {
 		c.warn("caps", "an agent that is no longer running left this node capped; lift that with 'rheostat agent restore --force'")
 	default:
 		c.ok("caps", "the limits are not locked, and can be set")
+		for _, z := range zones {
+			if limit, err := z.Limit(); err == nil && z.Kind == rapl.Package && limit.Enabled && limit.Watts() < z.Rated/2 {
+				c.warn("caps", "%s is limited to %s of its %s, and runs leave it so; unless that is meant, reboot to get the firmware's limit back", z.Name, limit.Watts(), z.Rated)
+			}
+		}
 	}
 }
 

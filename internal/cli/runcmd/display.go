@@ -20,6 +20,8 @@ const (
 	plainEvery   = 2 * time.Second
 	plainLongest = time.Minute
 	barWidth     = 20
+	// A line that wrapped could not be erased, so the terminal is told to cut it.
+	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 )
 
 // display shows a run's progress: redrawn in place on a terminal, and as plain
@@ -86,12 +88,7 @@ func (d *display) progress(p engine.Progress) {
 	}
 	text := d.erase()
 	for _, line := range lines {
-		// A line that wrapped could not be erased.
-		runes := []rune(terminal.Printable(strings.ReplaceAll(line, "\n", " ")))
-		if width > 1 && len(runes) >= width {
-			runes = runes[:width-1]
-		}
-		text += string(runes) + "\n"
+		text += wrapOff + terminal.Printable(strings.ReplaceAll(line, "\n", " ")) + wrapOn + "\n"
 	}
 	d.drawn = len(lines)
 	fmt.Fprint(d.out, text)

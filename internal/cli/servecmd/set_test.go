@@ -64,3 +64,13 @@ func TestBudgetSetWhileRunningCapsTheNode(t *testing.T) {
 	s.run("set --budget none").exits(0, "capper uniform, budget none")
 	testenv.Await(t, "no budget means no cap", free)
 }
+
+func TestTasksOutwaitABudgetThatIsTooLow(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--local-sysfs", fakesys.New(t, fakesys.Xeon).Animate().Dir(), "--local-state-dir", t.TempDir(), "--local-idle-watts", "40").start()
+	s.run("set --budget 45W").exits(0)
+	s.run("submit --id late " + s.job("late", gated, 1)).exits(0)
+	s.server.says("waits for a higher budget")
+	s.run("set --budget none").exits(0)
+	s.awaitRunning("late")
+}
