@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -14,6 +16,25 @@ type journalState struct {
 	failedAt units.Seconds
 	// acks are owed once it can.
 	acks []scheduler.Receipt
+	// muted are the attempts that those are for. Mesos tells no more of them meanwhile.
+	muted map[scheduler.AttemptID]bool
+}
+
+// note takes in an event that has yet to be journalled.
+func (j *journalState) note(event scheduler.Event) {
+	if u, ok := event.(scheduler.Update); ok && u.Receipt != 0 {
+		if j.muted == nil {
+			j.muted = map[scheduler.AttemptID]bool{}
+		}
+		j.muted[u.Attempt] = true
+	}
+}
+
+// exhausted reports whether a run whose journal cannot be written has nothing
+// left to wait for.
+func (s *session) exhausted(now units.Seconds) bool {
+	followed := func(l scheduler.Launch) bool { return !s.journal.muted[l.Attempt] }
+	return s.options.Service == nil && now > s.journal.failedAt+journalLimit && !slices.ContainsFunc(s.core.Live(), followed)
 }
 
 // commit makes the orders' records durable. If it cannot, it strips the orders of
@@ -32,8 +53,8 @@ func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []
 			s.options.Notice("the journal can be written again, and launches resume")
 			s.core.Pause(false)
 			orders.Acks = append(orders.Acks, j.acks...)
-			*j = journalState{}
 		}
+		*j = journalState{}
 		return nil
 	}
 

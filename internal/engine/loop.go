@@ -50,7 +50,7 @@ func (s *session) loop(ctx context.Context) error {
 		switch {
 		case s.watch.fatal != nil:
 			return &brokenError{s.watch.fatal}
-		case s.journal.err != nil && (s.core.Counts().Running == 0 && s.options.Service == nil && now > s.journal.failedAt+journalLimit || stopped && open == 0):
+		case s.journal.err != nil && (s.exhausted(now) || stopped && open == 0):
 			return &brokenError{s.journal.err}
 		case open == 0 && s.journal.err == nil && (stopped || s.options.Service == nil):
 			return outcome
@@ -77,6 +77,9 @@ func (s *session) receive(wake units.Seconds) units.Seconds {
 			s.watch.fatal = e.Err
 		}
 		s.logSample(event)
+		if s.meta.Master == onMesos {
+			s.journal.note(event)
+		}
 		s.core.Handle(now, event)
 	}
 	return now
