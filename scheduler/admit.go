@@ -58,9 +58,9 @@ func (c *Core) closed(n *Node) Cause {
 		return NodeAway
 	case n.kind == nil:
 		return Unmeasured
-	case c.governed(n) && n.metered && n.power.silent:
+	case n.metered && n.power.silent && n.bound():
 		return Unmeasured
-	case c.governed(n) && c.steers(n) && n.cap.failed:
+	case n.cap.failed && c.steers(n) && n.bound():
 		return CapFailing
 	case !n.pool.held():
 		return NoOffer

@@ -37,10 +37,10 @@ func (c *Core) leastReserve(f *figure, n *Node) units.Watts {
 func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 	cause := Fits
 	for _, l := range n.limits {
-		if c.cost(n, c.reserveFor(l, f, n)) > l.roomUntil(c.now+units.Seconds(f.runTime))+epsilon {
+		if c.cost(n, c.reserveFor(l, f, n)) > l.roomUntil(c.now+units.Seconds(f.runTime))-l.favoured(t)+epsilon {
 			return OverBudget
 		}
-		if due := t.family.launchedAt + staggerTime; c.now < due && f.phased && !c.steers(n) && l.room() < tight*(l.watts-l.idle) {
+		if due := t.family.launchedAt + staggerTime; c.now < due && f.phased && !c.steers(n) && l.room() < tight*(l.allowed()-l.idle) {
 			c.offers.retryAt, cause = min(c.offers.retryAt, due), Staggered
 		}
 	}
@@ -72,9 +72,9 @@ func (c *Core) commit(a *attempt) {
 	if !c.governed(n) {
 		return
 	}
-	reserve := units.Watts(0)
+	reserve := units.Watts(a.figure.reserve)
 	for _, l := range n.limits {
-		reserve = max(reserve, c.reserveFor(l, &a.figure, n))
+		reserve = min(reserve, c.reserveFor(l, &a.figure, n))
 	}
 	if reserve < units.Watts(a.figure.reserve) && c.cost(n, units.Watts(a.figure.reserve)) > n.leastRoom() {
 		a.figure.reserve = float32(reserve)
@@ -84,6 +84,9 @@ func (c *Core) commit(a *attempt) {
 	n.power.floor, n.power.wanted = n.power.floor+cost, n.power.wanted+reserve
 	for _, l := range n.limits {
 		l.floor, l.wanted, l.tenants = l.floor+cost, l.wanted+units.Watts(a.figure.top), l.tenants+1
+		if c.spares(n) {
+			l.favour(a.spec.Priority, units.Watts(a.figure.top)-cost)
+		}
 	}
 	c.powerChanged()
 }
@@ -95,7 +98,7 @@ func (n *Node) leastRoom() units.Watts {
 // expose reports whether a node's staged tasks may start now, and if so counts
 // them as started. Where caps keep the budget, the node's must be confirmed first.
 func (c *Core) expose(n *Node) bool {
-	if !c.governed(n) {
+	if !n.bound() {
 		return true
 	}
 	if !c.steers(n) {
@@ -117,7 +120,7 @@ func (n *Node) raiseExposure(to units.Watts) bool {
 	rise := to - n.power.exposed
 	for _, l := range n.limits {
 		// Noise above the caps does not hold up a start that the caps already cover.
-		if over := l.exposed + rise - l.watts - epsilon; over > 0 && (rise > 0 || over > l.excess) {
+		if over := l.exposed + rise - l.allowed() - epsilon; over > 0 && (rise > 0 || over > l.excess) {
 			return false
 		}
 	}

@@ -14,6 +14,9 @@ import (
 // an attempt is lost or never starts.
 const freeTries = 5
 
+// budgetTries is the same for attempts that a budget kills.
+const budgetTries = 100
+
 // attempt is one try at running a task instance.
 type attempt struct {
 	*row
@@ -183,7 +186,7 @@ func (c *Core) deservesAnother(a *attempt, state State, failure bool) bool {
 	case c.cfg.AtMostOnce:
 		return false
 	}
-	return a.fate == requeued || a.tries-a.failures <= freeTries
+	return a.tries-a.failures <= freeTries || a.fate == requeued && a.tries-a.failures <= budgetTries
 }
 
 func (c *Core) requeue(a *attempt) {

@@ -1,6 +1,11 @@
 package scheduler
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Budget limits the total power, idle included, of a set of nodes.
 type Budget struct {
@@ -81,7 +86,7 @@ func (c *Core) Budget(name string) units.Watts {
 	return 0
 }
 
-// groupBudgets works out which nodes are under which of the limits in force.
+// groupBudgets works out which nodes are under which of the limits, in force or to come.
 func (c *Core) groupBudgets() {
 	for _, n := range c.roster.nodes {
 		n.limits = n.limits[:0]
@@ -89,7 +94,7 @@ func (c *Core) groupBudgets() {
 	c.ledger.binds = false
 	for _, l := range c.ledger.limits {
 		l.nodes, l.idle, l.span = l.nodes[:0], 0, 0
-		if l.watts == 0 || c.cfg.Capper != nil && c.cfg.Capper.Reactive() {
+		if l.watts == 0 && l.taken == len(l.Steps) || c.cfg.Capper != nil && c.cfg.Capper.Reactive() {
 			continue
 		}
 		c.ledger.binds = true
@@ -102,15 +107,25 @@ func (c *Core) groupBudgets() {
 	}
 }
 
-// governed reports whether the core keeps a budget that a node is under.
+// governed reports whether the core keeps the account of a budget that a node is
+// under, and bound whether such a budget has a limit in force.
 func (c *Core) governed(n *Node) bool { return len(n.limits) > 0 }
+
+func (n *Node) bound() bool {
+	return slices.ContainsFunc(n.limits, func(l *limit) bool { return l.watts > 0 })
+}
+
+// noLimit stands for the limit of a budget that is lifted for now.
+const noLimit units.Watts = 1e12
+
+func (l *limit) allowed() units.Watts { return cmp.Or(l.watts, noLimit) }
 
 // highest returns the most that the limit allows now or later.
 func (l *limit) highest() units.Watts {
-	highest := l.watts
+	highest := l.allowed()
 	for _, step := range l.Steps[l.taken:] {
 		if step.Watts == 0 {
-			return units.Watts(plenty)
+			return noLimit
 		}
 		highest = max(highest, step.Watts)
 	}
@@ -118,8 +133,12 @@ func (l *limit) highest() units.Watts {
 }
 
 func (l *limit) String() string {
-	if l.Name == "" {
-		return "the budget of " + l.watts.String()
+	text := "the budget of " + l.watts.String()
+	if l.watts == 0 {
+		text = "a budget that is to come"
 	}
-	return "the budget of " + l.watts.String() + " for " + l.Name
+	if l.Name != "" {
+		text += " for " + l.Name
+	}
+	return text
 }

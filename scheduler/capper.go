@@ -3,6 +3,9 @@ package scheduler
 import "github.com/rheostat-sched/rheostat/units"
 
 // Capper chooses the nodes' caps. Given the same views it must do the same.
+//
+// If it also has a method SparesPriority(), it gives higher priorities their watts
+// first, and the core admits no task whose node would need those.
 type Capper interface {
 	// Cap proposes caps. It is called whenever power, caps or budgets change, and before a launch.
 	Cap(v PowerView)
@@ -111,7 +114,7 @@ func (v *powerView) Limits() []Limit {
 	c := (*Core)(v)
 	var limits []Limit
 	for _, l := range c.ledger.limits {
-		if len(l.nodes) == 0 {
+		if len(l.nodes) == 0 || l.watts == 0 {
 			continue
 		}
 		view := Limit{Watts: l.watts, Size: len(l.nodes), Fixed: l.risk + l.excess, Nodes: make([]*Node, 0, len(l.nodes))}

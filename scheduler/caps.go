@@ -88,7 +88,7 @@ func (c *Core) governPower() {
 // followUpCap releases a cap that nothing calls for, and repeats one that failed.
 func (c *Core) followUpCap(n *Node) {
 	k := &n.cap
-	unwanted := c.caps.over || c.cfg.Capper == nil || !c.cfg.Capper.Reactive() && !c.governed(n)
+	unwanted := c.caps.over || c.cfg.Capper == nil || !c.cfg.Capper.Reactive() && !n.bound()
 	switch {
 	case n.gone:
 	case unwanted && k.asked != (capLevel{}):

@@ -34,7 +34,8 @@ type figure struct {
 	// budget sets aside for it until it has been measured, and least what will do
 	// when nothing else is running.
 	watts, top, reserve, least float32
-	runTime                    float32
+	// declared is what the workload says, or 0.
+	declared, runTime float32
 	// learned is set when the charge was not declared, and phased when the task's
 	// name is known to peak well above its mean.
 	learned, phased bool
@@ -87,7 +88,7 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 	margin := units.Watts(c.cfg.Margin)
 	f.unproven = f.learned && !guess.Proven
 	f.phased = guess.Proven && guess.Peak > swing*guess.Mean
-	if top = max(top, guess.Peak+margin*guess.Error); f.unproven {
+	if top = max(top, r.drew, guess.Peak+margin*guess.Error); f.unproven {
 		top = max(top, share)
 	}
 	reserve := max(top, guess.Peak+2*margin*guess.Error) + margin*drift*top
@@ -104,9 +105,10 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 		}
 	}
 	// What other rows of its name drew may delay a task, but does not overrule its own figure.
-	if f.least = float32(top); !f.learned && guess.Basis != learn.ThisJob {
-		f.least = float32(min(top, declared))
+	if f.least = float32(top); declared > 0 && guess.Basis != learn.ThisJob && (!f.learned || f.unproven) {
+		f.least = float32(min(top, max(declared, r.drew)))
 	}
+	f.declared = float32(min(declared, top))
 	if c.cfg.Watts != WattsIgnore {
 		// Rounding down lets shares that add up to a node fit on it.
 		if f.charge = units.ToMilli(charge); f.learned {

@@ -40,6 +40,8 @@ type account struct {
 	comfort units.Watts
 	// span is its nodes' watts above idle, and wanted what their tasks would take of that.
 	span, wanted units.Watts
+	// favours are what a capper that spares priorities would give to each above floor.
+	favours []favour
 	// tenants counts attempts, staged or launched.
 	tenants int
 	// offeredRoom is the room that the policy last knew of.
@@ -51,7 +53,7 @@ type account struct {
 	shortSince         units.Seconds
 }
 
-func (l *limit) room() units.Watts { return l.watts - l.floor }
+func (l *limit) room() units.Watts { return l.allowed() - l.floor }
 
 // ease is the share of its comfort that the limit can pay for.
 func (l *limit) ease() units.Watts {
@@ -64,12 +66,12 @@ func (l *limit) ease() units.Watts {
 // slowdown is at most how many times as long tasks take that want so many watts
 // above idle between them.
 func (l *limit) slowdown(wanted units.Watts) float64 {
-	return max(math.Cbrt(float64(wanted/max(l.watts-l.idle, 1))), 1)
+	return max(math.Cbrt(float64(wanted/max(l.allowed()-l.idle, 1))), 1)
 }
 
 // roomUntil is the least room there will be up to a time, if nothing ends before.
 func (l *limit) roomUntil(end units.Seconds) units.Watts {
-	watts := l.watts
+	watts := l.allowed()
 	for _, step := range l.Steps[l.taken:] {
 		if step.At >= end {
 			break
@@ -106,6 +108,7 @@ func (c *Core) tally() {
 			l.tenants += len(n.attempts) + len(n.staged)
 		}
 		l.exposed, l.floor = l.exposed+l.excess, l.floor+l.excess
+		c.tallyFavours(l)
 		if l.offeredRoom = min(l.offeredRoom, l.room()); l.room() > l.offeredRoom+1 || l.tenants == 0 && l.room() > l.offeredRoom {
 			l.offeredRoom = l.room()
 			c.loosen(Resources{})

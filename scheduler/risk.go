@@ -38,7 +38,7 @@ func (a *attempt) level() units.Watts {
 // top is the most that an attempt is expected to draw.
 func (a *attempt) top(now units.Seconds) units.Watts {
 	if a.running && now >= a.startedAt+probation && !a.figure.phased {
-		return a.trace.Peak
+		return max(a.trace.Peak, units.Watts(a.figure.declared))
 	}
 	return max(a.trace.Peak, units.Watts(a.figure.top))
 }

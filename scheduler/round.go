@@ -115,6 +115,8 @@ func (c *Core) find(n *Node, q Query) *Task {
 	// The index is nearly always right, so at first only its answer is checked.
 	if t := search(&s, n.lines); t == nil || accept(t) {
 		return t
+	} else if c.outranked(t, n) {
+		return nil
 	}
 	s.Accept = accept
 	return search(&s, n.lines)

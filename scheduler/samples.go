@@ -172,7 +172,7 @@ func (c *Core) compareDeclared(a *attempt) {
 	}
 	g := a.lesson.Guess(n.kind.host)
 	// Users declare means or peaks, so anything between the two is right.
-	off := max(g.Mean-declared, 0)
+	off := max(min(g.Mean, a.trace.Level)-declared, 0)
 	if g.Basis == learn.ThisJob {
 		off = max(off, declared-g.Peak)
 	}

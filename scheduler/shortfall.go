@@ -75,7 +75,9 @@ func (c *Core) shed(l *limit, watts units.Watts) {
 		if watts <= 0 {
 			return
 		}
-		watts -= relief(a)
+		if watts -= relief(a); len(a.node.attempts) == 1 {
+			a.drew = max(a.drew, a.trace.Level)
+		}
 		c.kill(a, fmt.Sprintf("killed to keep %s", l), requeued)
 	}
 }
@@ -92,7 +94,7 @@ func (c *Core) watchComfort(l *limit) {
 // watchLowestCaps warns, once, of a budget that keeps tasks waiting while a tenth
 // of it is set aside for lowest caps that their nodes do not reach.
 func (c *Core) watchLowestCaps(l *limit) {
-	if l.wasteful || c.queue.size == 0 || c.waits.cause != OverBudget {
+	if l.wasteful || l.watts == 0 || c.queue.size == 0 || c.waits.cause != OverBudget {
 		return
 	}
 	var unused units.Watts

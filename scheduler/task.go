@@ -17,6 +17,8 @@ type row struct {
 	place  uint64
 	lesson *learn.Row
 	family *family
+	// drew is the most that an instance drew, alone on a node, before a budget killed it.
+	drew units.Watts
 }
 
 // past is what an instance has been through.

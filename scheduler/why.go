@@ -171,6 +171,9 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case OverBudget:
 		l := slices.MinFunc(b.best.limits, func(a, b *limit) int { return cmp.Compare(a.room(), b.room()) })
 		least, why := c.leastDraw(t, b.best)
+		if kept := l.favoured(t); kept > 0 && least <= l.room() {
+			return fmt.Sprintf("%s %s held back by %s, of which %s is kept for higher priorities", subject, is, l, kept)
+		}
 		return fmt.Sprintf("%s %s held back by %s (needs %s %s; its nodes count for %s now, and %s when idle)", subject, is, l, least, why, max(l.floor, l.idle), l.idle)
 	}
 	need, unit := t.need.of(b.cause), ""

@@ -56,7 +56,8 @@ func newShare(CapperOptions) scheduler.Capper {
 	return &share{stakes: map[*scheduler.Node]*stake{}}
 }
 
-func (*share) Reactive() bool { return false }
+func (*share) Reactive() bool  { return false }
+func (*share) SparesPriority() {}
 
 func (s *share) Cap(v scheduler.PowerView) {
 	s.gather(v)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/configs"
@@ -68,6 +69,7 @@ func Measure(ctx context.Context, settings configs.Run, w workload.Workload, opt
 			options.Engine.Notice(fmt.Sprintf("run %d of %d: %s", i+1, len(batches), w.Tasks[b[0].row].Name))
 		}
 		settings.Out, settings.Nodes = filepath.Join(options.Dir, strconv.Itoa(i+1)), b.nodeNames()
+		settings.Mesos.GPUs = slices.ContainsFunc(b, func(p probe) bool { return p.node.Total.GPUs > 0 })
 		options.Engine.Workload = b.workload(w, options.Limit)
 		run, err := engine.Run(ctx, settings, options.Engine)
 		if errors.Is(err, engine.ErrDetached) {

@@ -1,0 +1,53 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// favour is the watts that the nodes of one priority want above their floors.
+// Without this account, each node that lower priorities start on would take its
+// lowest cap out of those.
+type favour struct {
+	priority int
+	watts    units.Watts
+}
+
+// spares reports whether a node's cap goes by the priority of its tasks.
+func (c *Core) spares(n *Node) bool {
+	_, spares := c.cfg.Capper.(interface{ SparesPriority() })
+	return spares && c.steers(n)
+}
+
+func (c *Core) tallyFavours(l *limit) {
+	l.favours = l.favours[:0]
+	for _, n := range l.nodes {
+		if p := &n.power; len(n.attempts)+len(n.staged) > 0 && !p.silent && c.spares(n) {
+			l.favour(p.sums.priority, min(n.meter.Idle+p.wanted, n.meter.Max)-p.floor)
+		}
+	}
+}
+
+func (l *limit) favour(priority int, watts units.Watts) {
+	at := slices.IndexFunc(l.favours, func(f favour) bool { return f.priority == priority })
+	if at < 0 {
+		at, l.favours = len(l.favours), append(l.favours, favour{priority: priority})
+	}
+	l.favours[at].watts += max(watts, 0)
+}
+
+// favoured returns the watts that are kept from a task for higher priorities.
+func (l *limit) favoured(t *Task) (watts units.Watts) {
+	for _, f := range l.favours {
+		if f.priority > t.spec.Priority {
+			watts += f.watts
+		}
+	}
+	return watts
+}
+
+// outranked reports whether that keeps off a node every task of t's priority or lower.
+func (c *Core) outranked(t *Task, n *Node) bool {
+	return slices.ContainsFunc(n.limits, func(l *limit) bool { return c.cost(n, 0) > l.room()-l.favoured(t)+epsilon })
+}
