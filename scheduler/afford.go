@@ -84,7 +84,7 @@ func (c *Core) commit(a *attempt) {
 	n.power.floor, n.power.wanted = n.power.floor+cost, n.power.wanted+reserve
 	for _, l := range n.limits {
 		l.floor, l.wanted, l.tenants = l.floor+cost, l.wanted+units.Watts(a.figure.top), l.tenants+1
-		if c.spares(n) {
+		if l.admitted = true; c.spares(n) {
 			l.favour(a.spec.Priority, units.Watts(a.figure.top)-cost)
 		}
 	}

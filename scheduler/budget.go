@@ -50,7 +50,7 @@ func (c *Core) stepBudgets() {
 }
 
 func (c *Core) setLimit(l *limit, watts units.Watts, reason string) {
-	l.watts = watts
+	l.watts, l.admitted = watts, false
 	c.record(Record{Kind: KindBudget, Name: l.Name, Where: l.Where, Watts: watts, Reason: reason})
 	c.nodeChanged()
 }

@@ -48,6 +48,9 @@ type account struct {
 	offeredRoom units.Watts
 	// shortSince is when floor last rose above the limit; short is set while it is.
 	short, reported bool
+	// debt counts shortfalls that began after a launch under this limit, which admitted records.
+	debt     debt
+	admitted bool
 	// Each of these is set once it has been warned of.
 	squeezed, wasteful bool
 	shortSince         units.Seconds

@@ -6,8 +6,21 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// together is how close the starts of namesakes are if their phases coincide.
-const together = 10
+// The phases of namesakes coincide if their starts are within together, or within
+// togetherShare of their length.
+const together, togetherShare = 10, 0.1
+
+// Going over shows that tasks rise together more than was thought. Each debtScale
+// seconds of it add the pooled allowance once more, until the time over budget is
+// back down to toleratedShare of the time since.
+const debtScale, toleratedShare = 10, 0.0005
+
+// debt is the time over budget that the time within it has not yet made up for.
+type debt struct{ seconds, since units.Seconds }
+
+func (d debt) at(now units.Seconds) units.Seconds {
+	return max(d.seconds-toleratedShare*(now-d.since), 0)
+}
 
 // pooling is how many times their root sum of squares the gaps are allowed to close at once.
 const pooling = 1.25
@@ -21,7 +34,7 @@ type cohort struct {
 
 func (a *attempt) joinCohort(now units.Seconds) {
 	f := a.family
-	if f.cohort == nil || now > f.cohort.began+together {
+	if f.cohort == nil || now > f.cohort.began+max(together, togetherShare*a.expectedLength()) {
 		f.cohort = &cohort{began: now}
 	}
 	a.cohort, f.launchedAt = f.cohort, now
@@ -69,5 +82,5 @@ func (c *Core) risk(l *limit) units.Watts {
 	}
 	c.ledger.cohorts = cohorts
 	root := func(w units.Watts) units.Watts { return units.Watts(c.cfg.Margin * math.Sqrt(float64(w))) }
-	return min(sum, pooling*root(squares)) + root(drifts)
+	return min(sum, pooling*units.Watts(1+l.debt.at(c.now)/debtScale)*root(squares)) + root(drifts)
 }

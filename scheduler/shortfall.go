@@ -23,6 +23,9 @@ func (c *Core) watchShortfall(l *limit) {
 			}
 		}
 	}
+	if l.short && l.admitted {
+		l.debt = debt{l.debt.at(c.now) + c.now - max(l.shortSince, l.debt.since), c.now}
+	}
 	if drawn <= l.watts {
 		l.short, l.reported = false, false
 		return

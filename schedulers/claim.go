@@ -53,7 +53,7 @@ func (c *claims) vet(v scheduler.View, n *scheduler.Node, t *scheduler.Task, dra
 	switch v.Check(passed, n) {
 	case scheduler.Fits:
 		// Longer tasks may go first for a while, but not for ever.
-		if claimed || v.Now()-passed.Spec().Submit >= passed.RunTime(n.Kind()) {
+		if claimed || v.Now()-passed.Spec().Submit >= max(passed.RunTime(n.Kind()), 2*t.RunTime(n.Kind())) {
 			return passed
 		}
 		return t

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -20,6 +21,7 @@ type reactive struct {
 
 	gauges []gauge
 	rows   int
+	begun  bool
 	nextAt units.Seconds
 	// steady counts the rows since any node's power changed.
 	steady  int
@@ -53,6 +55,15 @@ func (r *reactive) Cap(v scheduler.PowerView) {
 		return
 	}
 	r.nextAt = units.Seconds(math.Floor(float64(v.Now()))) + 1
+	if r.rows == 0 && !r.begun && !v.Quiet() {
+		// The rows start after the first launch, so that no idle one lowers their mean.
+		if r.begun = slices.ContainsFunc(v.Nodes(), func(n *scheduler.Node) bool { return v.Power(n).Load > 0 }); r.begun {
+			v.Later(r.nextAt - v.Now())
+		} else {
+			r.nextAt = 0
+		}
+		return
+	}
 	r.read(v)
 	// With steady rows and nothing to do, the next second would decide the same.
 	if r.decide(v, &r.reading) || r.steady < window {

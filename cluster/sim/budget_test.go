@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -195,4 +196,10 @@ func TestNothingStartsThatCapsWouldStretchIntoMaintenance(t *testing.T) {
 	if allFinished(t, run); len(run.Attempts) != 1 {
 		t.Errorf("the task took %d attempts", len(run.Attempts))
 	}
+}
+
+func TestAReactiveCapperDecidesFromTheFirstRowOfWork(t *testing.T) {
+	run := simulate(t, nodes("2", ""), hungry, "capper={name: extrema, hi: 400W, lo: 200W}")
+	at := slices.IndexFunc(run.Records, func(r scheduler.Record) bool { return r.Kind == scheduler.KindCapOrder })
+	near(t, "the time of the first cap", run.Records[at].At, 1, 0)
 }
