@@ -21,6 +21,8 @@ const (
 	LacksWatts  Cause = "watts"
 	Maintenance Cause = "maintenance"
 	OverBudget  Cause = "budget"
+	// BeyondBudget tasks would not fit the budget even if nothing else ran, until it changes.
+	BeyondBudget Cause = "beyond budget"
 	// Staggered tasks wait a moment so as not to peak with others of their name.
 	Staggered Cause = "stagger"
 	// NoneLeft is for a task whose instances have all been launched.
@@ -34,6 +36,9 @@ func (c *Core) check(t *Task, n *Node) Cause {
 	}
 	if cause := t.line.refuses(n); cause != Fits {
 		return cause
+	}
+	if c.barred(t, n) {
+		return BeyondBudget
 	}
 	if cause := c.closed(n); cause != Fits {
 		return cause

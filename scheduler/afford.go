@@ -47,6 +47,21 @@ func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 	return cause
 }
 
+// barred reports whether a budget would refuse a task that had the cluster to itself.
+func (c *Core) barred(t *Task, n *Node) bool {
+	if !c.governed(n) || n.kind == nil {
+		return false
+	}
+	f := &t.figures[n.kind.index]
+	least := c.leastReserve(f, n)
+	if c.steers(n) {
+		least = c.capFloor(n, least) - n.meter.Idle
+	}
+	return slices.ContainsFunc(n.limits, func(l *limit) bool {
+		return least > l.lowestUntil(c.now+units.Seconds(f.runTime)).Watts-l.idle+epsilon
+	})
+}
+
 // mostReserve bounds the reserve of any task that affords would pass, so that
 // the index can skip the others. It is negative if none would.
 func (c *Core) mostReserve(n *Node) units.Watts {
@@ -77,6 +92,10 @@ func (c *Core) commit(a *attempt) {
 		reserve = min(reserve, c.reserveFor(l, &a.figure, n))
 	}
 	if reserve < units.Watts(a.figure.reserve) && c.cost(n, units.Watts(a.figure.reserve)) > n.leastRoom() {
+		if !c.steers(n) {
+			// What margin there is goes to it, so that it runs alone until it is measured.
+			reserve = max(reserve, 0.999*n.leastRoom())
+		}
 		a.figure.reserve = float32(reserve)
 	}
 	reserve = units.Watts(a.figure.reserve)

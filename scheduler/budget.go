@@ -29,7 +29,9 @@ type limit struct {
 	// watts is the limit in force, or 0. taken is the number of steps behind us.
 	watts units.Watts
 	taken int
-	nodes []*Node
+	// unlogged is set while the journal's last word on it may be out of date.
+	unlogged bool
+	nodes    []*Node
 	account
 }
 
@@ -43,14 +45,14 @@ func (c *Core) stepBudgets() {
 		if l.taken < len(l.Steps) {
 			c.wakeAt(l.Steps[l.taken].At)
 		}
-		if watts != l.watts {
+		if watts != l.watts || l.unlogged {
 			c.setLimit(l, watts, "")
 		}
 	}
 }
 
 func (c *Core) setLimit(l *limit, watts units.Watts, reason string) {
-	l.watts, l.admitted = watts, false
+	l.watts, l.admitted, l.unlogged = watts, false, false
 	c.record(Record{Kind: KindBudget, Name: l.Name, Where: l.Where, Watts: watts, Reason: reason})
 	c.nodeChanged()
 }
@@ -132,13 +134,15 @@ func (l *limit) highest() units.Watts {
 	return highest
 }
 
-func (l *limit) String() string {
-	text := "the budget of " + l.watts.String()
-	if l.watts == 0 {
-		text = "a budget that is to come"
-	}
+func (l *limit) String() string { return l.describe(BudgetStep{Watts: l.watts}) }
+
+func (l *limit) describe(step BudgetStep) string {
+	text := "the budget of " + step.Watts.String()
 	if l.Name != "" {
 		text += " for " + l.Name
+	}
+	if step.At > 0 {
+		text += " that begins at " + step.At.String()
 	}
 	return text
 }

@@ -34,7 +34,7 @@ type figure struct {
 	// budget sets aside for it until it has been measured, and least what will do
 	// when nothing else is running.
 	watts, top, reserve, least float32
-	// declared is what the workload says, or 0.
+	// declared is the lowest that its top is ever taken to be, however steady it is.
 	declared, runTime float32
 	// learned is set when the charge was not declared, and phased when the task's
 	// name is known to peak well above its mean.
@@ -88,8 +88,14 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 	margin := units.Watts(c.cfg.Margin)
 	f.unproven = f.learned && !guess.Proven
 	f.phased = guess.Proven && guess.Peak > swing*guess.Mean
-	if top = max(top, r.drew, guess.Peak+margin*guess.Error); f.unproven {
+	if top = max(top, guess.Peak+margin*guess.Error); f.unproven {
 		top = max(top, share)
+	}
+	f.declared = float32(declared)
+	if r.overruns > 0 {
+		// Its share of a node's power may have been put down to its neighbours.
+		top = min(top*units.Watts(math.Exp2(float64(r.overruns))), max(k.span, share))
+		f.declared = float32(top)
 	}
 	reserve := max(top, guess.Peak+2*margin*guess.Error) + margin*drift*top
 	if f.learned && guess.Basis < learn.Settled {
@@ -104,11 +110,7 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 			charge, watts = min(charge, k.span), min(watts, k.span)
 		}
 	}
-	// What other rows of its name drew may delay a task, but does not overrule its own figure.
-	if f.least = float32(top); declared > 0 && guess.Basis != learn.ThisJob && (!f.learned || f.unproven) {
-		f.least = float32(min(top, max(declared, r.drew)))
-	}
-	f.declared = float32(min(declared, top))
+	f.least, f.declared = float32(min(top, r.least(k, declared, guess, f))), min(f.declared, float32(top))
 	if c.cfg.Watts != WattsIgnore {
 		// Rounding down lets shares that add up to a node fit on it.
 		if f.charge = units.ToMilli(charge); f.learned {
@@ -117,6 +119,22 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 	}
 	f.watts, f.top, f.reserve = float32(watts), float32(top), float32(reserve)
 	return f
+}
+
+// least is what a row's task needs of a budget when nothing else runs. What was
+// worked out from shared nodes may delay it, but does not overrule its own figure.
+func (r *row) least(k *NodeKind, declared units.Watts, guess learn.Guess, f figure) units.Watts {
+	var drew units.Watts
+	if r.drewOn == k.host.Class {
+		drew = r.drew
+	}
+	switch {
+	case declared > 0 && (!f.learned || f.unproven):
+		return max(declared, drew)
+	case f.unproven:
+		return math.MaxFloat32
+	}
+	return max(guess.Peak, drew)
 }
 
 // figure works out a waiting task's figures and rank, and returns its shape.

@@ -21,11 +21,22 @@ func (c *Core) spares(n *Node) bool {
 }
 
 func (c *Core) tallyFavours(l *limit) {
-	l.favours = l.favours[:0]
+	l.favours, l.lowestPriority = l.favours[:0], c.queue.lowestPriority
 	for _, n := range l.nodes {
-		if p := &n.power; len(n.attempts)+len(n.staged) > 0 && !p.silent && c.spares(n) {
-			l.favour(p.sums.priority, min(n.meter.Idle+p.wanted, n.meter.Max)-p.floor)
+		p := &n.power
+		if len(n.attempts)+len(n.staged) == 0 || p.silent || !c.spares(n) {
+			continue
 		}
+		watts := p.watts - p.floor
+		if p.throttled || p.sums.starting {
+			watts = min(n.meter.Idle+p.wanted, n.meter.Max) - p.floor
+		}
+		for _, other := range n.limits {
+			if other != l {
+				watts = min(watts, other.room())
+			}
+		}
+		l.favour(p.sums.priority, watts)
 	}
 }
 
@@ -38,9 +49,14 @@ func (l *limit) favour(priority int, watts units.Watts) {
 }
 
 // favoured returns the watts that are kept from a task for higher priorities.
-func (l *limit) favoured(t *Task) (watts units.Watts) {
+func (l *limit) favoured(t *Task) units.Watts { return l.above(t.spec.Priority) }
+
+// kept is the most that are kept from any task that has been submitted.
+func (l *limit) kept() units.Watts { return l.above(l.lowestPriority) }
+
+func (l *limit) above(priority int) (watts units.Watts) {
 	for _, f := range l.favours {
-		if f.priority > t.spec.Priority {
+		if f.priority > priority {
 			watts += f.watts
 		}
 	}

@@ -41,11 +41,12 @@ type account struct {
 	// span is its nodes' watts above idle, and wanted what their tasks would take of that.
 	span, wanted units.Watts
 	// favours are what a capper that spares priorities would give to each above floor.
-	favours []favour
+	favours        []favour
+	lowestPriority int
 	// tenants counts attempts, staged or launched.
 	tenants int
-	// offeredRoom is the room that the policy last knew of.
-	offeredRoom units.Watts
+	// offeredRoom and offeredKept are the room, and the favours, that the policy last knew of.
+	offeredRoom, offeredKept units.Watts
 	// shortSince is when floor last rose above the limit; short is set while it is.
 	short, reported bool
 	// debt counts shortfalls that began after a launch under this limit, which admitted records.
@@ -73,17 +74,20 @@ func (l *limit) slowdown(wanted units.Watts) float64 {
 }
 
 // roomUntil is the least room there will be up to a time, if nothing ends before.
-func (l *limit) roomUntil(end units.Seconds) units.Watts {
-	watts := l.allowed()
+func (l *limit) roomUntil(end units.Seconds) units.Watts { return l.lowestUntil(end).Watts - l.floor }
+
+// lowestUntil returns the lowest step up to a time. The one in force has no At.
+func (l *limit) lowestUntil(end units.Seconds) BudgetStep {
+	lowest := BudgetStep{Watts: l.allowed()}
 	for _, step := range l.Steps[l.taken:] {
 		if step.At >= end {
 			break
 		}
-		if step.Watts > 0 {
-			watts = min(watts, step.Watts)
+		if step.Watts > 0 && step.Watts < lowest.Watts {
+			lowest = step
 		}
 	}
-	return watts - l.floor
+	return lowest
 }
 
 func (c *Core) powerChanged() { c.ledger.dirty, c.caps.dirty = true, true }
@@ -111,18 +115,20 @@ func (c *Core) tally() {
 			l.tenants += len(n.attempts) + len(n.staged)
 		}
 		l.exposed, l.floor = l.exposed+l.excess, l.floor+l.excess
-		c.tallyFavours(l)
-		if l.offeredRoom = min(l.offeredRoom, l.room()); l.room() > l.offeredRoom+1 || l.tenants == 0 && l.room() > l.offeredRoom {
-			l.offeredRoom = l.room()
+	}
+	for _, l := range c.ledger.limits {
+		if c.tallyFavours(l); l.room() > l.offeredRoom+1 || l.tenants == 0 && l.room() > l.offeredRoom || l.kept() < l.offeredKept-1 {
+			l.offeredRoom, l.offeredKept = l.room(), l.kept()
 			c.loosen(Resources{})
 		}
 	}
+	c.ledger.noteRoom()
 }
 
 // noteRoom records that the policy has had its chance at the room there is.
 func (g *ledger) noteRoom() {
 	for _, l := range g.limits {
-		l.offeredRoom = min(l.offeredRoom, l.room())
+		l.offeredRoom, l.offeredKept = min(l.offeredRoom, l.room()), max(l.offeredKept, l.kept())
 	}
 }
 

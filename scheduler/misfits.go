@@ -62,7 +62,7 @@ func (c *Core) leastDraw(t *Task, n *Node) (watts units.Watts, why string) {
 		return n.meter.MinCap - n.meter.Idle, "for its node's lowest cap, which --capper none does without"
 	case c.steers(n):
 		return c.capFloor(n, least) - n.meter.Idle, "to keep within max_slowdown"
-	case f.unproven && f.declared == 0 && t.drew == 0:
+	case f.unproven && f.declared == 0:
 		return least, "as a cautious guess, unless its watts are declared"
 	}
 	return least, "for what it draws"

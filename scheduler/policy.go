@@ -68,8 +68,8 @@ type View interface {
 	Find(n *Node, q Query) *Task
 	// First returns the first waiting task that some node could ever hold, or nil.
 	First(o Order) *Task
-	// FirstFor returns the first waiting task that the node could hold if it were
-	// empty, or nil.
+	// FirstFor returns the first waiting task that could start on the node if
+	// nothing else ran, or nil.
 	FirstFor(n *Node, o Order) *Task
 	// Offered returns the first node of a kind on which Launch would accept the
 	// task, or nil. It sees all offers, not only the new ones.

@@ -25,6 +25,9 @@ type queue struct {
 	// work is the core-seconds that the waiting tasks of known length stand for.
 	work float64
 
+	// lowestPriority is of all the tasks that have waited, and at most 0.
+	lowestPriority int
+
 	// order is the one last asked for. The indexes keep up only those that are.
 	order Order
 
@@ -148,7 +151,7 @@ func (c *Core) enqueue(t *Task, again bool) {
 	}
 	q.size++
 	q.edits++
-	q.peak = max(q.peak, q.size)
+	q.peak, q.lowestPriority = max(q.peak, q.size), min(q.lowestPriority, t.spec.Priority)
 	c.counts.Waiting += t.Left()
 
 	c.join(t.row)

@@ -77,6 +77,9 @@ func (p *replay) apply(r Record) error {
 		if n := p.roster.byName[r.Node]; n != nil && n.cap.seq == r.Seq {
 			p.noteCapConfirmed(n, r.Watts)
 		}
+	case KindBudget:
+		// The settings, or the time, may have lifted it since.
+		p.limitNamed(r.Name).unlogged = r.Watts > 0
 	case KindStop:
 		p.stopped = r.Reason
 	}

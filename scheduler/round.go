@@ -128,7 +128,10 @@ func (r *round) First(o Order) *Task {
 }
 
 func (r *round) FirstFor(n *Node, o Order) *Task {
-	s := shapes.Search[*Task]{Order: shapes.Order(o), Limit: shapes.Unlimited(), Accept: func(t *Task) bool { return (*Core)(r).never(t, n) == Fits }}
+	c := (*Core)(r)
+	s := shapes.Search[*Task]{Order: shapes.Order(o), Limit: shapes.Unlimited(), Accept: func(t *Task) bool {
+		return c.never(t, n) == Fits && !c.barred(t, n)
+	}}
 	total := n.Total()
 	s.Limit[shapes.CPU], s.Limit[shapes.RAM], s.Limit[shapes.GPUs] = float32(total.CPU), float32(total.RAM), float32(total.GPUs)
 	return search(&s, n.lines)

@@ -47,7 +47,7 @@ func (c *Core) watchShortfall(l *limit) {
 }
 
 // shed kills tasks that stand for so many watts: the lowest priorities first, and
-// of those the ones that lose the least work.
+// of those the ones that have been killed least and lose the least work.
 func (c *Core) shed(l *limit, watts units.Watts) {
 	relief := func(a *attempt) units.Watts {
 		if n := a.node; c.steers(n) {
@@ -72,22 +72,27 @@ func (c *Core) shed(l *limit, watts units.Watts) {
 		}
 	}
 	slices.SortStableFunc(victims, func(a, b *attempt) int {
-		return cmp.Or(cmp.Compare(a.spec.Priority, b.spec.Priority), cmp.Compare(b.launchedAt, a.launchedAt))
+		return cmp.Or(cmp.Compare(a.spec.Priority, b.spec.Priority), cmp.Compare(a.overruns, b.overruns), cmp.Compare(b.launchedAt, a.launchedAt))
 	})
 	for _, a := range victims {
 		if watts <= 0 {
 			return
 		}
-		if watts -= relief(a); len(a.node.attempts) == 1 {
-			a.drew = max(a.drew, a.trace.Level)
-		}
+		watts -= relief(a)
+		a.overruns = max(a.overruns, a.tries-a.failures)
 		c.kill(a, fmt.Sprintf("killed to keep %s", l), requeued)
 	}
 }
 
 // watchComfort warns, once, that a budget has overruled max_slowdown by more than a trifle.
 func (c *Core) watchComfort(l *limit) {
-	heldDown := func(n *Node) bool { return n.power.throttled && n.power.watts < n.power.floor }
+	heldDown := func(n *Node) bool {
+		var expected units.Watts
+		for _, a := range n.attempts {
+			expected += units.Watts(a.figure.watts)
+		}
+		return n.power.throttled && n.power.watts < nearCap*(n.meter.Idle+expected*c.leastShare())
+	}
 	if l.watts > 0 && !l.squeezed && l.ease() < 0.9 && slices.ContainsFunc(l.nodes, heldDown) {
 		l.squeezed = true
 		c.warn("%s comes before max_slowdown, so tasks that are running may be slowed by more", l)

@@ -17,8 +17,12 @@ type row struct {
 	place  uint64
 	lesson *learn.Row
 	family *family
-	// drew is the most that an instance drew, alone on a node, before a budget killed it.
-	drew units.Watts
+	// drew is the most that an instance has drawn with a node to itself, of the class
+	// drewOn. Unlike a share of a node's power, that is beyond doubt.
+	drew   units.Watts
+	drewOn string
+	// overruns is the most times, after the first, that a budget has killed one instance.
+	overruns int
 }
 
 // past is what an instance has been through.

@@ -151,7 +151,7 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	}
 	switch b.cause {
 	case Fits:
-		return subject + " could take it, but the policy puts others first"
+		return subject + " could take it, but the policy puts others first, or waits for a faster one"
 	case WrongHost:
 		return fmt.Sprintf("%s %s no host name starting with %q", subject, has, t.spec.Host)
 	case WrongClass:
@@ -169,12 +169,7 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case Staggered:
 		return subject + " will take it in a moment, so that it does not peak with its namesakes"
 	case OverBudget:
-		l := slices.MinFunc(b.best.limits, func(a, b *limit) int { return cmp.Compare(a.room(), b.room()) })
-		least, why := c.leastDraw(t, b.best)
-		if kept := l.favoured(t); kept > 0 && least <= l.room() {
-			return fmt.Sprintf("%s %s held back by %s, of which %s is kept for higher priorities", subject, is, l, kept)
-		}
-		return fmt.Sprintf("%s %s held back by %s (needs %s %s; its nodes count for %s now, and %s when idle)", subject, is, l, least, why, max(l.floor, l.idle), l.idle)
+		return fmt.Sprintf("%s %s held back by %s", subject, is, c.describeBudget(t, b.best))
 	}
 	need, unit := t.need.of(b.cause), ""
 	switch b.cause {
@@ -188,60 +183,15 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	return fmt.Sprintf("%s %s %s (needs %s%s, best has %s%s)", subject, lacks, b.cause, need, unit, max(b.has.of(b.cause), 0), unit)
 }
 
-// waitLog samples why the queue waits, for the journal.
-type waitLog struct {
-	count  int
-	nextAt units.Seconds
-	// changed is set when something has been recorded since the last sample.
-	changed bool
-	// patient is set when the last sample was put off.
-	patient bool
-	// last and cause are the latest reason. stallAt is when to warn that nothing runs, or 0.
-	last    string
-	cause   Cause
-	stallAt units.Seconds
-}
-
-// stallTime is how long tasks wait with nothing running before that is worth a warning.
-const stallTime = 120
-
-func (c *Core) watchStall() {
-	switch w := &c.waits; {
-	case c.counts.Running > 0 || c.counts.Waiting == 0:
-		w.stallAt = 0
-		return
-	case w.stallAt == 0:
-		w.stallAt = c.now + stallTime
-	case c.now >= w.stallAt:
-		w.stallAt = units.Never
-		c.warn("nothing has run for %s; %s", units.Seconds(stallTime), w.last)
+// describeBudget names the budget that leaves a task the least room on a node.
+func (c *Core) describeBudget(t *Task, n *Node) string {
+	least, why := c.leastDraw(t, n)
+	end := c.now + units.Seconds(c.estimate(t.row, n.kind).runTime)
+	room := func(l *limit) units.Watts { return l.roomUntil(end) - l.favoured(t) }
+	l := slices.MinFunc(n.limits, func(a, b *limit) int { return cmp.Compare(room(a), room(b)) })
+	budget := l.describe(l.lowestUntil(end))
+	if kept := l.favoured(t); kept > 0 && least <= l.roomUntil(end) {
+		return fmt.Sprintf("%s, of which %s is kept for higher priorities", budget, kept)
 	}
-	c.wakeAt(c.waits.stallAt)
-}
-
-// logWaits samples once a second at first, and at most once a minute in a long run.
-func (c *Core) logWaits() {
-	w := &c.waits
-	w.changed = w.changed || len(c.out.Records) > 0 || w.count == 0
-	c.watchStall()
-	head := c.queue.oldest
-	switch {
-	case head == nil && w.count > 0:
-		w.count = 0
-		c.record(Record{Kind: KindWait})
-	case head == nil || !w.changed:
-	case c.now < w.nextAt:
-		c.wakeAt(w.nextAt)
-	default:
-		why := c.why(head)
-		// Freed room is offered within a round, so that is no cause unless it lasts.
-		if w.patient = !w.patient && (why.Cause == NoOffer || why.Cause == Fits && c.now < c.offers.awaitUntil); w.patient {
-			w.nextAt = c.now + 1.5
-			c.wakeAt(w.nextAt)
-			return
-		}
-		w.last, w.cause = head.spec.Name+" waits: "+why.Reason, why.Cause
-		w.count, w.changed, w.nextAt = c.counts.Waiting, false, c.now+min(max(c.now/200, 1), 60)
-		c.record(Record{Kind: KindWait, Count: w.count, Name: head.spec.Name, Cause: string(cmp.Or(why.Cause, "turn")), Reason: why.Reason})
-	}
+	return fmt.Sprintf("%s (needs %s %s; its nodes count for %s now, and %s when idle)", budget, least, why, max(l.floor, l.idle), l.idle)
 }

@@ -119,9 +119,9 @@ func passes(t, first *scheduler.Task) bool {
 	return t.Spec().Priority < first.Spec().Priority || t.Spec().Submit > first.Spec().Submit
 }
 
-// suits reports whether a task could run on a node if that were empty.
+// suits reports whether a task could start on a node if nothing else ran.
 func suits(v scheduler.View, n *scheduler.Node, t *scheduler.Task) bool {
-	if cause := v.Check(t, n); cause == scheduler.WrongHost || cause == scheduler.WrongClass {
+	if cause := v.Check(t, n); cause == scheduler.WrongHost || cause == scheduler.WrongClass || cause == scheduler.BeyondBudget {
 		return false
 	}
 	need, total := t.Needs(n.Kind()), n.Total()

@@ -103,7 +103,9 @@ func (e *efficient) launch(v scheduler.View, t *scheduler.Task, n *scheduler.Nod
 	if !v.Launch(t, n) {
 		return false
 	}
-	e.launchDue = units.Never
+	if v.Now() < e.launchDue {
+		e.launchDue = units.Never
+	}
 	e.plan.launched(n, planned)
 	e.packer.launched(t)
 	e.packer.update(v)

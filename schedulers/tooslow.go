@@ -5,13 +5,16 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+// offerDelay is how long a node that has come free may take to be offered.
+const offerDelay = 5
+
 // tooSlow reports whether a task would end later on a node than if it waited for
 // all that runs to end, and for the faster nodes to work off the whole queue. If so
-// it also returns how long that would take. The faster nodes may be another
-// framework's, so no task is too slow once a launch is overdue.
+// it also returns how long that would take. The faster nodes may be out of use or
+// another framework's, so after one wait in vain there is no other.
 func (e *efficient) tooSlow(v scheduler.View, t *scheduler.Task, n *scheduler.Node) (units.Seconds, bool) {
 	now, here, kinds := v.Now(), t.RunTime(n.Kind()), v.Kinds()
-	if spec := t.Spec(); here <= e.horizon-now || spec.Host != "" || spec.Class != "" {
+	if spec := t.Spec(); here <= e.horizon-now || now >= e.launchDue || spec.Host != "" || spec.Class != "" {
 		return 0, false
 	}
 	// pace is how many cores of an average kind the faster nodes stand for.
@@ -33,9 +36,7 @@ func (e *efficient) tooSlow(v scheduler.View, t *scheduler.Task, n *scheduler.No
 	if wait+there >= here {
 		return 0, false
 	}
-	if e.launchDue = min(e.launchDue, now+wait); now >= e.launchDue {
-		return 0, false
-	}
+	e.launchDue = min(e.launchDue, now+wait+offerDelay)
 	v.Later(e.launchDue - now)
 	return wait + there, true
 }

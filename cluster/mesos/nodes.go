@@ -64,7 +64,7 @@ func (d *Driver) listAgents(ctx context.Context, leader string) (listing, error)
 	asked := time.Now()
 	answer, err := d.client.Operate(ctx, leader, calls.GetAgents())
 	if err == nil && answer.GetAgents == nil {
-		err = errors.New("the answer has no list")
+		err = errors.New("the answer has no list; is that a Mesos agent's port, and not the master's?")
 	}
 	if err != nil {
 		return listing{}, fmt.Errorf("listing the agents: %w", err)

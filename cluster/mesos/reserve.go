@@ -75,6 +75,10 @@ func (d *Driver) claim(o *offer, free []api.Resource) {
 	}
 	for i := range free {
 		free[i].Reservations = []api.Resource_ReservationInfo{reservation}
+		if free[i].ProviderID != nil && !o.node.Provided {
+			o.node.Provided, d.roster.changed = true, true
+			d.link.relist() // which saves the roster
+		}
 	}
 	var operations []api.Offer_Operation
 	for _, resources := range byProvider(free) {

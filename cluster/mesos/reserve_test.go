@@ -119,6 +119,14 @@ func TestReservationOnALostNodeIsReported(t *testing.T) {
 	}
 }
 
+func TestReservedWattsOfAProviderThatIsAwayAreReported(t *testing.T) {
+	m := mesostest.Start(t, mesostest.Options{Agents: []mesostest.Agent{{ProviderWatts: 200}}})
+	r := newRig(t, m.Addr(), reserving(), Options{}).start()
+	r.takeOffers(m.Node(0).Host(), amount(8, 0, 200))
+	m.TestNode(0).StopProvider()
+	wantError(t, r.Close(t.Context(), false), "rheostat unreserve test-run", "will come back reserved")
+}
+
 func TestUnreserveAnAbandonedRun(t *testing.T) {
 	mesostest.Each(t, nodes(1), func(t *testing.T, c mesostest.Cluster) {
 		r := newRig(t, c.Addr(), reserving(), Options{}).start()

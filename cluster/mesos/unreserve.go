@@ -90,19 +90,37 @@ func inUse(list listing, run string) bool {
 func (d *Driver) giveBack(ctx context.Context) error {
 	list, err := d.unreserve(ctx, d.run.ID)
 	if err == nil {
-		listed := list.byID()
-		var away []string
-		for _, n := range d.roster.nodes {
-			if n.Used && listed[n.Agent] == nil {
-				away = append(away, n.Name)
-			}
-		}
-		err = outOfReach(away)
+		err = d.unseen(list)
 	}
 	if err != nil {
 		return fmt.Errorf("reservations may remain, for 'rheostat unreserve %s' to clear: %w", d.run.ID, err)
 	}
 	return nil
+}
+
+// unseen returns an error if a list cannot show all that the run has reserved. A
+// resource provider that is away has no resources in it, and comes back with its
+// reservations.
+func (d *Driver) unseen(list listing) error {
+	defer d.saveRoster()
+	listed := list.byID()
+	var away, unprovided []string
+	for _, n := range d.roster.nodes {
+		switch agent := listed[n.Agent]; {
+		case !n.Used:
+		case agent == nil:
+			away = append(away, n.Name)
+		case !n.Provided:
+		case slices.ContainsFunc(agent.TotalResources, func(r api.Resource) bool { return r.ProviderID != nil }):
+			n.Provided, d.roster.changed = false, true
+		default:
+			unprovided = append(unprovided, n.Name)
+		}
+	}
+	if len(unprovided) > 0 {
+		return errors.Join(outOfReach(away), fmt.Errorf("the power agent of %s is down, and its watts will come back reserved", strings.Join(unprovided, ", ")))
+	}
+	return outOfReach(away)
 }
 
 // unreserve goes on until an agent list shows none of a run's reservations, and

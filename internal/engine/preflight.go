@@ -80,6 +80,8 @@ func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) e
 		}
 	}
 	switch {
+	case len(unable) == len(nodes) && s.settings.Master == onSim && s.config.Patience > 0:
+		s.warn("no node that is there at the start can be capped, and only admission limits their power")
 	case len(unable) == len(nodes) && !resumed && s.settings.Capper.Name != "":
 		return fmt.Errorf("capper %s: no node can be capped ('rheostat doctor' says why); leave the capper out, and a budget is kept by admission alone", name)
 	case len(unable) == len(nodes):

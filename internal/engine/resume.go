@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,9 @@ func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
 		return err
 	}
 	s.writer, s.meta, s.replayed = writer, resumed.Meta, resumed.Records
+	if err := s.checkUnchanged(); err != nil {
+		return err
+	}
 	if s.options.Service != nil {
 		// A stop ends a server's tasks, and not the server.
 		s.replayed = slices.DeleteFunc(s.replayed, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop })
@@ -39,6 +43,40 @@ func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
 	w, err := newRealWorld(s.settings, s.meta.ID, elapsed, nodes, gpus)
 	w.run.Resumed, w.known, w.logged, s.world = true, knownNodes(s.replayed), resumed.LastPower, w
 	return err
+}
+
+// checkUnchanged refuses a resume with settings under which it would not find what
+// the run holds.
+func (s *session) checkUnchanged() error {
+	var was struct {
+		Mesos struct {
+			Role    string
+			Reserve bool
+		}
+		Local struct {
+			Sysfs    string
+			StateDir string `json:"state_dir"`
+		}
+	}
+	if err := json.Unmarshal(s.meta.Settings, &was); err != nil {
+		return fmt.Errorf("%s: its settings: %w", s.dir, err)
+	}
+	var key string
+	switch now, kind := s.settings, s.meta.Master; {
+	case clusterKind(now) != kind:
+		key = "master"
+	case kind == onMesos && now.Mesos.Role != was.Mesos.Role:
+		key = "mesos.role"
+	case kind == onMesos && was.Mesos.Reserve && !now.Mesos.Reserve:
+		key = "mesos.reserve"
+	case kind == onLocal && now.Local.Sysfs != was.Local.Sysfs:
+		key = "local.sysfs"
+	case kind == onLocal && now.Local.StateDir != was.Local.StateDir:
+		key = "local.state_dir"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s: a resume cannot change %s, or it would lose track of what the run holds; leave that flag or variable out", s.dir, key)
 }
 
 // restart replaces the core with one restored from the journal, as after a crash.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -24,6 +25,8 @@ type bills struct {
 	early   map[scheduler.AttemptID]bill
 	// blind is set for a node that has no agent to attribute energy.
 	blind bool
+	// away is set while the agent does not answer.
+	away atomic.Bool
 }
 
 type bill struct {
@@ -92,6 +95,8 @@ func (b *bills) closeBefore(limit units.Seconds) {
 	why := "the power agent could not match it to any process; give that agent --mesos-agent and run it as root"
 	if b.fleet.local != nil && b.fleet.run.Resumed {
 		why = "it ran while no scheduler was measuring this machine"
+	} else if b.away.Load() {
+		why = "the power agent does not answer"
 	}
 	for attempt, at := range b.waiting {
 		if at < limit {

@@ -204,7 +204,7 @@ func (l *lease) release(ctx context.Context) error {
 			break
 		}
 		if !wait.For(ctx, 3*retryPause) {
-			fate := fmt.Sprintf("it lapses within %v", f.capper.Lease)
+			fate := fmt.Sprintf("it lapses within %v if that agent is running, and otherwise when it next starts", f.capper.Lease)
 			if f.capper.OnExpiry == agent.Hold {
 				fate = "it stays until you send its agent DELETE /v1/cap, or run 'rheostat agent restore --force' there"
 			}

@@ -87,7 +87,8 @@ func (p *poller) pause() time.Duration {
 func (p *poller) poll(ctx context.Context, fresh bool) bool {
 	for more := true; more; {
 		var err error
-		if more, err = p.fetch(ctx, fresh); err != nil {
+		more, err = p.fetch(ctx, fresh)
+		if p.bills.away.Store(err != nil); err != nil {
 			if ctx.Err() == nil {
 				p.send(p.fallSilent(nil, err.Error()))
 			}

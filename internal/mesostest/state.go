@@ -1,6 +1,8 @@
 package mesostest
 
 import (
+	"slices"
+
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 )
@@ -64,7 +66,10 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 			provided[k] = amount
 		}
 	}
-	if n.subscribed {
+	if !n.subscribed {
+		// Its reserved watts are out of sight too, until it returns.
+		entry.TotalResources = slices.DeleteFunc(entry.TotalResources, func(r mesos.Resource) bool { return r.ProviderID != nil })
+	} else {
 		entry.ResourceProviders = []master.Response_GetAgents_Agent_ResourceProvider{{
 			ResourceProviderInfo: mesos.ResourceProviderInfo{
 				ID: &mesos.ResourceProviderID{Value: n.provider}, Type: "org.example.rp.power", Name: "rapl", Attributes: n.providerAttributes,

@@ -3,8 +3,10 @@ package trials
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
+	"github.com/rheostat-sched/rheostat/internal/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testenv"
 )
 
@@ -21,4 +23,16 @@ func TestDryRunOfAnExperimentChecksEveryCell(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(dir, "runs")); err == nil {
 		t.Error("a dry run made a directory for runs")
 	}
+}
+
+func TestAClosedTerminalLeavesNothingOfAnExperiment(t *testing.T) {
+	r := newRack(newDesk(t), 1, mesostest.Options{})
+	r.configure("budget: 170W\nmesos: {role: trials, reserve: true}\nwarmup: 0\nsettle: 0")
+	r.write("tasks.yaml", "[{name: nap, cmd: sleep 600, cpu: 4, ram: 64, watts: 50}]")
+	p := r.start("experiment run.yaml --out trial")
+	p.until("the task ran", func() bool { return r.master.Live() == 1 })
+	p.signal(syscall.SIGQUIT)
+	p.signal(syscall.SIGHUP)
+	p.exits(130)
+	r.wantClean()
 }

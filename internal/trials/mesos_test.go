@@ -212,3 +212,19 @@ func TestResumeOnMesosFetchesTheMissedSamples(t *testing.T) {
 	r.wantNoGap("run", 2)
 	r.wantPowerToFollowTasks("run")
 }
+
+func TestWhatAResumeMayChange(t *testing.T) {
+	r := newRack(newDesk(t), 1, mesostest.Options{})
+	r.configure("budget: 170W\nmesos: {role: trials, reserve: true}")
+	r.write("tasks.yaml", "[{name: nap, cmd: sleep 600, cpu: 4, ram: 64, watts: 50}]")
+	p := r.start("run run.yaml --out run")
+	p.until("the task ran", r.running("run", 1))
+	p.kill()
+	r.start("run --resume run --mesos-role other").exits(2, "cannot change mesos.role")
+	r.start("run --resume run --mesos-reserve=false").exits(2, "cannot change mesos.reserve")
+	r.start("run --resume run --budget none --stop").exits(0)
+	if r.count("run", `"event":"budget"}`) != 1 {
+		t.Error("the journal does not say that the budget was lifted")
+	}
+	r.wantClean()
+}

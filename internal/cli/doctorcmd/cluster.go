@@ -98,7 +98,7 @@ func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
 	if node.Total.Watts > 0 {
 		c.ok(name, "its offers have %s", units.Watts(node.Total.Watts.Float()))
 	} else {
-		c.warn(name, "its offers have no watts, so other frameworks cannot see them; start its agent with --mesos-agent, or see 'rheostat agent resources'")
+		c.warn(name, "its offers have no watts, so other frameworks cannot see them; unless they are reserved for another role, start its agent with --mesos-agent, or see 'rheostat agent resources'")
 	}
 	switch {
 	case f.Cap != nil:

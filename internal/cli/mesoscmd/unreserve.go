@@ -46,6 +46,9 @@ them as flags. With neither, list what every run has reserved.`,
 			if err != nil {
 				return err
 			}
+			if kill {
+				fmt.Fprintln(cmd.ErrOrStderr(), "rheostat: any cap that the run has on hold stays; 'rheostat run --resume DIR --stop' lifts those too")
+			}
 			return show(cmd.OutOrStdout(), cleared, "Unreserved:", "Run "+run+" has no reservations.")
 		},
 	}

@@ -46,10 +46,8 @@ and keeps each run whose settings and inputs have not changed.`,
 				return dryRun(cmd.Context(), cmd.OutOrStdout(), plan, check)
 			}
 			options.Dir, options.Progress = dir, cmd.ErrOrStderr()
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilStopped(cmd.Context())
 			defer stop()
-			// A second signal ends the program at once.
-			context.AfterFunc(ctx, stop)
 			comparison, err := experiment.Run(ctx, plan, options)
 			if comparison == nil {
 				return err
@@ -60,6 +58,20 @@ and keeps each run whose settings and inputs have not changed.`,
 	}
 	addFlags(cmd.Flags(), &options)
 	return cmd
+}
+
+// untilStopped ends a context on the signals that would otherwise end the program
+// with caps in place. Only a second Ctrl-C or SIGTERM ends it at once.
+func untilStopped(ctx context.Context) (context.Context, func()) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	patient := []os.Signal{syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) {
+		patient = append(patient, syscall.SIGHUP)
+	}
+	ctx, stopPatient := signal.NotifyContext(ctx, patient...)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stopPatient
 }
 
 // addFlags adds a flag for every setting, and shows those that an experiment gives a meaning of its own.
