@@ -60,10 +60,21 @@ func TestTimesOfDayRepeatAndFollowDaylightSaving(t *testing.T) {
 	wantEqual(t, got[:4], steps{{At: 0, Watts: 8000}, {At: 3600}, {At: 8 * 3600, Watts: 8000}, {At: 24 * 3600}})
 }
 
+func TestATitleMaySayThatTimesAreInUTC(t *testing.T) {
+	got, err := parseSchedule([]byte("time (UTC),watts\n2026-03-27 22:00,8500\n"), evening.In(time.FixedZone("east", 9*3600)))
+	if want := (steps{{At: 3600, Watts: 8500}}); !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestMistakesInASchedule(t *testing.T) {
 	for text, want := range map[string]string{
 		"time,watts\n":                       "empty",
 		"time,watts\n46082.3,1\n46083,2":     "day numbers",
+		"time (CET),watts\n22:00,1":          "several offsets",
+		"start,end,watts\n0,30,500":          `the column "end" would be ignored`,
+		"time,watts\n0600,1\n2200,2":         "may be seconds, or a time of day",
+		"time,watts\n20261225,1":             "may be seconds, or a time of day or a date",
 		"time,amps\n0,1":                     "line 1: a schedule needs the columns",
 		"time,watts\n0,0":                    `line 2: watts: no cluster can keep to 0 W`,
 		"time,watts\n0,":                     "line 2: watts:",

@@ -74,6 +74,9 @@ func LoadExperiment(path string, flags *pflag.FlagSet) (Experiment, error) {
 	if err := e.expand(file, f.Vary); err != nil {
 		return Experiment{}, input.In(path, err)
 	}
+	if e.Repeats > 1 && slices.Contains(e.Keys, "seed") {
+		return Experiment{}, input.In(path, input.At(f.Vary.Line, errors.New("repeats already vary the seed, so cells would share runs; remove seed from vary, or set repeats to 1")))
+	}
 	e.Baseline, err = e.find(f.Baseline)
 	return e, input.In(path, input.At(f.Baseline.Line, input.About("baseline", err)))
 }

@@ -28,6 +28,7 @@ var (
 	clockColumns   = []string{"clock", "time_of_day"}
 	timeColumns    = slices.Concat([]string{"time"}, elapsedColumns, clockColumns, []string{"at", "start", "from", "t", "timestamp", "datetime", "date"})
 	wattsColumns   = []string{"watts", "w", "limit", "budget", "power", "limit_w", "budget_w", "power_w", "budget_watts", "limit_watts"}
+	endColumns     = []string{"end", "to", "until", "stop", "end_s", "end_time", "duration", "for"}
 	kiloColumns    = []string{"kw", "kilowatts", "limit_kw", "budget_kw", "power_kw"}
 )
 
@@ -105,6 +106,20 @@ func (s *schedule) open(data []byte) (err error) {
 	if s.time < 0 || s.watts < 0 {
 		return input.At(s.rows.HeaderLine, errors.New("a schedule needs the columns time and watts; rename them"))
 	}
+	if end := s.rows.Index(endColumns...); end >= 0 {
+		return input.At(s.rows.HeaderLine, fmt.Errorf(`a limit holds until the next row, so the column %q would be ignored; remove it, and give each end a row with the limit "none"`, s.rows.Columns[end].Title))
+	}
+	return input.At(s.rows.HeaderLine, s.takeZone(s.rows.Columns[s.time].Unit))
+}
+
+// takeZone applies a time zone that stands in the title of the times.
+func (s *schedule) takeZone(unit string) error {
+	switch zone := strings.ToUpper(unit); {
+	case zone == "UTC" || zone == "GMT" || zone == "Z":
+		s.start = s.start.UTC()
+	case strings.HasSuffix(zone, "T"):
+		return fmt.Errorf("%q may mean several offsets; give the times in UTC or with offsets, or leave it out for the scheduler's zone", unit)
+	}
 	return nil
 }
 
@@ -166,10 +181,19 @@ func (s *schedule) when(row table.Row) (timeKind, units.Seconds, error) {
 	if at >= unixTimes {
 		return dated, at - units.Seconds(s.start.UnixMilli())/1000, err
 	}
+	if column.Unit == "" && !slices.Contains(elapsedColumns, column.Name) && compact(text) {
+		err = fmt.Errorf("%.40q may be seconds, or a time of day or a date; write it like 06:00 or 2026-03-31, or title the column seconds", text)
+	}
 	if s.date == s.time {
 		err = fmt.Errorf("%.40q is not a date; write it like 2026-03-31 22:00, or title the column seconds", text)
 	}
 	return sinceStart, at, err
+}
+
+// compact reports whether a number looks like 0600, 06.00 or 20261225.
+func compact(text string) bool {
+	_, notDate := time.Parse("20060102", text)
+	return len(text) > 3 && text[0] == '0' && text[1] >= '0' && text[1] <= '9' || notDate == nil && strings.HasPrefix(text, "20")
 }
 
 // daily repeats the steps from the day before the start, whose last one may

@@ -33,6 +33,8 @@ type Meta struct {
 	Capper       string `json:"capper"`
 	Seed         int64  `json:"seed"`
 	WorkloadHash string `json:"workload_hash"`
+	// InputsHash stands for the content of the run's other files, such as schedules.
+	InputsHash string `json:"inputs_hash,omitempty"`
 	// LongLived marks a server's run, whose [Writer] keeps nothing in memory for
 	// finished tasks and whose [Resume] starts from the last checkpoint.
 	LongLived bool `json:"long_lived,omitempty"`

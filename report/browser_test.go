@@ -212,7 +212,7 @@ func testHover(ctx context.Context, t *testing.T) {
 	mustContain(t, page.pointAt(dataOf("Cluster power"), early, 0.5), "power: 540 W", "budget: 900 W", "idle: 300 W")
 	mustContain(t, page.pointAt(dataOf("Tasks by node"), early, 1.15/6), "node-2", "stream\ntask 2, finished", "admitted with 20 W")
 	mustContain(t, page.pointAt(dataOf("Power by node"), early, 0.99), "node-6", "90 W")
-	mustContain(t, page.pointAt(`[aria-label="Energy by use"] [data-tip]`, 0.5, 0.5), "idle\nenergy: ")
+	mustContain(t, page.pointAt(`[aria-label="Energy by use"] [data-tip]`, 0.5, 0.5), "idle power\nenergy: ")
 	if tip := page.pointAt("h1", 0.5, 0.5); tip != "" {
 		t.Errorf("away from the charts the page shows %q", tip)
 	}

@@ -63,7 +63,7 @@ func (v *runView) energy() page.Section {
 func (v *runView) energyShares() []share {
 	var shares []share
 	if idle := v.idleEnergy(); idle > 0 {
-		shares = append(shares, share{"idle", chart.Muted, float64(idle)})
+		shares = append(shares, share{"idle power", chart.Muted, float64(idle)})
 	}
 	for i, k := range v.kinds {
 		switch {
@@ -84,7 +84,7 @@ func (v *runView) energyShares() []share {
 	if math.Abs(other) < 1e-5*float64(*v.Summary.Energy) {
 		other = 0
 	}
-	return append(shares, share{"other", chart.Ink, other})
+	return append(shares, share{"other power", chart.Ink, other})
 }
 
 // idleEnergy returns the part of the span's energy that was at or below the nodes' idle power.

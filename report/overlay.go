@@ -43,6 +43,12 @@ func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
 		if c.Add(chart.Line{Key: key, Curve: typical.power, Width: 1.3}); len(typical.budget) > 0 {
 			budgeted = append(budgeted, typical)
 		}
+		if len(typical.partial) > 0 {
+			c.Shades = append(c.Shades, chart.Shade{Key: partialKey, Periods: typical.partial})
+		}
+	}
+	if len(c.Shades) > 0 {
+		c.Keys = append(c.Keys, partialKey)
 	}
 	// Runs under one budget cut it off at different times; the longest stands for all.
 	for i, alike := range partition(budgeted, func(r *Result) string { return r.settings["budget.limit"] }) {

@@ -20,7 +20,10 @@ const (
 	maxGroups  = 6
 )
 
-var budgetKey = chart.Key{Name: "budget", Color: chart.Red, Shape: chart.Dashed}
+var (
+	budgetKey  = chart.Key{Name: "budget", Color: chart.Red, Shape: chart.Dashed}
+	partialKey = chart.Key{Name: "some nodes not measured", Color: chart.Amber.Faded(0.25)}
+)
 
 func (v *runView) overTime() page.Section {
 	section := page.Section{Title: "Power and tasks"}
@@ -81,9 +84,8 @@ func (v *runView) powerChart(title string, budget scheduler.Budget, detail int, 
 		c.Add(chart.Line{Key: chart.Key{Name: "idle", Color: chart.Muted, Shape: chart.Dashed}, Curve: floor, Width: 1})
 	}
 	c.Add(chart.Line{Key: budgetKey, Curve: budgetCurve(budget, 0, units.Seconds(v.period.End))})
-	if partial := v.partlyMeasured(steps, nodes); len(partial) > 0 {
-		key := chart.Key{Name: "some nodes not measured", Color: chart.Amber.Faded(0.25)}
-		c.Keys, c.Shades = append(c.Keys, key), []chart.Shade{{Key: key, Periods: partial}}
+	if partial := partlyMeasured(steps, nodes, v.from, v.to, v.period.End/minorSteps); len(partial) > 0 {
+		c.Keys, c.Shades = append(c.Keys, partialKey), []chart.Shade{{Key: partialKey, Periods: partial}}
 	}
 	return c.Draw()
 }
@@ -129,15 +131,16 @@ func budgetCurve(budget scheduler.Budget, from, to units.Seconds) curve.Curve {
 	return curve.Of(len(limits), func(i int) curve.Step { return limits[i] }, minorSteps)
 }
 
-// partlyMeasured returns the parts of the span in which the steps lack some of the nodes.
-func (v *runView) partlyMeasured(steps []logs.Step, nodes int) []chart.Period {
+// partlyMeasured returns the parts of a span in which the steps lack some of the nodes.
+// Parts that are less than grain apart are joined.
+func partlyMeasured(steps []logs.Step, nodes int, from, to units.Seconds, grain float64) []chart.Period {
 	var periods []chart.Period
-	whole := v.from
+	whole := from
 	lackUntil := func(end units.Seconds) {
 		if end <= whole {
 			return
 		}
-		if n := len(periods) - 1; n >= 0 && float64(whole)-periods[n].End < v.period.End/minorSteps {
+		if n := len(periods) - 1; n >= 0 && float64(whole)-periods[n].End < grain {
 			periods[n].End = float64(end)
 		} else {
 			periods = append(periods, chart.Period{Start: float64(whole), End: float64(end)})
@@ -149,6 +152,6 @@ func (v *runView) partlyMeasured(steps []logs.Step, nodes int) []chart.Period {
 			whole = step.End
 		}
 	}
-	lackUntil(v.to)
+	lackUntil(to)
 	return periods
 }

@@ -32,7 +32,7 @@ func flatten(settings json.RawMessage, except ...string) map[string]string {
 	return flat
 }
 
-// Repeats gathers into one group the results that had the same workload, nodes
+// Repeats gathers into one group the results that had the same input files, nodes
 // and settings, the seed apart. It names each group by what sets it apart. A run
 // whose settings were not recorded is a group by itself.
 func Repeats(results []*Result) []Group {
@@ -40,7 +40,7 @@ func Repeats(results []*Result) []Group {
 		if len(r.settings) == 0 {
 			return r.Dir
 		}
-		return fmt.Sprint(r.conditions, r.strategy, r.settings)
+		return fmt.Sprint(r.conditions, r.strategy, r.inputs, r.settings)
 	}))
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/report/internal/chart"
 	"github.com/rheostat-sched/rheostat/report/internal/curve"
 )
 
@@ -19,13 +20,15 @@ type Result struct {
 	Seed    int64        `json:"seed"`
 	Summary logs.Summary `json:"summary"`
 
-	strategy string
+	strategy, inputs string
 	// settings are those that were recorded, by their dotted keys.
 	settings   map[string]string
 	conditions conditions
 	budgeted   bool
 	// power and budget count time from the first launch.
 	power, budget curve.Curve
+	// partial is when some node was not measured, on the same clock.
+	partial []chart.Period
 }
 
 // conditions are what must be the same for runs to be comparable.
@@ -34,10 +37,14 @@ type conditions struct{ workload, master, nodes, sources, domains string }
 // ResultOf returns a run's result.
 func ResultOf(run *logs.Run) *Result {
 	from, to, _ := run.Span()
+	steps := run.ClusterPower()
 	r := &Result{
 		Dir: run.Dir, Seed: run.Meta.Seed, Summary: run.Summary,
-		strategy: strategy(&run.Meta), settings: flatten(run.Meta.Settings, incidental...), conditions: conditionsOf(run),
-		power: powerCurve(run.ClusterPower(), from, overlaySteps),
+		strategy: strategy(&run.Meta), inputs: run.Meta.InputsHash, settings: flatten(run.Meta.Settings, incidental...), conditions: conditionsOf(run),
+		power: powerCurve(steps, from, overlaySteps),
+	}
+	for _, p := range partlyMeasured(steps, len(run.Meta.Nodes), from, to, float64(to-from)/overlaySteps) {
+		r.partial = append(r.partial, chart.Period{Start: p.Start - float64(from), End: p.End - float64(from)})
 	}
 	for _, budget := range run.Budgets() {
 		if r.budgeted = true; budget.Name == "" {

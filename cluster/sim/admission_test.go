@@ -52,3 +52,30 @@ func TestLongPhasesSeldomTakeUncappedNodesOverBudget(t *testing.T) {
 		near(t, "the time over budget", *run.Summary.OverBudget, 0, most)
 	}
 }
+
+func TestTasksPassOneThatWaitsForTheBudgetToRise(t *testing.T) {
+	run := simulate(t, nodes("2", ""), `[{name: big, cpu: 8, ram: 1, watts: 150, duration: 100},
+		{name: small, cpu: 1, ram: 1, watts: 5, duration: 10, submit: 5}]`, "capper=none", "budget="+write(t, "rise.csv", "time,watts\n0,200\n5000,500\n"))
+	allFinished(t, run)
+	near(t, "the first start", run.Attempts[0].Start, 5, 1)
+}
+
+func TestAWaitNamesTheCutThatIsToCome(t *testing.T) {
+	run := simulate(t, nodes("1", ""), "[{name: a, cpu: 8, ram: 1, watts: 150, duration: 600, estimate: 600}]",
+		"capper=none", "budget="+write(t, "dip.csv", "time,watts\n0,none\n500,100\n900,none\n"))
+	if want := "the budget of 100 W that begins at 500 s"; !strings.Contains(warnings(run), want) {
+		t.Errorf("no %q in %q", want, warnings(run))
+	}
+}
+
+func TestAMixedNodeDoesNotOverruleDeclaredWatts(t *testing.T) {
+	allFinished(t, simulate(t, nodes("1", ""), `[{name: a, cpu: 4, ram: 1, watts: 16, inst: 2, duration: 10},
+		{name: b, cpu: 1, ram: 1, watts: 16, inst: 2, duration: 10}]`, "capper=none", "budget=120W"))
+}
+
+func TestAClassInAnotherCaseIsReported(t *testing.T) {
+	run := simulate(t, nodes("1", ", class: A"), "[{name: a, cpu: 1, ram: 1, watts: 5, class_to_watts: {a: 50}, duration: 1}]")
+	if want := `figures for "a", but the nodes' class is "A"`; !strings.Contains(warnings(run), want) {
+		t.Errorf("no %q in %q", want, warnings(run))
+	}
+}

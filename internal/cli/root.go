@@ -74,6 +74,7 @@ func NewRoot() *cobra.Command {
 		doctorcmd.Command(),
 		profilecmd.Command(),
 	)
+	completeValues(root)
 	return root
 }
 

@@ -83,6 +83,10 @@ func (s *session) closeStream(run *logs.Run, detached bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), influxLimit)
 	defer cancel()
+	waiting := time.AfterFunc(2*time.Second, func() {
+		s.options.Notice("waiting up to " + influxLimit.String() + " for InfluxDB to take the last points")
+	})
+	defer waiting.Stop()
 	if err := s.stream.Close(ctx, run); err != nil {
 		s.options.Notice(err.Error())
 	}

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"crypto/sha256"
 	_ "embed" // the built-in example
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -125,4 +127,25 @@ func (in *inputs) readRun(dir string, simulated bool) error {
 
 func needsGPUs(tasks []workload.Task) bool {
 	return slices.ContainsFunc(tasks, func(t workload.Task) bool { return t.GPUs > 0 })
+}
+
+// inputsHash identifies what is in the files that a run reads besides its workload.
+// Profiles count only in a simulation, since real repeats may well share and update them.
+func inputsHash(settings configs.Run) string {
+	paths := []string{settings.Switching.File, settings.Budget.Limit}
+	for _, group := range settings.Budget.Groups {
+		paths = append(paths, group.Limit)
+	}
+	if settings.Master == onSim {
+		paths = append(paths, settings.Cluster, settings.Profiles)
+	}
+	hash := sha256.New()
+	for _, path := range paths {
+		// A limit may be a figure, which the settings have, and a pipe can be read only once.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			content, _ := os.ReadFile(path) // Its reader reports any error.
+			hash.Write(content)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }

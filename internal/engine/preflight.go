@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func (s *session) preflight(ctx context.Context) error {
 	if err := s.checkBudgets(meters); err != nil {
 		return fault.Input(err)
 	}
+	s.checkClasses()
 	return fault.Input(s.checkTasks())
 }
 
@@ -123,6 +125,9 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 			}
 			s.warn("no node has the attributes of the budget%s yet", whose)
 		}
+		if len(b.Steps) > 0 && !slices.ContainsFunc(b.Steps, func(step scheduler.BudgetStep) bool { return step.Watts > 0 }) && s.options.Service == nil {
+			s.warn("the schedule of the budget%s has no limit from now on; check its dates", whose)
+		}
 		for _, step := range b.Steps {
 			if step.Watts > 0 && step.Watts < idle {
 				return fmt.Errorf("the budget of %s%s is below the %s that its nodes draw when idle; raise it, or use fewer nodes with --nodes", step.Watts, whose, idle)
@@ -130,6 +135,23 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 		}
 	}
 	return nil
+}
+
+// checkClasses warns of class_to_watts figures that only their letter case keeps
+// from a node.
+func (s *session) checkClasses() {
+	classes := map[string]bool{}
+	for _, n := range s.core.Nodes() {
+		classes[n.Info().Class] = true
+	}
+	for _, named := range slices.Sorted(maps.Keys(s.namedClasses)) {
+		for class := range classes {
+			if !classes[named] && strings.EqualFold(named, class) {
+				s.warn("class_to_watts has figures for %q, but the nodes' class is %q, so they are not used; write it as the nodes do", named, class)
+				break
+			}
+		}
+	}
 }
 
 // checkTasks refuses, on this machine, a task that it could never hold.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/logs/influx"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // prepare reads and checks all that it can without changing anything.
@@ -70,13 +72,17 @@ func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
 			return fmt.Errorf("%s: %w", settings.Workload, err)
 		}
 	}
+	s.namedClasses = map[string]units.Watts{}
+	for i := range in.Tasks {
+		maps.Copy(s.namedClasses, in.Tasks[i].ClassToWatts)
+	}
 	for _, note := range in.Notes {
 		s.options.Notice(note)
 	}
 	start := time.Now()
 	s.meta = logs.Meta{
 		ID: start.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Start: start.UTC(),
-		Version: version.String(), Master: clusterKind(settings), Seed: settings.Seed, WorkloadHash: in.Hash,
+		Version: version.String(), Master: clusterKind(settings), Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings),
 		LongLived: s.options.Service != nil,
 	}
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/logs/influx"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // session is one process's part in a run.
@@ -17,6 +18,9 @@ type session struct {
 	options  Options
 	meta     logs.Meta
 	dir      string
+
+	// namedClasses are those in the workload's class_to_watts.
+	namedClasses map[string]units.Watts
 
 	config setup
 	core   *scheduler.Core

@@ -13,7 +13,7 @@ import (
 // maxDepth is far beyond the nesting of any of our formats.
 const maxDepth = 32
 
-var errTooDeep = fmt.Errorf("nested more than %d levels deep", maxDepth)
+var errTooDeep = fmt.Errorf("nested more than %d levels deep; flatten it, or check for brackets that are not closed", maxDepth)
 
 // Kind is the shape of a value.
 type Kind uint8

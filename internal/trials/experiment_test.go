@@ -36,3 +36,14 @@ func TestAClosedTerminalLeavesNothingOfAnExperiment(t *testing.T) {
 	p.exits(130)
 	r.wantClean()
 }
+
+func TestRunsWithAnEditedScheduleAreNotRepeats(t *testing.T) {
+	d := newDesk(t)
+	d.write("nodes.yaml", "nodes: [{name: a, cpu: 4, ram: 4096, idle_watts: 60, max_watts: 200}]")
+	d.write("tasks.yaml", "[{name: t, cpu: 1, ram: 64, watts: 120, duration: 5}]")
+	for _, watts := range []string{"150", "120"} {
+		d.write("limit.csv", "time,watts\n0,"+watts)
+		d.start("run --master sim --cluster nodes.yaml --workload tasks.yaml --budget limit.csv --out at-" + watts).exits(0)
+	}
+	contains(t, d.start("report at-150 at-120 --out both").exits(0).stdout(), "at-150", "at-120")
+}

@@ -107,8 +107,21 @@ func (p *points) finish(run *logs.Run) {
 			p.clusterPower(step.Watts, step.Start, 0)
 			p.clusterPower(step.Watts, step.End, -1)
 		}
+		for _, node := range run.Meta.Nodes {
+			p.gaps(node.Name, run.Power[node.Name])
+		}
 	}
 	p.run(run)
+}
+
+// gaps marks where a simulated node's rows stop, or a query would carry the last one on.
+func (p *points) gaps(node string, rows []logs.Row) {
+	for i, row := range rows {
+		if i+1 == len(rows) || rows[i+1].Start > row.End {
+			p.begin("node_power").tag("node", node).tag("source", string(row.Source)).number("measured", 0)
+			p.end(row.End)
+		}
+	}
 }
 
 // clusterPower adds a corner of a step, so that straight lines draw it truly.
@@ -130,6 +143,9 @@ func (p *points) Power(node string, row logs.Row) {
 		l := p.begin("node_power").tag("node", node).tag("source", string(row.Source))
 		l.number("watts", float64(row.Watts)).number("seconds", float64(length)).number("joules", float64(row.Watts.Over(length)))
 		l.number("elapsed_s", float64(at)).number("until_ms", float64(p.nanos(at+length)/1e6))
+		if p.meta.Simulated() {
+			l.number("measured", 1)
+		}
 		if row.Cap > 0 {
 			l.number("cap_watts", float64(row.Cap))
 		}

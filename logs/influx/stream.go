@@ -85,7 +85,7 @@ func (s *Stream) send(ctx context.Context) {
 		before := s.trouble
 		s.drain(ctx)
 		switch {
-		case last:
+		case last || ctx.Err() != nil:
 		case before == nil && s.trouble != nil:
 			s.warn(fmt.Sprintf("the run goes on, but is not reaching Grafana: %v", s.trouble))
 		case before != nil && s.trouble == nil:

@@ -103,7 +103,8 @@ func clusterPower() *timeseries.PanelBuilder {
 func nodePower() *timeseries.PanelBuilder {
 	return chart(influxSource, "Nodes and their caps", "watt",
 		series("A", "$tag_node ($tag_source)", `SELECT `+meanWatts+` FROM "node_power" WHERE `+onNodes+` AND "source" <> 'sim' AND $timeFilter GROUP BY time($__interval), "node", "source" fill(null)`),
-		series("B", "$tag_node (simulated)", `SELECT last("watts") FROM "node_power" WHERE `+onNodes+` AND "source" = 'sim' AND `+soFar+` GROUP BY time($__interval), "node" fill(previous)`),
+		series("B", "$tag_node (simulated)", `SELECT last("w") FROM (SELECT last("watts") AS "w", last("measured") AS "m" FROM "node_power" WHERE `+onNodes+` AND "source" = 'sim' AND `+soFar+
+			` GROUP BY time($__interval), "node" fill(previous)) WHERE "m" > 0 AND `+soFar+` GROUP BY time($__interval), "node" fill(null)`),
 		series("C", "$tag_node cap", limits("cap", "node", onNodes))).
 		Span(24).OverrideByQuery("C", dashed)
 }

@@ -85,10 +85,7 @@ func (v view) nodes() map[string][]level {
 	levels := map[string][]level{}
 	for node, rows := range v.Power {
 		for _, row := range rows {
-			levels[node] = append(levels[node], level{row.Start, float64(row.Watts)})
-			if !v.Meta.Simulated() {
-				levels[node] = append(levels[node], level{row.End, math.NaN()})
-			}
+			levels[node] = append(levels[node], level{row.Start, float64(row.Watts)}, level{row.End, math.NaN()})
 		}
 	}
 	return levels

@@ -65,6 +65,9 @@ func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 		if _, notTasks := workload.Read(file, workload.Options{}); notTasks == nil {
 			return settings, fault.Inputf("%s is a workload, not a run file; give it as --workload %[1]s", file)
 		}
+		if _, notExperiment := configs.LoadExperiment(file, flags); notExperiment == nil {
+			return settings, fault.Inputf("%s is an experiment, not a run file; run it with 'rheostat experiment %[1]s'", file)
+		}
 	}
 	if err != nil || settings.Resume == "" {
 		return settings, fault.Input(err)
