@@ -124,17 +124,14 @@ func (c *Core) estimate(r *row, k *NodeKind) figure {
 // least is what a row's task needs of a budget when nothing else runs. What was
 // worked out from shared nodes may delay it, but does not overrule its own figure.
 func (r *row) least(k *NodeKind, declared units.Watts, guess learn.Guess, f figure) units.Watts {
-	var drew units.Watts
-	if r.drewOn == k.host.Class {
-		drew = r.drew
-	}
-	switch {
+	switch drew := r.drew[k.host.Class]; {
 	case declared > 0 && (!f.learned || f.unproven):
 		return max(declared, drew)
 	case f.unproven:
 		return math.MaxFloat32
+	default:
+		return max(guess.Peak, drew)
 	}
-	return max(guess.Peak, drew)
 }
 
 // figure works out a waiting task's figures and rank, and returns its shape.

@@ -106,8 +106,8 @@ func (c *Core) sampled(s *Sample) {
 	known := c.offers.connected && !n.down && s.Start >= max(p.changedAt, c.offers.connectedAt) && len(traces) == len(n.attempts)
 	if known && (s.Other < farWatts || ours > s.Other/100) {
 		c.model.Observe(traces, ours, s.Start, s.End, capped)
-		if len(traces) == 1 && n.kind != nil && ours > n.attempts[0].drew {
-			n.attempts[0].drew, n.attempts[0].drewOn = ours, n.kind.host.Class
+		if len(traces) == 1 && n.kind != nil && c.governed(n) {
+			n.attempts[0].noteAlone(n.kind.host.Class, ours)
 		}
 	}
 	clear(traces)

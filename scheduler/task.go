@@ -17,12 +17,18 @@ type row struct {
 	place  uint64
 	lesson *learn.Row
 	family *family
-	// drew is the most that an instance has drawn with a node to itself, of the class
-	// drewOn. Unlike a share of a node's power, that is beyond doubt.
-	drew   units.Watts
-	drewOn string
+	// drew is, by class, the most that an instance has drawn under a budget with a
+	// node to itself. Unlike a share of a node's power, that is beyond doubt.
+	drew map[string]units.Watts
 	// overruns is the most times, after the first, that a budget has killed one instance.
 	overruns int
+}
+
+func (r *row) noteAlone(class string, watts units.Watts) {
+	if r.drew == nil {
+		r.drew = map[string]units.Watts{}
+	}
+	r.drew[class] = max(r.drew[class], watts)
 }
 
 // past is what an instance has been through.
