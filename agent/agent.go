@@ -130,10 +130,15 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 		err = a.rating.loadCalibration(s.stateDir())
 	}
 	a.rating.derive(s)
-	if n := a.rating.node; n.Max > 0 && n.Idle >= n.Max {
-		a.log.Warn("idle is not below the maximum, so tasks are left no watts; lower idle_watts, or set max_watts", "idle", n.Idle, "max", n.Max)
-	}
+	a.checkRange()
 	return err
+}
+
+// checkRange catches what the settings cannot, since one of the two may be derived.
+func (a *Agent) checkRange() {
+	if n := a.rating.node; n.Max > 0 && n.Idle >= n.Max {
+		a.log.Warn("idle is not below the maximum, so tasks are left no watts; mend idle_watts or max_watts", "idle", n.Idle, "max", n.Max)
+	}
 }
 
 // Close stops the agent, and restores the limits unless a [Hold] cap is in force.
@@ -211,6 +216,7 @@ func (a *Agent) Reload(s Settings) error {
 	a.settings, a.certificate = next, certificate
 	a.leases.recheck()
 	a.rerate()
+	a.checkRange()
 	return nil
 }
 

@@ -139,6 +139,13 @@ func (c Config) For(node string) (options Options, address string) {
 	return options, address
 }
 
+// Unmatched returns the config's hosts that are none of the given nodes.
+func (c Config) Unmatched(nodes []string) []string {
+	return slices.DeleteFunc(slices.Clone(c.hosts), func(host string) bool {
+		return slices.ContainsFunc(nodes, func(node string) bool { return sameHost(host, node) })
+	})
+}
+
 func sameHost(a, b string) bool {
 	if len(a) > len(b) {
 		a, b = b, a

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,4 +85,12 @@ func FuzzConfig(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestHostsThatAreNoNodesAreNamed(t *testing.T) {
+	path := filepath.Join(testenv.DirWith(t, map[string]string{"config": "a:kernel.all.load\nb:kernel.all.load\nmem.util.used\n"}), "config")
+	config, err := ReadConfig(path)
+	if got := config.Unmatched([]string{"A.example.org", "c"}); err != nil || !slices.Equal(got, []string{"b"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
 }

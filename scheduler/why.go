@@ -40,7 +40,7 @@ func (c *Core) Waits(want func(first, end TaskID) bool) iter.Seq[Wait] {
 			}
 		}
 		for _, t := range c.queue.future {
-			w := Wait{t.spec, t.next, t.Left(), Fits, "it arrives at " + t.spec.Submit.String()}
+			w := Wait{t.spec, t.next, t.Left(), Fits, "it arrives in " + (t.spec.Submit - c.now).String()}
 			if (want == nil || want(t.next, t.end)) && !yield(w) {
 				return
 			}

@@ -160,6 +160,20 @@ func TestSlowAgentClockDoesNotDateFreshUpdates(t *testing.T) {
 	}
 }
 
+func TestAnUpdateThatAStalledMasterHeldUpKeepsItsTime(t *testing.T) {
+	s, r, launch := launched(t)
+	stamp := func(age time.Duration) *float64 { return new(float64(time.Now().Add(-age).UnixMicro()) / 1e6) }
+	// The agent's clock is a minute slow, and the second update takes 20 s to come.
+	started, ended := fromAgent(r, launch, api.TASK_RUNNING), fromAgent(r, launch, api.TASK_FINISHED)
+	started.Timestamp, ended.Timestamp, ended.UUID = stamp(time.Minute), stamp(80*time.Second), []byte("another update's")
+	want := r.given.At(time.Now().Add(-20 * time.Second))
+	s.update(started)
+	s.update(ended)
+	if at := r.expect(launch, scheduler.Finished).At; at == 0 || math.Abs(float64(at-want)) > 10 {
+		t.Errorf("At is %v, want %v", at, want)
+	}
+}
+
 func TestRepeatsShareOneReceipt(t *testing.T) {
 	s, r, launch := launched(t)
 	r.withholdAcks()

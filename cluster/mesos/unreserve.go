@@ -118,7 +118,7 @@ func (d *Driver) unseen(list listing) error {
 		}
 	}
 	if len(unprovided) > 0 {
-		return errors.Join(outOfReach(away), fmt.Errorf("the power agent of %s is down, and its watts will come back reserved", strings.Join(unprovided, ", ")))
+		return errors.Join(outOfReach(away), fmt.Errorf("the power agent of %s is down, and its watts will come back reserved; clear them once it is up", strings.Join(unprovided, ", ")))
 	}
 	return outOfReach(away)
 }

@@ -23,6 +23,9 @@ type attempt struct {
 	link *link
 	// state is what the core was last told.
 	state scheduler.State
+	// lag is the least time by which an update's arrival has followed its timestamp,
+	// once one has come. It stands for the difference between the two clocks.
+	lag *time.Duration
 	inquiry
 }
 
@@ -105,13 +108,26 @@ func (d *Driver) updated(status *api.TaskStatus) {
 	d.run.Post(update)
 }
 
-// timeOf returns when an update happened if it waited for us through an outage
-// or a resume, and otherwise 0: the agent's clock is trusted only where ours
+// timeOf returns when an update happened if it waited for us through a stall, an
+// outage or a resume, and otherwise 0: the agent's clock is trusted only where ours
 // would be further off.
 func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 	const plainlyOld = 2 * time.Second
 	stamp := time.UnixMicro(int64(status.GetTimestamp() * 1e6))
-	if a.link == d.link || len(status.UUID) == 0 || status.Timestamp == nil || stamp.After(d.link.since) || time.Since(stamp) < plainlyOld {
+	if len(status.UUID) == 0 || status.Timestamp == nil {
+		return 0
+	}
+	age := time.Since(stamp)
+	if a.link == d.link || stamp.After(d.link.since) {
+		if a.lag == nil || age < *a.lag {
+			a.lag = &age
+		}
+		if age-*a.lag < plainlyOld {
+			return 0
+		}
+		return max(d.run.At(stamp.Add(*a.lag)), 0)
+	}
+	if age < plainlyOld {
 		return 0
 	}
 	// It cannot be from before the outage, whatever that clock says.

@@ -27,6 +27,9 @@ func (s *session) loop(ctx context.Context) error {
 	if s.options.Stop {
 		s.core.Stop(s.world.now(), "stopped by the user")
 	}
+	if s.options.Service == nil && s.core.Counts().Open() == 0 {
+		s.core.ReleaseCaps() // It is resumed only to clear up.
+	}
 	deadline := units.Never
 	for wake := units.Seconds(0); ; {
 		now := s.receive(wake)

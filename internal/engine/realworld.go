@@ -125,10 +125,17 @@ func (w *realWorld) survey(ctx context.Context) ([]scheduler.Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	var problems []string
 	if len(unmeasured) > 0 {
-		message := describeUnmeasured(unmeasured)
+		problems = append(problems, describeUnmeasured(unmeasured))
+	}
+	if hosts := w.fleet.Unmatched(nodes); len(hosts) > 0 {
+		problems = append(problems, "pcp.config names hosts that are not among the run's nodes, so their lines are not used: "+abridge(hosts))
+	}
+	if len(problems) > 0 {
+		message := strings.Join(problems, "\n")
 		// A resumed run has tasks to look after, whatever else is wrong.
-		if !w.settings.Agents.AllowUnmeasured && !w.run.Resumed {
+		if len(unmeasured) > 0 && !w.settings.Agents.AllowUnmeasured && !w.run.Resumed {
 			return nil, fmt.Errorf("%s\nNothing was launched. To go on regardless, add --agents-allow-unmeasured; to leave nodes out, use --nodes", message)
 		}
 		w.post(scheduler.Warning{Message: message})

@@ -105,6 +105,15 @@ func (f *Fleet) Wait(ctx context.Context) ([]Unmeasured, error) {
 	return unmeasured, nil
 }
 
+// Unmatched returns the hosts in pcp.config that are none of the given nodes'.
+func (f *Fleet) Unmatched(nodes []scheduler.NodeInfo) []string {
+	hosts := make([]string, len(nodes))
+	for i, node := range nodes {
+		hosts[i] = node.Host
+	}
+	return f.dialer.listed.Unmatched(hosts)
+}
+
 // Cap carries out orders, each node's in turn, and answers every one with a
 // [scheduler.CapResult]. It does not keep the slice.
 func (f *Fleet) Cap(orders []scheduler.CapOrder) {

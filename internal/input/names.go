@@ -36,5 +36,8 @@ func Unknown(kind, name string, known []string) error {
 	if nearest != "" {
 		return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, nearest)
 	}
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s %q; there are none", kind, name)
+	}
 	return fmt.Errorf("unknown %s %q; use one of %s", kind, name, strings.Join(known, ", "))
 }

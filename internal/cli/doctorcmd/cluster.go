@@ -93,7 +93,7 @@ func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
 	if f.ThroughPCP {
 		through = "its pmcd"
 	}
-	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, f.Idle, f.Max, f.Skew)
+	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, known(f.Idle), known(f.Max), f.Skew)
 	checkRating(c, name, f.Node)
 	if node.Total.Watts > 0 {
 		c.ok(name, "its offers have %s", units.Watts(node.Total.Watts.Float()))
@@ -113,4 +113,11 @@ func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
 	if max(f.Skew, -f.Skew) > mostSkew+f.RoundTrip/2 {
 		c.warn(name, "its clock is %+.1f s from this machine's, which shifts the times of tasks that end in an outage; run NTP on both, then restart its agent", f.Skew)
 	}
+}
+
+func known(watts units.Watts) string {
+	if watts == 0 {
+		return "unknown"
+	}
+	return watts.String()
 }
