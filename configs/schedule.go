@@ -192,8 +192,11 @@ func (s *schedule) when(row table.Row) (timeKind, units.Seconds, error) {
 
 // compact reports whether a number looks like 0600, 06.00 or 20261225.
 func compact(text string) bool {
-	_, notDate := time.Parse("20060102", text)
-	return len(text) > 3 && text[0] == '0' && text[1] >= '0' && text[1] <= '9' || notDate == nil && strings.HasPrefix(text, "20")
+	if strings.HasPrefix(text, "20") {
+		_, err := time.Parse("20060102", text)
+		return err == nil
+	}
+	return len(text) > 3 && text[0] == '0' && text[1] >= '0' && text[1] <= '9'
 }
 
 // daily repeats the steps from the day before the start, whose last one may

@@ -33,6 +33,15 @@ func (c *Core) leastReserve(f *figure, n *Node) units.Watts {
 	return units.Watts(f.least)
 }
 
+// leastCost is what a task takes of a budget above idle when nothing else runs.
+func (c *Core) leastCost(f *figure, n *Node) units.Watts {
+	least := c.leastReserve(f, n)
+	if c.steers(n) {
+		return c.capFloor(n, least) - n.meter.Idle
+	}
+	return least
+}
+
 // affords is the part of the admission check for a node under a budget.
 func (c *Core) affords(t *Task, f *figure, n *Node) Cause {
 	cause := Fits
@@ -53,10 +62,7 @@ func (c *Core) barred(t *Task, n *Node) bool {
 		return false
 	}
 	f := &t.figures[n.kind.index]
-	least := c.leastReserve(f, n)
-	if c.steers(n) {
-		least = c.capFloor(n, least) - n.meter.Idle
-	}
+	least := c.leastCost(f, n)
 	return slices.ContainsFunc(n.limits, func(l *limit) bool {
 		return least > l.lowestUntil(c.now+units.Seconds(f.runTime)).Watts-l.idle+epsilon
 	})
@@ -103,7 +109,7 @@ func (c *Core) commit(a *attempt) {
 	n.power.floor, n.power.wanted = n.power.floor+cost, n.power.wanted+reserve
 	for _, l := range n.limits {
 		l.floor, l.wanted, l.tenants = l.floor+cost, l.wanted+units.Watts(a.figure.top), l.tenants+1
-		if l.admitted = true; c.spares(n) {
+		if l.admitted = true; c.spares() && c.steers(n) {
 			l.favour(a.spec.Priority, units.Watts(a.figure.top)-cost)
 		}
 	}

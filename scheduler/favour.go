@@ -14,17 +14,20 @@ type favour struct {
 	watts    units.Watts
 }
 
-// spares reports whether a node's cap goes by the priority of its tasks.
-func (c *Core) spares(n *Node) bool {
+// spares reports whether caps go by the priority of tasks.
+func (c *Core) spares() bool {
 	_, spares := c.cfg.Capper.(interface{ SparesPriority() })
-	return spares && c.steers(n)
+	return spares
 }
 
 func (c *Core) tallyFavours(l *limit) {
 	l.favours, l.lowestPriority = l.favours[:0], c.queue.lowestPriority
+	if !c.spares() {
+		return
+	}
 	for _, n := range l.nodes {
 		p := &n.power
-		if len(n.attempts)+len(n.staged) == 0 || p.silent || !c.spares(n) {
+		if len(n.attempts)+len(n.staged) == 0 || p.silent || !c.steers(n) {
 			continue
 		}
 		watts := p.watts - p.floor

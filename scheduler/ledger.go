@@ -41,7 +41,8 @@ type account struct {
 	// span is its nodes' watts above idle, and wanted what their tasks would take of that.
 	span, wanted units.Watts
 	// favours are what a capper that spares priorities would give to each above floor.
-	favours        []favour
+	favours []favour
+	// lowestPriority is the queue's when they were tallied.
 	lowestPriority int
 	// tenants counts attempts, staged or launched.
 	tenants int
@@ -49,12 +50,12 @@ type account struct {
 	offeredRoom, offeredKept units.Watts
 	// shortSince is when floor last rose above the limit; short is set while it is.
 	short, reported bool
+	shortSince      units.Seconds
 	// debt counts shortfalls that began after a launch under this limit, which admitted records.
 	debt     debt
 	admitted bool
 	// Each of these is set once it has been warned of.
 	squeezed, wasteful bool
-	shortSince         units.Seconds
 }
 
 func (l *limit) room() units.Watts { return l.allowed() - l.floor }

@@ -56,12 +56,12 @@ func (c *Core) leastDraw(t *Task, n *Node) (watts units.Watts, why string) {
 		t.lesson = c.model.Row(t.spec)
 	}
 	f := c.estimate(t.row, n.kind)
-	least := c.leastReserve(&f, n)
+	least := c.leastCost(&f, n)
 	switch {
-	case c.steers(n) && c.capFloor(n, least) == n.meter.MinCap:
-		return n.meter.MinCap - n.meter.Idle, "for its node's lowest cap, which --capper none does without"
+	case c.steers(n) && least == n.meter.MinCap-n.meter.Idle:
+		return least, "for its node's lowest cap, which --capper none does without"
 	case c.steers(n):
-		return c.capFloor(n, least) - n.meter.Idle, "to keep within max_slowdown"
+		return least, "to keep within max_slowdown"
 	case f.unproven && f.declared == 0:
 		return least, "as a cautious guess, unless its watts are declared"
 	}

@@ -167,6 +167,9 @@ func (r *round) Offered(k *NodeKind, t *Task) *Node {
 func (r *round) Check(t *Task, n *Node) Cause { return (*Core)(r).check(t, n) }
 
 func (r *round) Squeeze(t *Task, n *Node) float64 {
+	if !(*Core)(r).steers(n) {
+		return 1
+	}
 	group, whole := 1.0, 1.0
 	for _, l := range n.limits {
 		if slowdown := l.slowdown(l.wanted + t.Watts(n.kind)); len(l.Where) > 0 {
@@ -174,9 +177,6 @@ func (r *round) Squeeze(t *Task, n *Node) float64 {
 		} else {
 			whole = max(whole, slowdown)
 		}
-	}
-	if !(*Core)(r).steers(n) {
-		return 1
 	}
 	return max(group/whole, 1)
 }

@@ -90,8 +90,8 @@ func (c *claim) yields(now units.Seconds, other, own outlook) bool {
 }
 
 // passedBy returns the task that has a right not to be passed by t, if any: the
-// oldest that the node could hold, against those that came later or matter less, and the longest once it
-// would outlast the rest of the run.
+// oldest that the node could hold, against those that came later or matter less,
+// and the longest once it would outlast the rest of the run.
 func (c *claims) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task, drain units.Seconds) *scheduler.Task {
 	if c.oldest == nil || c.oldest.Left() == 0 {
 		if c.oldest = v.First(scheduler.Oldest); c.oldest == nil {

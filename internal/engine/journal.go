@@ -10,24 +10,18 @@ import (
 // journalLimit is how long a run with nothing running waits for its disk.
 const journalLimit = 10
 
-// journalState is set while the journal cannot be written.
+// journalState is what has yet to be journalled. But for events, it is set only
+// while the journal cannot be written.
 type journalState struct {
+	// events are the latest that the core was told, until the world is next waited for.
+	events []scheduler.Event
+
 	err      error
 	failedAt units.Seconds
 	// acks are owed once it can.
 	acks []scheduler.Receipt
 	// muted are the attempts that those are for. Mesos tells no more of them meanwhile.
 	muted map[scheduler.AttemptID]bool
-}
-
-// note takes in an event that has yet to be journalled.
-func (j *journalState) note(event scheduler.Event) {
-	if u, ok := event.(scheduler.Update); ok && u.Receipt != 0 {
-		if j.muted == nil {
-			j.muted = map[scheduler.AttemptID]bool{}
-		}
-		j.muted[u.Attempt] = true
-	}
 }
 
 // exhausted reports whether a run whose journal cannot be written has nothing
@@ -62,11 +56,16 @@ func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []
 		s.watch.fatal = err
 	}
 	if j.err == nil {
-		j.failedAt = now
+		j.failedAt, j.muted = now, map[scheduler.AttemptID]bool{}
 		s.options.Notice(err.Error() + "; nothing more is launched until there is room")
 		s.core.Pause(true)
 	}
 	j.err, j.acks, orders.Acks = err, append(j.acks, orders.Acks...), nil
+	for _, event := range j.events {
+		if u, ok := event.(scheduler.Update); ok && u.Receipt != 0 {
+			j.muted[u.Attempt] = true
+		}
+	}
 	for i := range orders.Replies {
 		reply := &orders.Replies[i]
 		for _, l := range reply.Launches {

@@ -75,14 +75,12 @@ func (s *session) receive(wake units.Seconds) units.Seconds {
 	}
 	events := s.world.wait(wake)
 	now := s.world.now()
+	s.journal.events = events
 	for _, event := range events {
 		if e, ok := event.(scheduler.Fatal); ok {
 			s.watch.fatal = e.Err
 		}
 		s.logSample(event)
-		if s.meta.Master == onMesos {
-			s.journal.note(event)
-		}
 		s.core.Handle(now, event)
 	}
 	return now

@@ -95,13 +95,20 @@ func TestACapIsKeptThroughAnAgentsRestartAndReleased(t *testing.T) {
 	}
 }
 
-func TestALeaseIsRenewedAndItsLossReported(t *testing.T) {
-	t.Parallel()
+// cappedFor returns a run whose first order has capped the node "n" at 120 W.
+func cappedFor(t *testing.T, lease units.Seconds) (*host, *rig) {
+	t.Helper()
 	h, r := newHost(t), newRig(t, "run")
-	r.config.Capper.Lease = 1.5
+	r.config.Capper.Lease = lease
 	r.open(nil, nodeAt("n", h.settings.Listen))
 	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 1, Watts: 120}})
 	r.result(1)
+	return h, r
+}
+
+func TestALeaseIsRenewedAndItsLossReported(t *testing.T) {
+	t.Parallel()
+	h, r := cappedFor(t, 1.5)
 	later := r.run.Now() + 2
 	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Start > later && s.Cap == 120 })
 	h.stop()
@@ -110,11 +117,7 @@ func TestALeaseIsRenewedAndItsLossReported(t *testing.T) {
 
 func TestACapThatCannotBeReleasedIsNamed(t *testing.T) {
 	t.Parallel()
-	h, r := newHost(t), newRig(t, "run")
-	r.config.Capper.Lease = 3000
-	r.open(nil, nodeAt("n", h.settings.Listen))
-	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 1, Watts: 120}})
-	r.result(1)
+	h, r := cappedFor(t, 3000)
 	h.stop()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
