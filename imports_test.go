@@ -13,19 +13,14 @@ const module = "github.com/rheostat-sched/rheostat/"
 // folder and all below it.
 var layers = [][]string{
 	{"units"},
-	{ // Plumbing, which knows nothing of tasks or nodes.
-		"internal/bigheap", "internal/durable", "internal/exposition", "internal/fault", "internal/httpapi", "internal/input",
-		"internal/settings", "internal/table", "internal/tree", "internal/version", "internal/wait", "internal/whereabouts",
-	},
+	{"internal/plumbing", "internal/httpapi", "internal/read"}, // These know nothing of tasks or nodes.
 	{"workload", "rapl", "pcp"},
-	{"internal/learn"},
 	{"scheduler"},
-	{"schedulers", "configs", "client"},
+	{"schedulers", "configs", "client", "internal/allocator"},
 	{"cluster", "logs"},
-	{"agent", "report", "internal/ledger", "internal/mesosagent", "internal/provider"},
-	{"internal/fleet", "internal/experiment"},
+	{"agent", "report"},
 	{"internal/engine"},
-	{"internal/server", "internal/profile"},
+	{"internal/study"},
 	{"internal/cli"},
 }
 

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/mesosagent"
-	"github.com/rheostat-sched/rheostat/internal/provider"
+	"github.com/rheostat-sched/rheostat/agent/internal/mesosagent"
+	"github.com/rheostat-sched/rheostat/agent/internal/provider"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/ledger"
+	"github.com/rheostat-sched/rheostat/agent/internal/attribution"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -48,7 +48,7 @@ type Agent struct {
 	role    Role
 	epoch   string
 	born    time.Time
-	ledger  *ledger.Ledger
+	ledger  *attribution.Ledger
 	leases  *leases
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -116,7 +116,7 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 			return err
 		}
 	}
-	a.ledger = ledger.New(ledger.Config{
+	a.ledger = attribution.New(attribution.Config{
 		LocalOnly: o.Role != Daemon, Mesos: mesos, Warn: func(message string) { a.log.Warn(message) },
 	})
 	if err := a.sampler.open(ctx, s.Metering, o); err != nil {

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/agent"
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 )
 
 // serve starts the agent on a free port, and returns its address.

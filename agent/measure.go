@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/wait"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/internal/exposition"
+	"github.com/rheostat-sched/rheostat/internal/httpapi/exposition"
 )
 
 func (a *Agent) serveMetrics(w http.ResponseWriter, r *http.Request) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/ledger"
+	"github.com/rheostat-sched/rheostat/agent/internal/attribution"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -56,7 +56,7 @@ func (a *Agent) sample(ctx context.Context) {
 	}
 	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: s.name, RAM: ram}
 	sample.CPU = math.Round(max(float64((used.busy-s.usage.busy)/i.length()), 0)*1000) / 1000
-	var split ledger.Split
+	var split attribution.Split
 	if err != nil {
 		zones, sample.Gap, split = nil, err.Error(), a.ledger.Gap()
 	} else {
@@ -82,7 +82,7 @@ func (s *Sample) measure(joules units.Joules, zones []rapl.Energy, length units.
 
 // attribute keeps running tasks only as a sum for each run, so that an hour of
 // samples stays small however many tasks there are.
-func (s *Sample) attribute(split ledger.Split) {
+func (s *Sample) attribute(split attribution.Split) {
 	s.Idle, s.Other = fromMicrojoules(split.Idle), fromMicrojoules(split.Other)
 	for _, task := range split.Tasks {
 		if task.Energy > 0 {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/httpapi"
-	"github.com/rheostat-sched/rheostat/internal/whereabouts"
+	"github.com/rheostat-sched/rheostat/internal/httpapi/discovery"
 )
 
 // Where tells [Find] what it need not look for. A field that is empty is taken
@@ -38,11 +38,11 @@ func Find(where Where) (*Client, error) {
 	}
 	tokenFile := cmp.Or(where.TokenFile, os.Getenv("RHEOSTAT_SERVE_TOKEN_FILE"), note.TokenFile)
 	if tokenFile == "" {
-		tokenFile, err = whereabouts.DefaultToken()
+		tokenFile, err = discovery.DefaultToken()
 	}
 	token := ""
 	if err == nil {
-		token, err = whereabouts.ReadToken(tokenFile)
+		token, err = discovery.ReadToken(tokenFile)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the server's token is needed (name a copy of it with --token-file): %w", err)
@@ -57,18 +57,18 @@ func Find(where Where) (*Client, error) {
 	return New(note.URL, token, secure), nil
 }
 
-func locate(server string, secure bool) (whereabouts.Note, error) {
+func locate(server string, secure bool) (discovery.Note, error) {
 	if info, err := os.Stat(server); err == nil && info.IsDir() {
-		note, err := whereabouts.Read(server)
+		note, err := discovery.Read(server)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%s is not a server's run directory", server)
 		}
 		return note, err
 	}
-	var last whereabouts.Note
-	home, err := whereabouts.Home()
+	var last discovery.Note
+	home, err := discovery.Home()
 	if err == nil {
-		last, err = whereabouts.Read(home)
+		last, err = discovery.Read(home)
 	}
 	if server == "" {
 		if errors.Is(err, fs.ErrNotExist) {
@@ -88,5 +88,5 @@ func locate(server string, secure bool) (whereabouts.Note, error) {
 	if strings.TrimRight(address, "/") == last.URL {
 		return last, nil
 	}
-	return whereabouts.Note{URL: address}, nil
+	return discovery.Note{URL: address}, nil
 }

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 )
 
 const masterForms = "local, sim, HOST:PORT or zk://HOST:PORT/PATH"

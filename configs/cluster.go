@@ -3,7 +3,7 @@ package configs
 import (
 	"strconv"
 
-	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

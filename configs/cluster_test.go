@@ -3,7 +3,7 @@ package configs
 import (
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated tables in the manual")

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/settings"
-	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
 )
 
 // Default returns the settings of a run that sets nothing.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rheostat-sched/rheostat/internal/settings"
-	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

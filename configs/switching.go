@@ -3,9 +3,9 @@ package configs
 import (
 	"errors"
 
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/settings"
-	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
 )
 
 // ReadSwitching reads Elektron's switching file, and returns the taskDist of

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/table"
+	"github.com/rheostat-sched/rheostat/internal/read/table"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/rheostat-sched/rheostat/internal/table"
+	"github.com/rheostat-sched/rheostat/internal/read/table"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -35,7 +35,7 @@ trap 'rm -rf "$stage"' EXIT
 # compile OS ARCH FILE
 compile() {
 	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -buildvcs=false \
-		-ldflags "-s -w -X $module/internal/version.release=$version" -o "$3" ./cmd/rheostat
+		-ldflags "-s -w -X $module/internal/plumbing/version.release=$version" -o "$3" ./cmd/rheostat
 }
 
 # put FILE DESTINATION

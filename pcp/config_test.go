@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 const sampleConfig = "\ufeff# every node\r\nmem.util.free\r\n\r\n" + `n1:kernel.all.load[1, 5]  # two of them

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
-	"github.com/rheostat-sched/rheostat/internal/pcptest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/pcptest"
 	"github.com/rheostat-sched/rheostat/pcp"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/rheostat-sched/rheostat/internal/madeup"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/madeup"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 func TestScriptIsWellTyped(t *testing.T) {

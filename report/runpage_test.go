@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/madeup"
+	"github.com/rheostat-sched/rheostat/internal/testkit/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"

@@ -3,7 +3,7 @@ package scheduler
 import (
 	"fmt"
 
-	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

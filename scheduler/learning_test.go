@@ -3,7 +3,7 @@ package scheduler_test
 import (
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/coretest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/coretest"
 	s "github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/coretest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/coretest"
 	s "github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/workload"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/shapes"
 	"github.com/rheostat-sched/rheostat/units"
 )

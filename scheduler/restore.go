@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

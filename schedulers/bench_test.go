@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/coretest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/coretest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"

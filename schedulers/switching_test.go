@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/coretest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/coretest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/table"
-	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/table"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

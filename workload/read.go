@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/tree"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

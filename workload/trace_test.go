@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 const jobTrace = `job_id,user,submit,nodes,runtime_s,watts_per_node,walltime_req_s,queue

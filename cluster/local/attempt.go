@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/cluster"
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

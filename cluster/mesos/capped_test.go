@@ -6,9 +6,9 @@ import (
 
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -19,7 +19,7 @@ func addCappedNode(t *testing.T, c mesostest.Cluster) string {
 		return c.AddAgent(mesostest.Agent{ProviderWatts: 90, ProviderAttributes: map[string]string{followsCaps: "true"}}).Host()
 	}
 	node := c.AddAgent(mesostest.Agent{})
-	provide(t, node, true).Set(90)
+	provide(t, node, true, 90)
 	testenv.Await(t, "the master to have the watts", func() bool {
 		agent := c.Operator(calls.GetAgents()).GetAgents.Agents[0]
 		return len(agent.ResourceProviders) > 0 && len(agent.ResourceProviders[0].TotalResources) > 0

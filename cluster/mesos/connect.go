@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
-	"github.com/rheostat-sched/rheostat/internal/wait"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

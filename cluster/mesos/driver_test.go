@@ -13,9 +13,9 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -7,7 +7,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 	"pgregory.net/rapid"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -8,7 +8,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
-	"github.com/rheostat-sched/rheostat/internal/wait"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

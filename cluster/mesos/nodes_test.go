@@ -11,7 +11,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -12,7 +12,7 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

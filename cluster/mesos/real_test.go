@@ -3,29 +3,31 @@ package mesos
 import (
 	"errors"
 	"os"
-	"sync"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
-	"github.com/rheostat-sched/rheostat/internal/mesosagent"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/provider"
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
 // The tests in this file need what only real Mesos has.
 
-// provide runs a resource provider on an agent until the test ends.
-func provide(t *testing.T, node mesostest.Node, followsCaps bool) *provider.Provider {
-	agent, err := mesosagent.New(mesosagent.Config{Address: node.Addr()})
+// provide runs a power agent that advertises watts on a node until the test ends.
+// It returns the way to change them.
+func provide(t *testing.T, node mesostest.Node, followsCaps bool, watts units.Watts) (change func(units.Watts)) {
+	settings := agent.Settings{
+		Metering: agent.Metering{Source: "model", Sysfs: t.TempDir(), StateDir: t.TempDir(), Interval: 0.1},
+		Watts:    watts, MesosAgent: node.Addr(), AdvertiseCaps: followsCaps,
+	}
+	a, err := agent.Start(t.Context(), settings, agent.Options{})
 	must(t, err)
-	watts, err := provider.New(provider.Config{Mesos: agent, StateDir: t.TempDir(), FollowsCaps: followsCaps})
-	must(t, err)
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() { watts.Run(t.Context()) })
-	return watts
+	t.Cleanup(func() { must(t, a.Close()) })
+	return func(watts units.Watts) {
+		settings.Watts = watts
+		must(t, a.Reload(settings))
+	}
 }
 
 func TestRealProviderWatts(t *testing.T) {
@@ -33,9 +35,9 @@ func TestRealProviderWatts(t *testing.T) {
 	r, node := newRig(t, c.Addr(), reserving(), Options{}).start(), c.Node(0).Host()
 	held, _ := r.takeOffers(node, amount(8, 0, 0))
 
-	watts := provide(t, c.Node(0), false)
+	advertise := provide(t, c.Node(0), false, 200)
 	for _, total := range []units.Watts{200, 250} {
-		watts.Set(total)
+		advertise(total)
 		eventtest.Await(r, func(up scheduler.NodeUp) bool { return up.Total.Watts == units.ToMilli(total) })
 		// Watts alone are never offered, so what is held must go back.
 		r.answer(held, 0)

@@ -12,8 +12,8 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

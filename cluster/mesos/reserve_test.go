@@ -10,9 +10,9 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/eventtest"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

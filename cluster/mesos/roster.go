@@ -13,7 +13,7 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
-	"github.com/rheostat-sched/rheostat/internal/durable"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 )
 
 // A node's name depends on which agents were there before it, so the names are

@@ -3,7 +3,7 @@ package sim
 import (
 	"container/heap"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

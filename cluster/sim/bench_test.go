@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 // BenchmarkSimulation runs the program on 100 tasks a node, at two sizes.

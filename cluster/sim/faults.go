@@ -3,8 +3,8 @@ package sim
 import (
 	"cmp"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

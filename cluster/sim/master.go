@@ -3,7 +3,7 @@ package sim
 import (
 	"cmp"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"strconv"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/cluster/allocator"
+	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"

@@ -19,8 +19,8 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/servecmd"
 	"github.com/rheostat-sched/rheostat/internal/engine"
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/version"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/version"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/cluster/local"
-	"github.com/rheostat-sched/rheostat/internal/fleet"
+	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 )
 
 // superviseCommand is how the embedded cluster runs this program again, once for each task.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/fleet"
+	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -9,11 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/rheostat-sched/rheostat/internal/durable"
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/learn"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -50,8 +48,7 @@ func readProfiles(path string) ([]scheduler.Profile, error) {
 		return nil, fmt.Errorf("%s is not a profiles file: it has no format; name one that a run wrote, or a new one", path)
 	}
 	for _, p := range stored.Profiles {
-		unusable := func(j learn.JobProfile) bool { return j.Seconds <= 0 || j.Mean < 0 || j.Error < 0 }
-		if p.Speed <= 0 || p.RunTime < 0 || slices.ContainsFunc(p.Jobs, unusable) {
+		if !p.Valid() {
 			return nil, fmt.Errorf("%s: the profile of %s has a negative figure, or no speed or observed_s; mend or remove it", path, p.Name)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster/local"
 	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/fleet"
+	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/logs/elektron"
 	"github.com/rheostat-sched/rheostat/scheduler"

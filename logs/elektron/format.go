@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/input"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

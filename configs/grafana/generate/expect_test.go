@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/internal/influxtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
-	"github.com/rheostat-sched/rheostat/internal/influxtest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/influxtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"

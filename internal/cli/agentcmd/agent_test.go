@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/agent"
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/rapl"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 // subject is a process whose cost is measured while it is read.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/agent"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 // daemon is a "rheostat agent" process.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
-	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
 // chart prints findings as they come, and counts them. The text of a warning or

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/input"
-	"github.com/rheostat-sched/rheostat/internal/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 )
 
 // oldFlag is a flag of Elektron's, and the flag of ours that takes its

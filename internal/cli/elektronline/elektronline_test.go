@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 var evening = time.Date(2026, 3, 27, 21, 0, 0, 0, time.UTC)

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/runtest"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/logs/elektron"
 )
 

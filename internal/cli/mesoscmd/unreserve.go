@@ -15,7 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/fault"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 

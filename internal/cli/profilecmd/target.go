@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/durable"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 

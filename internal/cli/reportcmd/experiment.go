@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/experiment"
-	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/experiment"
 )
 
 // Checker makes the checks that come before a run, and launches nothing.

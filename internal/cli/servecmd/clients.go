@@ -15,7 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
-	"github.com/rheostat-sched/rheostat/internal/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
 // call is one use of a client command.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/internal/mesostest"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 

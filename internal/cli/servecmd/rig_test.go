@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 // site is one user's machine: a working directory, which is their home too, and a

@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/fakesys"
-	"github.com/rheostat-sched/rheostat/internal/testenv"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
 func TestChangesAreCheckedLoggedAndKept(t *testing.T) {

@@ -1,0 +1,230 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// poller fetches one node's samples during a shift.
+type poller struct {
+	*node
+	shift  *shift
+	extras extras
+
+	connected bool
+	meter     *scheduler.Meter
+	// measured is set once a sample has been posted, and silence while the core
+	// believes that power is unknown.
+	measured bool
+	silence  string
+}
+
+func (p *poller) run() {
+	ctx := p.shift.ctx
+	p.firstSample(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case request := <-p.shift.flushes:
+			p.catchUp(ctx, request.until)
+			close(request.done)
+		case <-time.After(p.pause()):
+			p.poll(ctx, false)
+		}
+	}
+}
+
+func (p *poller) firstSample(ctx context.Context) {
+	deadline := time.Now().Add(patience)
+	for {
+		reached := p.poll(ctx, true)
+		switch {
+		case p.measured && (p.silence == "" || !reached):
+			p.shift.decide("")
+		case time.Now().Before(deadline) && wait.For(ctx, retryPause):
+			continue
+		case ctx.Err() != nil:
+		case reached:
+			p.shift.decide(noReading(cmp.Or(p.silence, "the counters do not move")).Error())
+		default:
+			p.shift.decide(p.silence)
+		}
+		return
+	}
+}
+
+// catchUp polls until the samples reach a time and no attempt awaits its energy.
+func (p *poller) catchUp(ctx context.Context, until units.Seconds) {
+	deadline := time.Now().Add(patience)
+	for {
+		p.poll(ctx, true)
+		done := p.timeline.reached >= until && !p.bills.awaited()
+		if done || !p.measured || time.Now().After(deadline) || !wait.For(ctx, retryPause) {
+			return
+		}
+	}
+}
+
+// pause times the next poll for just after the agent's next sample, so that the
+// core hears of it at once. Nodes sample out of step, which spreads the polls too.
+func (p *poller) pause() time.Duration {
+	interval := max(p.fleet.interval, 0.1)
+	age := units.Seconds(math.Mod(float64(max(p.fleet.run.Now()-p.timeline.end, 0)), float64(interval)))
+	return (interval - age + min(interval/10, 0.05)).Duration()
+}
+
+// poll posts all that is new, and reports whether the agent answered.
+func (p *poller) poll(ctx context.Context, fresh bool) bool {
+	for more := true; more; {
+		var err error
+		more, err = p.fetch(ctx, fresh)
+		if p.bills.away.Store(err != nil); err != nil {
+			if ctx.Err() == nil {
+				p.send(p.fallSilent(nil, err.Error()))
+			}
+			return false
+		}
+	}
+	p.bills.expire()
+	return true
+}
+
+func (p *poller) connect(ctx context.Context) error {
+	f, info := p.fleet, p.shift.info
+	if f.local != nil {
+		p.use(f.local)
+		return nil
+	}
+	if f.dialer.exposesToken(info.Host) {
+		f.warnOnce("the power agents' token crosses the network unencrypted, first to %s; give the agents a cert_file and set agents.ca_file", info.Host)
+	}
+	link, err := f.dialer.connect(ctx, info)
+	if err != nil {
+		return err
+	}
+	_, throughPCP := link.(*agent.Agent)
+	p.bills.setBlind(throughPCP)
+	p.use(link)
+	return nil
+}
+
+func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
+	if !p.connected {
+		if err := p.connect(ctx); err != nil {
+			return false, err
+		}
+		p.connected = true
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, link := p.current()
+	t := &p.timeline
+	var page agent.Page
+	sent := p.fleet.run.Now()
+	if t.epoch == "" {
+		page.Node, err = link.Node(ctx)
+	} else {
+		page, err = link.Samples(ctx, t.seq, fresh)
+	}
+	if err == nil && page.Node.Epoch == "" {
+		err = errors.New("its answer is not a Rheostat agent's")
+	}
+	if err != nil {
+		return false, p.fleet.dialer.explain(p.shift.info, err)
+	}
+	received := p.fleet.run.Now()
+	p.lease.observe(page.Node, sent)
+	if page.Node.Epoch != t.epoch {
+		p.noteHolder(page.Node)
+		// A new run has no use for the past. After an agent's restart or a resume, all
+		// that the agent has is wanted.
+		t.begin(page.Node, sent, t.epoch != "" || p.fleet.run.Resumed)
+		return true, nil
+	}
+	t.synchronise(page.Node.Now, sent, received)
+	p.post(page)
+	return page.More, nil
+}
+
+func (p *poller) post(page agent.Page) {
+	events := p.describe(page.Node)
+	for _, sample := range page.Samples {
+		start, end, share := p.timeline.place(sample)
+		switch {
+		case end <= start:
+		case sample.Gap != "":
+			events = p.fallSilent(events, sample.Gap)
+		default:
+			p.measured, p.silence = true, ""
+			events = append(events, p.translate(sample, start, end, share, page.Node.Now-sample.End))
+		}
+	}
+	p.send(events)
+	for _, sample := range page.Samples {
+		p.bills.take(sample.Ended, sample.End+p.timeline.offset)
+	}
+}
+
+func (p *poller) send(events []scheduler.Event) {
+	if len(events) > 0 {
+		p.fleet.run.Post(events...)
+	}
+}
+
+// describe returns a [scheduler.Metered] if the node is not as the core knows it.
+// An agent with no idle figure has nothing to tell yet.
+func (p *poller) describe(node agent.Node) []scheduler.Event {
+	meter := node.Meter
+	if node.ReadOnly {
+		meter.CanCap, meter.MinCap = false, 0
+	}
+	if node.Idle == 0 || (p.meter != nil && reflect.DeepEqual(*p.meter, meter)) {
+		return nil
+	}
+	p.meter = &meter
+	return []scheduler.Event{scheduler.Metered{Node: p.name, Meter: meter}}
+}
+
+func (p *poller) fallSilent(events []scheduler.Event, reason string) []scheduler.Event {
+	if p.silence == "" && p.measured {
+		events = append(events, scheduler.Silent{Node: p.name, Reason: reason})
+	}
+	p.silence = reason
+	return events
+}
+
+// translate spreads a share of a sample's joules over its place on the run's clock.
+func (p *poller) translate(s agent.Sample, start, end units.Seconds, share float64, age units.Seconds) scheduler.Sample {
+	watts := func(j units.Joules) units.Watts { return (j * units.Joules(share)).Per(end - start) }
+	out := scheduler.Sample{
+		Node: p.name, Start: start, End: end, Watts: watts(s.Joules), Cap: s.Cap, Throttled: s.Throttled, Source: s.Source,
+		Metrics: make([]scheduler.Metric, 0, len(s.Zones)+2),
+	}
+	for _, zone := range s.Zones {
+		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "zone_watts", Instance: zone.Name, Value: float64(watts(zone.Joules))})
+	}
+	// With no agent on the node, nothing tells the run's draw from anyone else's.
+	if !p.bills.isBlind() {
+		out.Other = watts(s.Other)
+		for _, run := range s.Runs {
+			if run.Run != p.fleet.run.ID {
+				out.Other += watts(run.Joules)
+			}
+		}
+		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "cpu_used", Value: s.CPU}, scheduler.Metric{Name: "ram_used", Value: float64(s.RAM)})
+	}
+	if age < 2*p.fleet.interval {
+		out.Metrics = append(out.Metrics, p.extras.take()...)
+	}
+	return out
+}

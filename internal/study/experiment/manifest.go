@@ -1,0 +1,171 @@
+package experiment
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// The parts of an experiment's directory.
+const (
+	manifestFile = "experiment.json"
+	draftFile    = ".experiment.json.new"
+	runsDir      = "runs"
+)
+
+const manifestFormat = 1
+
+// manifest is the experiment as it was last started.
+type manifest struct {
+	Format   int           `json:"format"`
+	Keys     []string      `json:"keys"`
+	Cells    []storedCell  `json:"cells"`
+	Baseline int           `json:"baseline"`
+	Repeats  int           `json:"repeats"`
+	Warmup   int           `json:"warmup"`
+	Settle   units.Seconds `json:"settle_s"`
+	// Profiles has each file of learned profiles as it was when the experiment
+	// first used it, or nil where there was none yet.
+	Profiles map[string][]byte `json:"profiles"`
+}
+
+type storedCell struct {
+	Label    string          `json:"label"`
+	Values   []string        `json:"values"`
+	Settings json.RawMessage `json:"settings"`
+}
+
+// In reports whether a directory is an experiment's.
+func In(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, manifestFile))
+	return err == nil
+}
+
+// Load returns the experiment that was last started in a directory.
+func Load(dir string) (configs.Experiment, error) {
+	m, err := readManifest(dir)
+	if err != nil {
+		return configs.Experiment{}, err
+	}
+	plan := configs.Experiment{Keys: m.Keys, Baseline: m.Baseline, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
+	for _, c := range m.Cells {
+		run, err := configs.Reload(filepath.Join(dir, manifestFile), c.Settings, nil)
+		if err != nil {
+			return configs.Experiment{}, err
+		}
+		plan.Cells = append(plan.Cells, configs.Cell{Label: c.Label, Values: c.Values, Run: run})
+	}
+	return plan, nil
+}
+
+func readManifest(dir string) (manifest, error) {
+	var m manifest
+	path := filepath.Join(dir, manifestFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return m, fmt.Errorf("%s is not an experiment's directory: %w", dir, err)
+	}
+	err = json.Unmarshal(text, &m)
+	if m.Format > manifestFormat {
+		return m, fmt.Errorf("%s has format %d, and this Rheostat reads up to %d; upgrade it", path, m.Format, manifestFormat)
+	}
+	if err != nil || !m.sound() {
+		return m, fmt.Errorf("%s is damaged; restore it from a copy, or name a new directory with --out", path)
+	}
+	return m, nil
+}
+
+func (m *manifest) sound() bool {
+	return m.Repeats > 0 && m.Repeats <= maxRuns/max(len(m.Cells), 1) && m.Baseline >= 0 && m.Baseline < len(m.Cells) &&
+		!slices.ContainsFunc(m.Cells, func(c storedCell) bool { return len(c.Values) != len(m.Keys) })
+}
+
+// maxRuns is the most runs that an experiment may have.
+const maxRuns = 100_000
+
+// prepare takes a directory for an experiment, and records the plan in it. It
+// returns the profiles that runs start from, by the path in their settings, and
+// the hold on the directory.
+func prepare(dir string, plan configs.Experiment) (profiles map[string][]byte, held io.Closer, err error) {
+	if runs := len(plan.Cells) * plan.Repeats; runs > maxRuns {
+		return nil, nil, fault.Inputf("the experiment has %d runs, and the limit is %d; vary or repeat less", runs, maxRuns)
+	}
+	locked, err := lock(dir)
+	if err != nil {
+		return nil, nil, fault.Input(err)
+	}
+	m, err := earlier(locked)
+	if err == nil {
+		err = m.record(dir, plan)
+	}
+	if err != nil {
+		locked.Close()
+		return nil, nil, fault.Input(err)
+	}
+	return m.Profiles, locked, nil
+}
+
+// lock holds a directory until it is closed or the process ends.
+func lock(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	held, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	// NFS cannot lock a directory. The runs' own locks still guard their files there.
+	if err := syscall.Flock(int(held.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		held.Close()
+		return nil, fmt.Errorf("another experiment is running in %s; stop it, or name a new directory with --out", dir)
+	}
+	return held, nil
+}
+
+// earlier returns the manifest in a directory, or a blank one if that is empty.
+func earlier(dir *os.File) (manifest, error) {
+	names, err := dir.Readdirnames(2)
+	if len(names) == 0 || slices.Equal(names, []string{draftFile}) {
+		return manifest{}, nil
+	} else if err == nil && !In(dir.Name()) {
+		return manifest{}, fmt.Errorf("%s is neither empty nor an experiment's; name a new directory with --out", dir.Name())
+	}
+	return readManifest(dir.Name())
+}
+
+// record replaces the plan in the manifest, and writes it.
+func (m *manifest) record(dir string, plan configs.Experiment) error {
+	known := m.Profiles
+	*m = manifest{manifestFormat, plan.Keys, nil, plan.Baseline, plan.Repeats, plan.Warmup, plan.Settle, map[string][]byte{}}
+	maps.Copy(m.Profiles, known)
+	for _, c := range plan.Cells {
+		settings, err := json.Marshal(c.Run)
+		if _, ok := m.Profiles[c.Run.Profiles]; err == nil && !ok && c.Run.Profiles != "" {
+			m.Profiles[c.Run.Profiles], err = os.ReadFile(c.Run.Profiles)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		m.Cells = append(m.Cells, storedCell{c.Label, c.Values, settings})
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	draft := filepath.Join(dir, draftFile)
+	if err := os.WriteFile(draft, text, 0o666); err != nil {
+		return err
+	}
+	return os.Rename(draft, filepath.Join(dir, manifestFile))
+}
