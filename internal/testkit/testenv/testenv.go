@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -20,10 +19,16 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("this test needs %s", what)
 }
 
+// start is the package's directory, noted before any test can leave it.
+var start, _ = os.Getwd()
+
 // Root returns the top of the source tree.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "imports_test.go")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+	}
 }
 
 // Shared returns the path of third-party data, which is kept in a "shared"
