@@ -13,6 +13,9 @@ type Task struct {
 	Image string `json:"image,omitempty"`
 	// Inst is the number of instances, at least 1.
 	Inst int `json:"inst"`
+	// Nodes is the number of distinct nodes that the job takes at once, each with
+	// the resources below. 0 means 1.
+	Nodes int `json:"nodes,omitempty"`
 
 	// CPU, RAM, GPUs and Watts are what one instance asks for. Watts are those
 	// it adds to a node above idle, and 0 where none are declared.
