@@ -207,7 +207,7 @@ func TestNodesThatCannotCapSaySo(t *testing.T) {
 
 func TestNothingIsWrittenUnlessTheOriginalsAreSaved(t *testing.T) {
 	inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
-		if err := os.Mkdir(filepath.Join(r.start().settings.StateDir, "limits.json.new"), 0o755); err != nil {
+		if err := os.Mkdir(filepath.Join(r.start().settings.StateDir, ".limits.json.new"), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := r.SetCap(t.Context(), agent.CapRequest{Watts: 100}); err == nil || !strings.Contains(err.Error(), "cannot be saved") {

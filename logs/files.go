@@ -2,10 +2,11 @@ package logs
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 )
 
 // The files of a run directory. The last two are derived from the others.
@@ -30,23 +31,10 @@ func (d disk) path(name string) string { return filepath.Join(d.dir, name) }
 
 // replace writes a file so that a crash leaves either the old one or the new.
 func (d disk) replace(name string, write func(io.Writer) error) error {
-	draft, err := os.Create(d.path("." + name + ".new"))
-	if err != nil {
-		return err
+	if d.durable {
+		return durable.Write(d.path(name), 0o666, write)
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(write(draft), d.sync(draft), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), d.path(name)); err != nil {
-		return err
-	}
-	dir, err := os.Open(d.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return d.sync(dir)
+	return durable.Replace(d.path(name), 0o666, write)
 }
 
 func (d disk) sync(file *os.File) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/cluster/mesos/internal/wire"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -107,7 +108,7 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
+		if err := durable.Replace(filepath.Join(dir, name), 0o644, durable.Bytes(text)); err != nil {
 			return err
 		}
 		if box.failed && len(tail) == 0 {

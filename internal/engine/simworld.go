@@ -7,14 +7,10 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/sim"
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/internal/plumbing/bigheap"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
-
-// largeSimulation is the number of tasks from which memory is what a simulation waits for.
-const largeSimulation = 250_000
 
 // simWorld is the simulator as a world.
 type simWorld struct {
@@ -33,9 +29,6 @@ func newSimWorld(s *session, in inputs, nodes func(scheduler.NodeInfo) bool) *si
 	firsts, next := make([]scheduler.TaskID, len(in.Tasks)), scheduler.TaskID(1)
 	for i := range in.Tasks {
 		firsts[i], next = next, next+scheduler.TaskID(in.Tasks[i].Inst)
-	}
-	if next > largeSimulation {
-		bigheap.Prepare()
 	}
 	s.noteUnknownDraws(in)
 	w, truths := &simWorld{gpus: s.asksForGPUs(in)}, in.Truths

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -23,6 +24,11 @@ func Presents(r *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	have, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
 	return subtle.ConstantTimeCompare(have[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+// Cleartext reports whether a secret sent to a host would cross a network unencrypted.
+func Cleartext(host string, encrypted bool) bool {
+	return !encrypted && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
 }
 
 // Send answers with JSON.

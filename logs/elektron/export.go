@@ -1,7 +1,6 @@
 package elektron
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -56,13 +56,10 @@ func Prefix(run *logs.Run) string {
 
 // writeFile leaves errors to the buffer, which keeps the first until it is flushed.
 func writeFile(path string, write func(io.Writer)) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(file)
-	write(w)
-	return errors.Join(w.Flush(), file.Close())
+	return durable.Replace(path, 0o666, func(w io.Writer) error {
+		write(w)
+		return nil
+	})
 }
 
 type exporter struct {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -17,6 +16,7 @@ import (
 	influxlog "github.com/influxdata/influxdb-client-go/v2/log"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 )
 
 // requestTimeout bounds each request to the database.
@@ -57,7 +57,7 @@ func (c *Client) String() string { return fmt.Sprintf("bucket %q of InfluxDB at 
 // Warning is not empty if the token would leave this machine without TLS.
 func (c *Client) Warning() string {
 	host := c.url.Hostname()
-	if !c.hasToken || c.url.Scheme == "https" || host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if !c.hasToken || !httpapi.Cleartext(host, c.url.Scheme == "https") {
 		return ""
 	}
 	return fmt.Sprintf("the InfluxDB token goes to %s without TLS; use an https address in influx.url", host)

@@ -241,7 +241,7 @@ func TestWhatStandsInTheWayIsReported(t *testing.T) {
 
 func TestNothingIsAdvertisedUnderAnUnsavedID(t *testing.T) {
 	agent, dir := newStandIn(t), t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, stateFile+".new"), 0o755); err != nil {
+	if err := os.Mkdir(filepath.Join(dir, "."+stateFile+".new"), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	agent.provide(t, dir, 200).awaitProblem("state directory")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
@@ -39,7 +40,7 @@ func asClient(cmd *cobra.Command, do func(context.Context, call) error) *cobra.C
 		if err != nil {
 			return fault.Input(err)
 		}
-		if inTheClear(c.URL()) {
+		if u, err := url.Parse(c.URL()); err == nil && httpapi.Cleartext(u.Hostname(), u.Scheme == "https") {
 			warn(cmd, "the token goes to %s without TLS", c.URL())
 		}
 		c.OnRetry = func(cause error) { warn(cmd, "%v; trying again for up to %v", cause, c.Patience) }
@@ -51,11 +52,6 @@ func asClient(cmd *cobra.Command, do func(context.Context, call) error) *cobra.C
 		return classify(err)
 	}
 	return cmd
-}
-
-func inTheClear(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
 }
 
 // classify marks the refusals that the user's input is to blame for.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/pcp"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -83,8 +83,7 @@ func (d *dialer) client(info scheduler.NodeInfo) (*agent.Client, error) {
 
 // exposesToken reports whether the token would cross a network in the clear.
 func (d *dialer) exposesToken(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return d.agents.Token != "" && d.tls == nil && host != "localhost" && !address.IsLoopback()
+	return d.agents.Token != "" && httpapi.Cleartext(host, d.tls != nil)
 }
 
 // pmcd returns what the run wants from a node's pmcd, and where that is.

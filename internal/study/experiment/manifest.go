@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -20,7 +21,6 @@ import (
 // The parts of an experiment's directory.
 const (
 	manifestFile = "experiment.json"
-	draftFile    = ".experiment.json.new"
 	runsDir      = "runs"
 )
 
@@ -136,7 +136,7 @@ func lock(dir string) (*os.File, error) {
 // earlier returns the manifest in a directory, or a blank one if that is empty.
 func earlier(dir *os.File) (manifest, error) {
 	names, err := dir.Readdirnames(2)
-	if len(names) == 0 || slices.Equal(names, []string{draftFile}) {
+	if len(names) == 0 || slices.Equal(names, []string{durable.Draft(manifestFile)}) {
 		return manifest{}, nil
 	} else if err == nil && !In(dir.Name()) {
 		return manifest{}, fmt.Errorf("%s is neither empty nor an experiment's; name a new directory with --out", dir.Name())
@@ -163,9 +163,5 @@ func (m *manifest) record(dir string, plan configs.Experiment) error {
 	if err != nil {
 		return err
 	}
-	draft := filepath.Join(dir, draftFile)
-	if err := os.WriteFile(draft, text, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(draft, filepath.Join(dir, manifestFile))
+	return durable.WriteFile(filepath.Join(dir, manifestFile), text, 0o666)
 }

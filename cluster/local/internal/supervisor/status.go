@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -51,11 +52,7 @@ func (s *Status) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, statusFile)
-	if err := os.WriteFile(path+".new", append(text, '\n'), 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return durable.Replace(filepath.Join(dir, statusFile), 0o644, durable.Bytes(append(text, '\n')))
 }
 
 // readStatus returns the zero Status if there is none yet.

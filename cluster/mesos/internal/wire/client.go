@@ -25,6 +25,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 )
 
 const (
@@ -95,7 +96,7 @@ func (c *Client) TLS() bool { return c.address.tls }
 // Exposes reports whether a call to host puts the secret on a network in clear.
 func (c *Client) Exposes(host string) bool {
 	name, _, _ := net.SplitHostPort(host)
-	return c.secret != "" && !c.TLS() && name != "localhost" && !net.ParseIP(name).IsLoopback()
+	return c.secret != "" && httpapi.Cleartext(name, c.TLS())
 }
 
 // Close drops the connections that are idle.
