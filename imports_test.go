@@ -18,9 +18,9 @@ var layers = [][]string{
 	{"scheduler"},
 	{"schedulers", "configs", "client", "internal/allocator"},
 	{"cluster", "logs"},
-	{"agent", "report"},
+	{"agent", "internal/study/report", "internal/study/influx", "internal/study/elektron", "internal/study/replay"},
 	{"internal/engine"},
-	{"internal/study"},
+	{"internal/study"}, // What is left of it makes runs.
 	{"internal/cli"},
 }
 

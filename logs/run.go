@@ -1,6 +1,4 @@
-// Package logs writes and reads the run directory, and turns a finished run
-// back into a workload. Its sub-packages convert runs for InfluxDB and to and
-// from Elektron's log files.
+// Package logs writes and reads the run directory.
 package logs
 
 import (

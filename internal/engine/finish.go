@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report"
 )
 
 const (

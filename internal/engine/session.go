@@ -6,8 +6,8 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/influx"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

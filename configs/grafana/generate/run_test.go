@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/influx"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
-	"github.com/rheostat-sched/rheostat/logs/influx"
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 

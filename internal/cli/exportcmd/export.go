@@ -12,9 +12,9 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/elektron"
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/elektron"
-	"github.com/rheostat-sched/rheostat/logs/influx"
 )
 
 // Command returns the command "rheostat export".

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
-	"github.com/rheostat-sched/rheostat/logs/elektron"
 )
 
 func export(args ...string) (string, error) {

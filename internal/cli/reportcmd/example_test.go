@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
-	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/schedulers"
 )
 

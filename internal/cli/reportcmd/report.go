@@ -15,10 +15,10 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/study/experiment"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/elektron"
-	"github.com/rheostat-sched/rheostat/report"
 )
 
 type reportCommand struct {

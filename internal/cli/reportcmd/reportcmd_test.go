@@ -14,10 +14,10 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/elektron"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/internal/testkit/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/elektron"
-	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 

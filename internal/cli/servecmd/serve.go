@@ -17,8 +17,8 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/engine/server"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report"
 )
 
 // Serve returns the serve command.

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/report"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 )
 
 // cell is one combination of settings.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/internal/testkit/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

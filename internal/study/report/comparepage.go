@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
-	"github.com/rheostat-sched/rheostat/report/internal/stats"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
 
 // These bound the size of a comparison's page.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/internal/read/table"
-	"github.com/rheostat-sched/rheostat/report/internal/stats"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
 
 // ComparisonFile is the name of a comparison's page.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/curve"
 )
 
 // overlaySteps is the detail of each power curve in a comparison.

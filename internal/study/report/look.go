@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 )
 
 // look is how each of some rows is drawn. A few rows have a colour each. In a

@@ -10,8 +10,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

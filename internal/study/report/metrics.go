@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/rheostat-sched/rheostat/report/internal/stats"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
 
 // metric is a figure that runs are compared by. For each, less is better.

@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/rheostat-sched/rheostat/report/internal/curve"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 )
 
 // Lines is a chart of curves over time.

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 )
 
 // WriteTable writes the comparison as plain text, three metrics to a table.

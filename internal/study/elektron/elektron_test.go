@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/elektron"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

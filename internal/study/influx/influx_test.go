@@ -13,11 +13,11 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/logs/influx"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

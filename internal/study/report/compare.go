@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/report/internal/stats"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
 
 // Group is the repeats of one way to run a workload.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

@@ -2,7 +2,7 @@
 // nothing. Every text that it is given stays text.
 package page
 
-import "github.com/rheostat-sched/rheostat/report/internal/chart"
+import "github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 
 // Page is a report.
 type Page struct {

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 )
 
 var (

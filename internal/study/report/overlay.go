@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 )
 
 // overlays returns the charts of power, on one axis of time, and by itself the

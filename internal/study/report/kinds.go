@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )

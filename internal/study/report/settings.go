@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rheostat-sched/rheostat/configs"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 )
 
 // maxSettings is the most bytes of settings that a page shows.

@@ -1,8 +1,8 @@
 package report
 
 import (
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/curve"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/units"
 )
 

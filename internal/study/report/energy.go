@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rheostat-sched/rheostat/report/internal/chart"
-	"github.com/rheostat-sched/rheostat/report/internal/page"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
