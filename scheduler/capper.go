@@ -24,6 +24,8 @@ type PowerView interface {
 	Power(n *Node) Power
 	// Limits returns the budgets in force. It is empty for a reactive capper.
 	Limits() []Limit
+	// Budget returns the limit in force on the whole cluster, or 0.
+	Budget() units.Watts
 	// Quiet reports whether no task is running or waiting.
 	Quiet() bool
 
@@ -92,6 +94,8 @@ func (v *powerView) sealed()            {}
 func (v *powerView) Now() units.Seconds { return v.now }
 func (v *powerView) Nodes() []*Node     { return v.roster.nodes }
 func (v *powerView) Quiet() bool        { return v.counts.Waiting+v.counts.Running == 0 }
+
+func (v *powerView) Budget() units.Watts { return (*Core)(v).Budget("") }
 
 func (v *powerView) Power(n *Node) Power {
 	p, k := &n.power, &n.cap
