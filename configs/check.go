@@ -16,13 +16,14 @@ func (r *Run) Complete() error {
 		r.Master = master
 	}
 	_, badNodes := r.NodeSelector()
+	badThreshold := r.completeThresholds()
 	switch {
 	case r.Master == "":
 		return settings.Invalid("master", "is empty; give %s", masterForms)
 	case badNodes != nil:
 		return settings.Invalid("nodes", "%w", badNodes)
-	case r.Capper.Hi < r.Capper.Lo:
-		return settings.Invalid("capper.hi", "%v is below capper.lo, %v; raise hi or lower lo", r.Capper.Hi, r.Capper.Lo)
+	case badThreshold != nil:
+		return badThreshold
 	case r.Capper.MaxSlowdown != 0 && r.Capper.MaxSlowdown < 1:
 		return settings.Invalid("capper.max_slowdown", "%v is below 1; for 20 %% slower, write 1.2", r.Capper.MaxSlowdown)
 	case r.Local.MaxWatts != 0 && r.Local.MaxWatts <= r.Local.IdleWatts:

@@ -25,7 +25,7 @@ baseline: {policy: max-min}
 	wantEqual(t, e.Keys, []string{"workload", "policy", "capper"})
 	want := Default()
 	want.Master, want.Workload, want.Policy = "sim", filepath.Join(filepath.Dir(path), "a.json"), "first-fit"
-	want.Capper.Name, want.Capper.Hi, want.Capper.Lo = "extrema", 300, 200
+	want.Capper.Name, want.Capper.Hi, want.Capper.Lo = "extrema", "300W", "200W"
 	wantEqual(t, e.Cells[1], Cell{
 		Label:  "workload=a.json policy=first-fit capper={name:extrema,lo:200W}",
 		Values: []string{"a.json", "first-fit", "{name:extrema,lo:200W}"},

@@ -89,7 +89,7 @@ func TestFlagsWinOverVariablesWhichWinOverTheFile(t *testing.T) {
 
 	want, dir := Default(), filepath.Dir(file)
 	want.Master, want.Workload, want.Seed = "zk://me:hunter2@head:2181/mesos", filepath.Join(dir, "w.json"), -2
-	want.Policy, want.Capper.Name, want.Capper.Hi, want.Watts = "spread", "share", 1200, "ignore"
+	want.Policy, want.Capper.Name, want.Capper.Hi, want.Watts = "spread", "share", "1200W", "ignore"
 	want.Budget.Limit = filepath.Join(dir, "night.csv")
 	want.Budget.Groups = []BudgetGroup{{Where: map[string]string{"Rack": "R1"}, Limit: "4kW"}}
 	want.Agents.Token, want.Agents.TokenFile, want.Mesos.Secret = "hunter2", filepath.Join(dir, "token"), "s"
@@ -138,6 +138,9 @@ func TestMistakesInARunFile(t *testing.T) {
 		"hi: 5":                           `did you mean "capper.hi"?`,
 		"agent: {port: 1}":                `did you mean "agents"?`,
 		"watts: learnt":                   `run.yaml:1: watts: unknown value "learnt"; did you mean "learned"?`,
+		"capper: {hi: 50%, lo: 60 %}":     "capper.hi: 50% is below capper.lo, 60%",
+		"capper: {hi: lots}":              "give watts, or a share of the budget",
+		"capper: {lo: 0%}":                "give watts, or a share of the budget",
 		"capper:\n  hi: 300W":             "run.yaml:2: capper.hi: 300 W is below capper.lo, 400 W",
 		"capper: {max_slowdown: 0.2}":     "write 1.2",
 		"agents: {port: 70000}":           "give at most 65535",
@@ -175,7 +178,7 @@ func TestStoredSettingsMayNameAnotherBuildsPolicy(t *testing.T) {
 
 func TestWith(t *testing.T) {
 	run, want := Default(), Default()
-	want.Capper.Name, want.Capper.Hi, want.Budget.Limit, want.Mesos.Role = "extrema", 900, "2kW", "lab"
+	want.Capper.Name, want.Capper.Hi, want.Budget.Limit, want.Mesos.Role = "extrema", "900W", "2kW", "lab"
 	for _, change := range [][2]string{{"capper", "{name: extrema, hi: 900W}"}, {"budget", "2kW"}, {"mesos.role", "lab"}} {
 		var err error
 		if run, err = run.With(change[0], change[1]); err != nil {

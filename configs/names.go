@@ -17,7 +17,7 @@ func checkNames(r Run) error {
 	if err := checkPolicy(r.Switching.First); err != nil && r.Switching.First != "" {
 		return settings.Invalid("switching.first", "%w", err)
 	}
-	if _, _, err := schedulers.NewCapper(r.Capper.Name, schedulers.CapperOptions{Hi: r.Capper.Hi, Lo: r.Capper.Lo}); err != nil && r.Capper.Name != "" {
+	if _, _, err := schedulers.NewCapper(r.Capper.Name, r.CapperOptions()); err != nil && r.Capper.Name != "" {
 		return settings.Invalid("capper.name", "%w", unknown("capper", r.Capper.Name, schedulers.Cappers()))
 	}
 	if !strings.EqualFold(r.Master, "local") && !strings.EqualFold(r.Master, "sim") && !strings.Contains(r.Master, ":") {

@@ -68,8 +68,8 @@ type BudgetGroup struct {
 // Capper chooses and tunes what sets the nodes' caps.
 type Capper struct {
 	Name        string        `key:"name" bare:"" help:"capper; see 'rheostat policies' (default: share under a budget, else none)"`
-	Hi          units.Watts   `key:"hi" default:"700W" help:"cluster power above which extrema and prog-extrema cap"`
-	Lo          units.Watts   `key:"lo" default:"400W" help:"cluster power below which they uncap"`
+	Hi          string        `key:"hi" help:"cluster power above which extrema and prog-extrema cap, in watts or as a share of the budget, such as 90% (default: the budget, else 700W)"`
+	Lo          string        `key:"lo" help:"cluster power below which they uncap, likewise (default: under a budget, three quarters of the way from idle to hi, else 400W)"`
 	MaxSlowdown float64       `key:"max_slowdown" help:"queue tasks instead of slowing them by more than this factor, such as 1.2"`
 	Lease       units.Seconds `key:"lease" default:"30s" min:"1" help:"how long a cap outlives a scheduler that has gone silent"`
 	OnExpiry    string        `key:"on_expiry" default:"restore" oneof:"restore,hold" help:"what a node does when its lease lapses"`

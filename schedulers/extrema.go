@@ -6,15 +6,15 @@ import "github.com/rheostat-sched/rheostat/scheduler"
 // above hi, and frees the most recently capped while it is below lo.
 func newExtrema(options CapperOptions) scheduler.Capper {
 	cappedAt := map[*scheduler.Node]float64{}
-	return &reactive{decide: func(v scheduler.PowerView, r *reading) bool {
+	return &reactive{options: options, decide: func(v scheduler.PowerView, r *reading) bool {
 		switch {
-		case r.mean > options.Hi:
+		case r.mean > r.hi:
 			victim := r.hottest(50)
 			if victim != nil {
 				cappedAt[victim.node] = float64(v.Now())
 			}
 			return r.set(v, victim, half)
-		case r.mean < options.Lo && !r.blind:
+		case r.mean < r.lo && !r.blind:
 			latest := r.best(capped, func(g *gauge) float64 { return cappedAt[g.node] })
 			return r.set(v, latest, func(float64) float64 { return 100 })
 		}

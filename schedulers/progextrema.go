@@ -12,11 +12,11 @@ const lowestPercent = 12.5
 // newProgExtrema is extrema in steps. Once every node is capped it halves the cap
 // of the hottest again, and it lifts caps by doubling the tightest.
 func newProgExtrema(options CapperOptions) scheduler.Capper {
-	return &reactive{decide: func(v scheduler.PowerView, r *reading) bool {
+	return &reactive{options: options, decide: func(v scheduler.PowerView, r *reading) bool {
 		switch {
-		case r.mean >= options.Hi:
+		case r.mean >= r.hi:
 			return r.set(v, cmp.Or(r.hottest(50), r.hottest(lowestPercent)), half)
-		case r.mean < options.Lo && !r.blind:
+		case r.mean < r.lo && !r.blind:
 			tightest := r.best(capped, func(g *gauge) float64 { return -g.percent })
 			return r.set(v, tightest, func(percent float64) float64 { return 2 * percent })
 		}

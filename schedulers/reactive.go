@@ -16,6 +16,7 @@ const window = 5
 // reactive is what extrema and prog-extrema share: once a second they look at the
 // mean of the last few rows of power, and change at most one node's cap.
 type reactive struct {
+	options CapperOptions
 	// decide makes one decision, and reports whether it changed a cap.
 	decide func(v scheduler.PowerView, r *reading) bool
 
@@ -40,7 +41,7 @@ type gauge struct {
 
 // reading is what one decision goes by.
 type reading struct {
-	mean units.Watts
+	mean, hi, lo units.Watts
 	// blind is set while some node is silent. Its last power still counts, but the
 	// mean may be too low, so no cap is lifted.
 	blind  bool
@@ -78,6 +79,7 @@ func (r *reactive) read(v scheduler.PowerView) {
 	}
 	r.reading = reading{gauges: r.gauges}
 	r.steady++
+	var idle units.Watts
 	for i := range r.gauges {
 		g := &r.gauges[i]
 		p := v.Power(g.node)
@@ -91,8 +93,12 @@ func (r *reactive) read(v scheduler.PowerView) {
 		g.mean /= units.Watts(min(r.rows+1, window))
 		g.percent, g.usable = cmp.Or(p.Percent, 100), p.Meter.CanCap && !p.Silent && !p.Pending && !p.Failed
 		r.reading.mean += g.mean
+		if g.node.Up() {
+			idle += p.Meter.Idle
+		}
 		r.reading.blind = r.reading.blind || p.Silent && p.Meter.Source != ""
 	}
+	r.reading.hi, r.reading.lo = r.options.thresholds(v.Budget(), idle)
 	r.rows++
 }
 

@@ -8,17 +8,10 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // Entry describes a registered policy or capper.
 type Entry struct{ Name, Summary string }
-
-// CapperOptions are the settings that a capper may use.
-type CapperOptions struct {
-	// Hi and Lo are the cluster's power above which to cap and below which to uncap.
-	Hi, Lo units.Watts
-}
 
 type registered[F any] struct {
 	Entry

@@ -66,6 +66,12 @@ func (c *Control) Apply(change Change, reason string, restored bool) (err error)
 			return err
 		}
 	}
+	if _, given := change.Budgets[""]; !restored && (given || change.Capper != "") {
+		inForce := scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: s.core.Budget("")}}}
+		if err := trial.checkThresholds(append(budgets, inForce), meters); err != nil {
+			return err
+		}
+	}
 
 	s.config, s.settings.Capper.Name = trial.config, trial.settings.Capper.Name
 	if change.Policy != "" {

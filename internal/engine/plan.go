@@ -57,7 +57,7 @@ func coreConfig(settings configs.Run, start time.Time) (setup, error) {
 
 // NewCapper makes a capper with a run's settings.
 func NewCapper(name string, settings configs.Run) (scheduler.Capper, string, error) {
-	return schedulers.NewCapper(name, schedulers.CapperOptions{Hi: settings.Capper.Hi, Lo: settings.Capper.Lo})
+	return schedulers.NewCapper(name, settings.CapperOptions())
 }
 
 func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {

@@ -44,6 +44,9 @@ func (s *session) preflight(ctx context.Context) error {
 	if err := s.checkBudgets(meters); err != nil {
 		return fault.Input(err)
 	}
+	if err := s.checkThresholds(s.config.Budgets, meters); err != nil {
+		return fault.Input(err)
+	}
 	s.checkClasses()
 	return fault.Input(s.checkTasks())
 }

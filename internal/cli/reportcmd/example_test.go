@@ -2,8 +2,10 @@ package reportcmd
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report"
@@ -30,4 +32,12 @@ func TestTheExampleComparesEveryPolicyAndCapper(t *testing.T) {
 		}
 	}
 	mustExist(t, filepath.Join(dir, "comparison.svg"))
+}
+
+func TestAThresholdOutOfReachStopsAnExperimentBeforeItsFirstRun(t *testing.T) {
+	dir, file := filepath.Join(t.TempDir(), "out"), filepath.Join(testenv.Root(), "configs", "examples", "experiment.yaml")
+	out, err := exec.Command(testenv.Program(t), "experiment", file, "--out", dir, "--capper-hi", "90kW").CombinedOutput()
+	if _, missing := os.Stat(dir); err == nil || missing == nil || !strings.Contains(string(out), "none would ever be capped") {
+		t.Errorf("%v, %v: %s", err, missing, out)
+	}
 }

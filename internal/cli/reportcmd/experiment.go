@@ -18,6 +18,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/experiment"
+	"github.com/rheostat-sched/rheostat/schedulers"
 )
 
 // Checker makes the checks that come before a run, and launches nothing.
@@ -44,6 +45,8 @@ and keeps each run whose settings and inputs have not changed.`,
 				return fault.Input(err)
 			} else if plan.Base.DryRun {
 				return dryRun(cmd.Context(), cmd.OutOrStdout(), plan, check)
+			} else if err := checkThresholds(cmd.Context(), plan, check); err != nil {
+				return err
 			}
 			options.Dir, options.Progress = dir, cmd.ErrOrStderr()
 			ctx, stop := untilStopped(cmd.Context())
@@ -143,4 +146,19 @@ func dryRun(ctx context.Context, w io.Writer, plan configs.Experiment, check Che
 	}
 	_, err := fmt.Fprintf(w, "%d cells × %d repeats; the baseline is %s\n", len(plan.Cells), plan.Repeats, plan.Cells[plan.Baseline].Label)
 	return err
+}
+
+// checkThresholds refuses an experiment in which a reactive capper could not act.
+// Any other fault may pass, and is left to its cell.
+func checkThresholds(ctx context.Context, plan configs.Experiment, check Checker) error {
+	for _, cell := range plan.Cells {
+		if capper, _, _ := schedulers.NewCapper(cell.Run.Capper.Name, cell.Run.CapperOptions()); capper == nil || !capper.Reactive() {
+			continue
+		}
+		cell.Run.Resume = "" // It names the experiment, and no run.
+		if err := check(ctx, cell.Run); errors.Is(err, schedulers.ErrThreshold) {
+			return fmt.Errorf("%s: %w", cell.Label, err)
+		}
+	}
+	return nil
 }
