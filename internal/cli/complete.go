@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/schedulers"
 )
 
@@ -10,7 +11,7 @@ import (
 func completeValues(root *cobra.Command) {
 	values := map[string][]string{
 		"policy": namesOf(schedulers.Policies()), "capper": namesOf(schedulers.Cappers()),
-		"watts": {"declared", "learned", "ignore"}, "master": {"local", "sim"}, "to": {"influx", "elektron"},
+		"watts": {"declared", "learned", "ignore"}, "master": platforms.Keywords(), "to": {"influx", "elektron"},
 	}
 	for _, command := range root.Commands() {
 		for name, choices := range values {

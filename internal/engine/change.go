@@ -36,7 +36,7 @@ func (c *Control) InForce() Change {
 // records have the given reason. A change that is restored, from before a restart,
 // is checked as a resume's settings are.
 func (c *Control) Apply(change Change, reason string, restored bool) (err error) {
-	s, now := c.s, c.s.world.now()
+	s, now := c.s, c.s.platform.Now()
 	trial := *s
 	if change.Policy != "" {
 		if trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy); err != nil {

@@ -55,10 +55,10 @@ type call struct {
 	done chan error
 }
 
-func newControl(s *session) *Control {
+func newControl(s *session, past int) *Control {
 	return &Control{
 		Dir: s.dir, ID: s.meta.ID, s: s, calls: make(chan call, 1024), ended: make(chan struct{}),
-		sinceCheckpoint: len(s.replayed), checkpointAt: time.Now(),
+		sinceCheckpoint: past, checkpointAt: time.Now(),
 	}
 }
 
@@ -68,7 +68,7 @@ func (c *Control) Call(ctx context.Context, do func(core *scheduler.Core, now un
 	done := make(chan error, 1)
 	select {
 	case c.calls <- call{do, done}:
-		c.s.world.nudge()
+		c.s.platform.Notify()
 	case <-c.ended:
 		return ErrEnded
 	case <-ctx.Done():
@@ -130,12 +130,12 @@ func (s *session) serve(records []scheduler.Record, calls []call) {
 func (s *session) checkpoint() {
 	snapshot := s.core.Snapshot()
 	s.control.sinceCheckpoint, s.control.checkpointSize, s.control.checkpointAt = 0, len(snapshot), time.Now()
-	err := s.writer.Sync()
+	err := s.journal.writer.Sync()
 	if err == nil {
 		err = s.options.Service.Checkpoint()
 	}
 	if err == nil {
-		err = s.writer.Checkpoint(snapshot)
+		err = s.journal.writer.Checkpoint(snapshot)
 	}
 	if err != nil {
 		s.options.Notice("cannot write a checkpoint, so a restart will take longer: " + err.Error())

@@ -36,14 +36,14 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 	}
 	defer s.release()
 
-	core, now := s.core, s.world.now()
+	core, now := s.core, s.platform.Now()
 	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.capperName, Nodes: len(core.Nodes())}
 	if w, found := core.Misfit(now); found {
 		f.Misfit = &w
 	}
 	var offers scheduler.Offers
 	for i, n := range core.Nodes() {
-		if w, simulated := s.world.(*simWorld); simulated && !w.gpus && n.Info().Total.GPUs > 0 {
+		if s.platform.Outlook().GPUNodesWithheld && n.Info().Total.GPUs > 0 {
 			continue
 		}
 		offers = append(offers, scheduler.Offer{ID: scheduler.OfferID(i + 1), Node: n.Info().Name, Resources: n.Info().Total})

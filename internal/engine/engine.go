@@ -39,6 +39,9 @@ type Options struct {
 	Detach <-chan struct{}
 	// Stop stops a resumed run at once, and so clears up after it.
 	Stop bool
+
+	// gpus takes in the nodes that have GPUs, though no task needs one.
+	gpus bool
 }
 
 // Progress is how a run stands.

@@ -9,14 +9,14 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
 const (
 	// releaseLimit is how long the journal waits to see caps released. Leaving the
-	// world tries again for any that were not.
+	// platform tries again for any that were not.
 	releaseLimit = 3
 	leaveLimit   = 30 * time.Second
-	influxLimit  = 10 * time.Second
 )
 
 // finish leaves the cluster and completes the directory, however the loop ended.
@@ -31,27 +31,29 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	}
 	if release && broken == nil {
 		s.core.ReleaseCaps()
-		now := s.world.now()
+		now := s.platform.Now()
 		deadline := now + releaseLimit
-		for s.act(now); s.core.Releasing() && now < deadline; s.act(now) {
-			now = s.receive(deadline)
+		for s.act(now, nil); s.core.Releasing() && now < deadline; {
+			var events []scheduler.Event
+			now, events = s.receive(deadline)
+			s.act(now, events)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
 	defer cancel()
-	errs := []error{outcome, s.world.leave(ctx, detach, release)}
+	errs := []error{outcome, s.platform.Leave(ctx, detach, release)}
 	s.receive(0)
-	s.dismissScribe()
+	s.journal.drain()
 	last := s.core.Records()
 	s.announce(last)
-	if err := s.writer.Append(last); err == nil && s.control != nil && s.writer.Sync() == nil {
+	if err := s.journal.writer.Append(last); err == nil && s.control != nil && s.journal.writer.Sync() == nil {
 		s.options.Service.Journalled(append(s.control.unsynced, last...))
 		s.checkpoint()
 	}
 
 	profiles := s.core.Profiles()
 	s.core = nil // a large run's report needs the memory
-	if s.meta.Master != onSim {
+	if !s.kind.Simulated {
 		errs = append(errs, writeProfiles(filepath.Join(s.dir, profilesFile), profiles))
 	}
 	if s.settings.Profiles != "" {
@@ -59,35 +61,21 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	}
 	var run *logs.Run
 	if detach && s.options.Service != nil {
-		errs = append(errs, s.writer.Close())
+		errs = append(errs, s.journal.writer.Close())
 	} else {
 		var err error
-		if run, err = s.writer.Finish(); err == nil {
+		if run, err = s.journal.writer.Finish(); err == nil {
 			err = report.Save(run, s.dir)
 		}
 		errs = append(errs, err)
 	}
-	s.closeStream(run, detach)
-	if broken != nil && s.meta.Master != onSim {
+	if detach {
+		s.journal.closeStream(nil)
+	} else {
+		s.journal.closeStream(run)
+	}
+	if broken != nil && !s.kind.Simulated {
 		errs = append(errs, fmt.Errorf("carry the run on with --resume %s", s.dir))
 	}
 	return run, errors.Join(errs...)
-}
-
-func (s *session) closeStream(run *logs.Run, detached bool) {
-	if s.stream == nil {
-		return
-	}
-	if detached {
-		run = nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), influxLimit)
-	defer cancel()
-	waiting := time.AfterFunc(2*time.Second, func() {
-		s.options.Notice("waiting up to " + influxLimit.String() + " for InfluxDB to take the last points")
-	})
-	defer waiting.Stop()
-	if err := s.stream.Close(ctx, run); err != nil {
-		s.options.Notice(err.Error())
-	}
 }

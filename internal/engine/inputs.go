@@ -12,6 +12,8 @@ import (
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -21,18 +23,10 @@ import (
 //go:embed example.yaml
 var example []byte
 
-// inputs is what a run's files hold.
-type inputs struct {
-	workload.Workload
-	// cluster is for the simulator, and names are its nodes' if it is a real run's.
-	cluster configs.Cluster
-	names   []scheduler.NodeInfo
-}
-
-func readInputs(settings configs.Run, options Options) (in inputs, err error) {
-	simulated := settings.Master == onSim
+func readInputs(settings configs.Run, traits platform.Traits, options Options) (in platform.Scenario, err error) {
+	simulated := traits.Simulated
 	if simulated && settings.Cluster != "" {
-		if in.cluster, err = configs.ReadCluster(settings.Cluster); err != nil {
+		if in.Cluster, err = configs.ReadCluster(settings.Cluster); err != nil {
 			return in, err
 		}
 	}
@@ -41,16 +35,16 @@ func readInputs(settings configs.Run, options Options) (in inputs, err error) {
 		in.Workload = *options.Workload
 		in.Tasks = slices.Clone(in.Tasks)
 	case settings.Workload == "" && options.Service != nil:
-	case settings.Workload == "" && settings.Master == onLocal:
+	case settings.Workload == "" && traits.ThisMachine:
 		in.Workload, err = builtInExample(settings.Local.CPU)
 	case settings.Workload == "":
 		err = errors.New("there is no workload; name one with --workload or in the run file")
 	case statErr == nil && info.IsDir():
-		err = in.readRun(settings.Workload, simulated)
+		err = readRun(&in, settings.Workload, simulated)
 	default:
-		in.Workload, err = workload.Read(settings.Workload, traceOptions(simulated, in.cluster))
+		in.Workload, err = workload.Read(settings.Workload, traceOptions(simulated, in.Cluster))
 	}
-	if err == nil && simulated && len(in.cluster.Nodes) == 0 {
+	if err == nil && simulated && len(in.Cluster.Nodes) == 0 {
 		err = errors.New("the simulator needs a cluster; name a cluster file with --cluster, or a finished run's directory with --workload")
 	}
 	return in, err
@@ -83,7 +77,7 @@ func builtInExample(cores float64) (workload.Workload, error) {
 }
 
 // readRun takes a finished run's tasks and, unless there is a cluster file, its nodes.
-func (in *inputs) readRun(dir string, simulated bool) error {
+func readRun(in *platform.Scenario, dir string, simulated bool) error {
 	run, err := logs.Open(dir)
 	if err != nil {
 		return err
@@ -99,12 +93,12 @@ func (in *inputs) readRun(dir string, simulated bool) error {
 		return nil
 	}
 	rerun, err := run.Rerun()
-	if in.Workload = rerun.Workload; err != nil || len(in.cluster.Nodes) > 0 {
+	if in.Workload = rerun.Workload; err != nil || len(in.Cluster.Nodes) > 0 {
 		return err
 	}
-	in.cluster = configs.Cluster{AllocationInterval: 1, SampleInterval: 1, CapDelay: 0.1}
-	if run.Meta.Master == onLocal {
-		in.cluster.AllocationInterval, in.cluster.SampleInterval = 0.01, configs.Default().Local.Interval
+	in.Cluster = configs.Cluster{AllocationInterval: 1, SampleInterval: 1, CapDelay: 0.1}
+	if platforms.TraitsOf(run.Meta.Master).ThisMachine {
+		in.Cluster.AllocationInterval, in.Cluster.SampleInterval = 0.01, configs.Default().Local.Interval
 	}
 	for i, n := range rerun.Nodes {
 		m := n.Meter
@@ -120,7 +114,7 @@ func (in *inputs) readRun(dir string, simulated bool) error {
 		if err := g.Complete(); err != nil {
 			return fmt.Errorf("%s: node %s: %w", dir, n.Name, err)
 		}
-		in.cluster.Nodes, in.names = append(in.cluster.Nodes, g), append(in.names, n.NodeInfo)
+		in.Cluster.Nodes, in.Names = append(in.Cluster.Nodes, g), append(in.Names, n.NodeInfo)
 	}
 	return nil
 }
@@ -131,12 +125,12 @@ func needsGPUs(tasks []workload.Task) bool {
 
 // inputsHash identifies what is in the files that a run reads besides its workload.
 // Profiles count only in a simulation, since real repeats may well share and update them.
-func inputsHash(settings configs.Run) string {
+func inputsHash(settings configs.Run, simulated bool) string {
 	paths := []string{settings.Switching.File, settings.Budget.Limit}
 	for _, group := range settings.Budget.Groups {
 		paths = append(paths, group.Limit)
 	}
-	if settings.Master == onSim {
+	if simulated {
 		paths = append(paths, settings.Cluster, settings.Profiles)
 	}
 	hash := sha256.New()

@@ -1,86 +1,123 @@
 package engine
 
 import (
-	"slices"
+	"context"
+	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/influx"
+	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
-// journalLimit is how long a run with nothing running waits for its disk.
-const journalLimit = 10
+const influxLimit = 10 * time.Second
 
-// journalState is what has yet to be journalled. But for events, it is set only
-// while the journal cannot be written.
-type journalState struct {
-	// events are the latest that the core was told, until the world is next waited for.
-	events []scheduler.Event
+// journal logs a run to its directory, and to InfluxDB if there is one.
+type journal struct {
+	notice func(string)
+	// background is set if nothing has to wait for the log, because no resume will read it.
+	background bool
+	influx     *influx.Client
 
-	err      error
-	failedAt units.Seconds
-	// acks are owed once it can.
-	acks []scheduler.Receipt
-	// muted are the attempts that those are for. Mesos tells no more of them meanwhile.
-	muted map[scheduler.AttemptID]bool
+	// writer is nil until a new run's directory is made.
+	writer *logs.Writer
+	// log is the writer, or a backgroundLog in front of it, once the journal is open.
+	log    logger
+	stream *influx.Stream
+	// early are the power rows from before it was.
+	early []scheduler.Sample
+	// past are the records of earlier processes until then. With keep, they stay and
+	// follow the journal.
+	past []scheduler.Record
+	keep bool
+
+	outage
 }
 
-// exhausted reports whether a run whose journal cannot be written has nothing
-// left to wait for.
-func (s *session) exhausted(now units.Seconds) bool {
-	followed := func(l scheduler.Launch) bool { return !s.journal.muted[l.Attempt] }
-	return s.options.Service == nil && now > s.journal.failedAt+journalLimit && !slices.ContainsFunc(s.core.Live(), followed)
+// open logs a process's first records, in a new directory unless the run is resumed.
+// It returns all the records so far.
+func (j *journal) open(dir string, meta logs.Meta, first []scheduler.Record) (past []scheduler.Record, err error) {
+	now, later := first, []scheduler.Record(nil)
+	if j.background && j.influx == nil {
+		now, later = nil, first
+	}
+	if j.writer != nil {
+		err = j.writer.Append(now)
+	} else if j.writer, err = logs.Create(dir, meta, now); err != nil {
+		err = fault.Input(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if past = first; len(j.past) > 0 {
+		past = append(j.past, first...) //nolint:gocritic // j.past is replaced next
+	}
+	if j.past = nil; j.keep {
+		j.past = past[:len(past):len(past)]
+	}
+	if j.influx != nil {
+		if warning := j.influx.Warning(); warning != "" {
+			j.notice(warning)
+		}
+		j.stream = j.influx.Stream(j.writer.Meta(), past, j.notice)
+		j.writer.Follow(j.stream)
+	}
+	if j.log = j.writer; j.background {
+		j.log = newBackgroundLog(j.writer, later)
+	}
+	for _, row := range j.early {
+		j.log.Sample(row)
+	}
+	j.early = nil
+	return past, nil
 }
 
-// commit makes the orders' records durable. If it cannot, it strips the orders of
-// all that must wait for that, and returns the events that tell the core so.
-func (s *session) commit(now units.Seconds, orders *scheduler.Orders) (undone []scheduler.Event) {
-	j := &s.journal
-	if s.remembers {
-		s.replayed = append(s.replayed, orders.Records...)
+func (j *journal) power(row scheduler.Sample) {
+	if j.log == nil {
+		j.early = append(j.early, row)
+	} else {
+		j.log.Sample(row)
 	}
-	err := s.log.Append(orders.Records)
-	if err == nil {
-		err = s.log.Sync()
-	}
-	if err == nil {
-		if j.err != nil {
-			s.options.Notice("the journal can be written again, and launches resume")
-			s.core.Pause(false)
-			orders.Acks = append(orders.Acks, j.acks...)
-		}
-		*j = journalState{}
-		return nil
-	}
+}
 
-	if s.meta.Master == onSim {
-		s.watch.fatal = err
+// write makes records durable. After an error they stay pending.
+func (j *journal) write(records []scheduler.Record) error {
+	if j.keep {
+		j.past = append(j.past, records...)
 	}
-	if j.err == nil {
-		j.failedAt, j.muted = now, map[scheduler.AttemptID]bool{}
-		s.options.Notice(err.Error() + "; nothing more is launched until there is room")
-		s.core.Pause(true)
+	if err := j.log.Append(records); err != nil {
+		return err
 	}
-	j.err, j.acks, orders.Acks = err, append(j.acks, orders.Acks...), nil
-	for _, event := range j.events {
-		if u, ok := event.(scheduler.Update); ok && u.Receipt != 0 {
-			j.muted[u.Attempt] = true
-		}
+	return j.log.Sync()
+}
+
+// drain waits for what is being logged in the background, so that the writer may be used.
+func (j *journal) drain() {
+	if log, ok := j.log.(*backgroundLog); ok {
+		log.close()
+		j.log = j.writer
 	}
-	for i := range orders.Replies {
-		reply := &orders.Replies[i]
-		for _, l := range reply.Launches {
-			undone = append(undone, scheduler.Update{Attempt: l.Attempt, State: scheduler.Lost, Message: "not launched: " + err.Error()})
-		}
-		reply.Launches = nil
+}
+
+// close lets go of the directory, if that has not been done.
+func (j *journal) close() {
+	if j.drain(); j.writer != nil {
+		_ = j.writer.Close() // the error that led here is the one to report
 	}
-	cuts := orders.Caps[:0]
-	for _, order := range orders.Caps {
-		if order.Cut {
-			cuts = append(cuts, order)
-		} else {
-			undone = append(undone, scheduler.CapResult{Node: order.Node, Seq: order.Seq, Err: err.Error()})
-		}
+}
+
+// closeStream sends InfluxDB the last points, and the summary of run unless that is nil.
+func (j *journal) closeStream(run *logs.Run) {
+	if j.stream == nil {
+		return
 	}
-	orders.Caps = cuts
-	return undone
+	ctx, cancel := context.WithTimeout(context.Background(), influxLimit)
+	defer cancel()
+	waiting := time.AfterFunc(2*time.Second, func() {
+		j.notice("waiting up to " + influxLimit.String() + " for InfluxDB to take the last points")
+	})
+	defer waiting.Stop()
+	if err := j.stream.Close(ctx, run); err != nil {
+		j.notice(err.Error())
+	}
 }

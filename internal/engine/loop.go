@@ -10,39 +10,35 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const (
-	// heartbeat is the longest that the loop sleeps on a real cluster.
-	heartbeat = 0.25
-	// killLimit is how long a stopped run waits to hear that its tasks have ended.
-	killLimit = 30
-	// stillLimit is how long tasks may wait in a simulation in which nothing else is
-	// left to happen. It outlasts the core's longest filter.
-	stillLimit = 3 * 3600
-)
+// killLimit is how long a stopped run waits to hear that its tasks have ended.
+const killLimit = 30
 
 // loop runs the core until the run is over, and returns what cut it short, if anything.
 func (s *session) loop(ctx context.Context) error {
-	defer context.AfterFunc(ctx, s.world.nudge)()
+	defer context.AfterFunc(ctx, s.platform.Notify)()
 	var outcome error
 	if s.options.Stop {
-		s.core.Stop(s.world.now(), "stopped by the user")
+		s.core.Stop(s.platform.Now(), "stopped by the user")
 	}
 	if s.options.Service == nil && s.core.Counts().Open() == 0 {
 		s.core.ReleaseCaps() // It is resumed only to clear up.
 	}
-	deadline := units.Never
+	deadline, standstill := units.Never, newStandstill(s.config.Budgets)
 	for wake := units.Seconds(0); ; {
-		now := s.receive(wake)
+		now, events := s.receive(wake)
 		if outcome == nil && ctx.Err() != nil {
 			outcome = fault.ErrInterrupted
 			s.core.Stop(now, "interrupted")
 		}
-		s.stopIfStuck(now)
-		wake = s.act(now)
-		s.report(now)
+		if standstill.reached(now, s.core.Counts(), s.platform.Activity()) {
+			s.giveUp(now)
+		}
+		wake = s.act(now, events)
+		s.reporter.progress(now, s.core)
+		s.keepProfiles()
 
 		open, stopped := s.core.Counts().Open(), s.core.Stopped() != ""
-		if stopped && s.settings.Master != onSim {
+		if stopped && !s.kind.Simulated {
 			deadline = min(deadline, now+killLimit)
 		}
 		select {
@@ -51,9 +47,9 @@ func (s *session) loop(ctx context.Context) error {
 		default:
 		}
 		switch {
-		case s.watch.fatal != nil:
-			return &brokenError{s.watch.fatal}
-		case s.journal.err != nil && (s.exhausted(now) || stopped && open == 0):
+		case s.fatal != nil:
+			return &brokenError{s.fatal}
+		case s.journal.err != nil && (s.options.Service == nil && s.journal.hopeless(now, s.core.Live()) || stopped && open == 0):
 			return &brokenError{s.journal.err}
 		case open == 0 && s.journal.err == nil && (stopped || s.options.Service == nil):
 			return outcome
@@ -68,42 +64,27 @@ type brokenError struct{ error }
 
 func (e *brokenError) Unwrap() error { return e.error }
 
-// receive waits for events, tells the core, and returns the time.
-func (s *session) receive(wake units.Seconds) units.Seconds {
-	if s.settings.Master != onSim {
-		wake = min(wake, s.world.now()+heartbeat)
-	}
-	events := s.world.wait(wake)
-	now := s.world.now()
-	s.journal.events = events
+// receive waits for events, tells the core, and returns them with the time.
+func (s *session) receive(wake units.Seconds) (units.Seconds, []scheduler.Event) {
+	events := s.platform.Wait(wake)
+	now := s.platform.Now()
 	for _, event := range events {
 		if e, ok := event.(scheduler.Fatal); ok {
-			s.watch.fatal = e.Err
+			s.fatal = e.Err
 		}
-		s.logSample(event)
 		s.core.Handle(now, event)
 	}
-	return now
-}
-
-// logSample logs a real sample. The simulator logs true power itself.
-func (s *session) logSample(event scheduler.Event) {
-	if s.meta.Master == onSim {
-		return
-	}
-	if sample, ok := event.(scheduler.Sample); ok {
-		s.log.Sample(sample)
-	}
+	return now, events
 }
 
 // act has the core decide, journals that and carries it out. It returns when the
 // core next wants a turn.
-func (s *session) act(now units.Seconds) units.Seconds {
+func (s *session) act(now units.Seconds, events []scheduler.Event) units.Seconds {
 	calls := s.control.run(now)
 	orders := s.core.Decide(now)
 	wake := orders.Wake
-	undone := s.commit(now, orders)
-	s.world.do(orders)
+	undone := s.commit(now, events, orders)
+	s.platform.Do(orders)
 	s.announce(orders.Records)
 	s.serve(orders.Records, calls)
 	for _, event := range undone {
@@ -112,35 +93,23 @@ func (s *session) act(now units.Seconds) units.Seconds {
 	return wake
 }
 
-// stopIfStuck ends a simulation in which the waiting tasks will never start, as
-// when a quota or a whitelist keeps them from the only nodes that would do.
-func (s *session) stopIfStuck(now units.Seconds) {
-	w, simulated := s.world.(*simWorld)
-	if !simulated {
-		return
+// commit makes the orders' records durable. If it cannot, it holds back what must
+// wait for that, and returns the events that tell the core so.
+func (s *session) commit(now units.Seconds, events []scheduler.Event, orders *scheduler.Orders) []scheduler.Event {
+	err := s.journal.write(orders.Records)
+	switch failing := s.journal.err != nil; {
+	case err == nil && failing:
+		s.options.Notice("the journal can be written again, and launches resume")
+		s.core.Pause(false)
+		s.journal.end(orders)
+	case err != nil && s.kind.Simulated:
+		s.fatal = err
+	case err != nil && !failing:
+		s.options.Notice(err.Error() + "; nothing more is launched until there is room")
+		s.core.Pause(true)
 	}
-	counts := s.core.Counts()
-	if counts.Open() == 0 || !w.frozen && (counts.Running+counts.Future > 0 || !w.Still()) {
-		w.stuckAt = 0
-		return
+	if err == nil {
+		return nil
 	}
-	if w.stuckAt == 0 {
-		w.stuckAt = now + stillLimit
-		for _, b := range s.config.Budgets {
-			if len(b.Steps) > 0 {
-				w.stuckAt = max(w.stuckAt, b.Steps[len(b.Steps)-1].At+stillLimit)
-			}
-		}
-	}
-	if !w.frozen && now < w.stuckAt {
-		return
-	}
-	if s.core.Stopped() != "" {
-		s.watch.fatal = errors.New("the simulation ended with tasks on nodes that are out of reach")
-	}
-	for wait := range s.core.Waits(nil) {
-		s.warn("the simulation is at a standstill; %s waits: %s", wait.Spec.Name, wait.Reason)
-		break
-	}
-	s.core.Stop(now, "nothing would ever let it start")
+	return s.journal.holdBack(now, err, events, orders)
 }

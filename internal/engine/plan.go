@@ -11,20 +11,6 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// The kinds of cluster, as run.json names them.
-const (
-	onLocal = "local"
-	onSim   = "sim"
-	onMesos = "mesos"
-)
-
-func clusterKind(settings configs.Run) string {
-	if settings.Master == onLocal || settings.Master == onSim {
-		return settings.Master
-	}
-	return onMesos
-}
-
 // setup is the core's settings, and the name that its capper goes by.
 type setup struct {
 	scheduler.Config
@@ -32,19 +18,19 @@ type setup struct {
 }
 
 // coreConfig turns settings into the core's. Each call makes a new policy and capper.
-func coreConfig(settings configs.Run, start time.Time) (setup, error) {
+func coreConfig(settings configs.Run, simulated bool, start time.Time) (setup, error) {
 	config := setup{Config: scheduler.Config{
 		Watts: scheduler.WattsMode(settings.Watts), IgnoreClassWatts: !settings.ClassToWatts,
 		Margin: settings.Budget.Margin, KillOverBudget: settings.Budget.Kill,
 		MaxSlowdown: settings.Capper.MaxSlowdown, CapsHold: settings.Capper.OnExpiry == "hold",
 		AllowUnmeasured: settings.Agents.AllowUnmeasured, FailFast: settings.FailFast, AtMostOnce: settings.AtMostOnce,
-		Patience: settings.UnscheduledAfter, OfferHold: settings.OfferHold,
+		OfferHold: settings.OfferHold,
 	}}
 	var err error
 	if config.Policy, config.PolicyName, err = newPolicy(settings); err != nil {
 		return config, err
 	}
-	if config.Budgets, err = budgets(settings, start); err != nil {
+	if config.Budgets, err = budgets(settings, simulated, start); err != nil {
 		return config, err
 	}
 	fallback := "none"
@@ -78,8 +64,8 @@ func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
 
 // budgets reads the budgets. A simulation has no date of its own, so it starts at
 // midnight or, if a schedule has dates, at the earliest of them.
-func budgets(settings configs.Run, start time.Time) ([]scheduler.Budget, error) {
-	if settings.Master != onSim {
+func budgets(settings configs.Run, simulated bool, start time.Time) ([]scheduler.Budget, error) {
+	if !simulated {
 		return settings.Budgets(start)
 	}
 	const decade = 10 * 365 * 24 * 3600

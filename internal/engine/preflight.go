@@ -3,40 +3,36 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // preflight looks at the nodes, and refuses a run that they rule out.
-func (s *session) preflight(ctx context.Context) error {
-	resumed := s.writer != nil
+func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
+	resumed := s.journal.writer != nil
 	if entries, _ := os.ReadDir(s.dir); len(entries) > 0 && !resumed && !s.settings.DryRun {
 		return fault.Inputf("%s is not empty, and a run directory is never overwritten; choose another with --out, or carry that run on with --resume", s.dir)
 	}
-	events, err := s.world.survey(ctx)
+	events, err := s.platform.Survey(ctx)
 	if err != nil {
 		return err
 	}
-	s.surveyed = append(s.surveyed, events...)
 	meters := map[string]scheduler.Meter{}
 	for _, event := range events {
-		s.core.Handle(s.world.now(), event)
+		s.core.Handle(s.platform.Now(), event)
 		if e, ok := event.(scheduler.Metered); ok {
 			meters[e.Node] = e.Meter
-			s.watch.modelled = s.watch.modelled || e.Source == scheduler.SourceModel
+			s.reporter.modelled = s.reporter.modelled || e.Source == scheduler.SourceModel
 		}
-	}
-	if err := s.checkHolders(resumed); err != nil {
-		return err
 	}
 	if err := s.checkCapper(meters, resumed); err != nil || resumed {
 		return fault.Input(err)
@@ -47,30 +43,8 @@ func (s *session) preflight(ctx context.Context) error {
 	if err := s.checkThresholds(s.config.Budgets, meters); err != nil {
 		return fault.Input(err)
 	}
-	s.checkClasses()
+	s.checkClasses(tasks)
 	return fault.Input(s.checkTasks())
-}
-
-func (s *session) warn(format string, args ...any) {
-	s.core.Handle(s.world.now(), scheduler.Warning{Message: fmt.Sprintf(format, args...)})
-}
-
-// checkHolders warns of caps that are not the run's, and refuses a run that would
-// wait for them for ever.
-func (s *session) checkHolders(resumed bool) error {
-	w, ok := s.world.(*realWorld)
-	if !ok {
-		return nil
-	}
-	held := w.fleet.Held()
-	lapses := func(h fleet.Held) bool { return !h.Lasting }
-	if s.config.Capper != nil && !resumed && len(held) > 0 && len(held) == len(s.core.Nodes()) && !slices.ContainsFunc(held, lapses) {
-		return fmt.Errorf("this run could cap no node: %s", held[0].Reason)
-	}
-	for _, h := range held {
-		s.warn("%s", h.Reason)
-	}
-	return nil
 }
 
 func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) error {
@@ -85,7 +59,7 @@ func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) e
 		}
 	}
 	switch {
-	case len(unable) == len(nodes) && s.settings.Master == onSim && s.config.Patience > 0:
+	case len(unable) == len(nodes) && s.platform.Outlook().NodesExpected:
 		s.warn("no node that is there at the start can be capped, and only admission limits their power")
 	case len(unable) == len(nodes) && !resumed && s.settings.Capper.Name != "":
 		return fmt.Errorf("capper %s: no node can be capped ('rheostat doctor' says why); leave the capper out, and a budget is kept by admission alone", name)
@@ -94,20 +68,12 @@ func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) e
 		s.warn("no node can be capped, so the budget is kept by admission alone")
 		s.config.capperName = "none"
 	case len(unable) > 0:
-		s.warn("%d of %d nodes cannot be capped, and only admission limits their power: %s", len(unable), len(nodes), abridge(unable))
+		s.warn("%d of %d nodes cannot be capped, and only admission limits their power: %s", len(unable), len(nodes), input.Abridge(unable))
 	}
 	if len(s.config.Budgets) == 0 && !capper.Reactive() && s.options.Service == nil {
 		s.warn("capper %s has no budget to keep, and sets no caps; give one with --budget", name)
 	}
 	return nil
-}
-
-func abridge(names []string) string {
-	const shown = 8
-	if len(names) > shown {
-		return strings.Join(names[:shown], ", ") + ", ..."
-	}
-	return strings.Join(names, ", ")
 }
 
 func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
@@ -122,8 +88,8 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 			whose = " for " + b.Name
 		}
 		if nodes == 0 && len(s.core.Nodes()) > 0 {
-			// A mistyped rack would go unguarded. Only a simulation knows of nodes to come.
-			if s.settings.Master != onSim || s.config.Patience == 0 {
+			// A mistyped rack would go unguarded.
+			if !s.platform.Outlook().NodesExpected {
 				return fmt.Errorf("none of the run's nodes has the attributes of the budget%s; check their spelling and case, or remove that group", whose)
 			}
 			s.warn("no node has the attributes of the budget%s yet", whose)
@@ -142,12 +108,15 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 
 // checkClasses warns of class_to_watts figures that only their letter case keeps
 // from a node.
-func (s *session) checkClasses() {
-	classes := map[string]bool{}
+func (s *session) checkClasses(tasks []workload.Task) {
+	classes, given := map[string]bool{}, map[string]units.Watts{}
+	for i := range tasks {
+		maps.Copy(given, tasks[i].ClassToWatts)
+	}
 	for _, n := range s.core.Nodes() {
 		classes[n.Info().Class] = true
 	}
-	for _, named := range slices.Sorted(maps.Keys(s.namedClasses)) {
+	for _, named := range slices.Sorted(maps.Keys(given)) {
 		for class := range classes {
 			if !classes[named] && strings.EqualFold(named, class) {
 				s.warn("class_to_watts has figures for %q, but the nodes' class is %q, so they are not used; write it as the nodes do", named, class)
@@ -159,13 +128,10 @@ func (s *session) checkClasses() {
 
 // checkTasks refuses, on this machine, a task that it could never hold.
 func (s *session) checkTasks() error {
-	if s.settings.Master == onSim && len(s.core.Nodes()) == 0 && s.config.Patience == 0 {
-		return errors.New("the nodes setting picks none of the cluster's nodes")
-	}
-	if s.settings.Master != onLocal {
+	if !s.kind.ThisMachine {
 		return nil
 	}
-	w, found := s.core.Misfit(s.world.now())
+	w, found := s.core.Misfit(s.platform.Now())
 	if !found {
 		return nil
 	}

@@ -7,45 +7,57 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/cluster/local"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/version"
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // prepare reads and checks all that it can without changing anything.
 func prepare(ctx context.Context, settings configs.Run, options Options) (*session, error) {
+	kind, err := platforms.For(settings.Master)
+	if err != nil {
+		return nil, err
+	}
+	return prepareOn(ctx, kind, settings, options)
+}
+
+func prepareOn(ctx context.Context, kind platform.Kind, settings configs.Run, options Options) (_ *session, err error) {
 	if options.Notice == nil {
 		options.Notice = func(string) {}
 	}
-	s := &session{settings: settings, options: options}
+	s := &session{
+		settings: settings, options: options, kind: kind,
+		journal:  &journal{notice: options.Notice, background: kind.Simulated},
+		reporter: &reporter{options: options, simulated: kind.Simulated},
+	}
+	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart}
 	open := s.openNew
 	if settings.Resume != "" {
 		open = s.openResumed
 	}
-	nodes, err := settings.NodeSelector()
+	run.Nodes, err = settings.NodeSelector()
 	if err == nil && settings.Influx.URL != "" {
-		s.influx, err = influx.New(settings.Influx)
+		s.journal.influx, err = influx.New(settings.Influx)
 	}
 	if err != nil {
 		return nil, fault.Input(err)
 	}
-	if options.Settle > 0 && settings.Master != onSim {
-		if err := awaitSteadyPower(ctx, settings, nodes, options.Settle); err != nil {
+	if options.Settle > 0 && !kind.Simulated {
+		if err := awaitSteadyPower(ctx, kind, run, options.Settle); err != nil {
 			return nil, err
 		}
 	}
-	if err = fault.Input(open(nodes)); err == nil {
-		err = s.preflight(ctx)
+	if err = fault.Input(open(&run)); err == nil {
+		err = s.preflight(ctx, run.Scenario.Tasks)
 	}
 	if err != nil {
 		s.release()
@@ -57,24 +69,23 @@ func prepare(ctx context.Context, settings configs.Run, options Options) (*sessi
 	return s, nil
 }
 
-func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
+func (s *session) openNew(run *platform.Run) error {
 	settings := s.settings
+	if s.kind.Simulated && s.options.Service != nil {
+		return errors.New("the simulator cannot serve; name a real cluster with --master")
+	}
 	// Names are checked before a large workload is read.
-	if _, err := coreConfig(settings, time.Now()); err != nil {
+	if _, err := coreConfig(settings, s.kind.Simulated, time.Now()); err != nil {
 		return err
 	}
-	in, err := readInputs(settings, s.options)
+	in, err := readInputs(settings, s.kind.Traits, s.options)
 	if err != nil {
 		return err
 	}
-	if settings.Master == onLocal {
-		if err := local.Check(in.Tasks); err != nil {
+	if s.kind.Check != nil {
+		if err := s.kind.Check(in.Tasks); err != nil {
 			return fmt.Errorf("%s: %w", settings.Workload, err)
 		}
-	}
-	s.namedClasses = map[string]units.Watts{}
-	for i := range in.Tasks {
-		maps.Copy(s.namedClasses, in.Tasks[i].ClassToWatts)
 	}
 	for _, note := range in.Notes {
 		s.options.Notice(note)
@@ -82,7 +93,7 @@ func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
 	start := time.Now()
 	s.meta = logs.Meta{
 		ID: start.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Start: start.UTC(),
-		Version: version.String(), Master: clusterKind(settings), Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings),
+		Version: version.String(), Master: s.kind.Name, Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings, s.kind.Simulated),
 		LongLived: s.options.Service != nil,
 	}
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {
@@ -94,12 +105,8 @@ func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
 	if err := s.configure(settings.Profiles); err != nil {
 		return err
 	}
-	if settings.Master == onSim {
-		if s.options.Service != nil {
-			return errors.New("the simulator cannot serve; use local or a Mesos master")
-		}
-		s.world = newSimWorld(s, in, nodes)
-	} else if s.world, err = newRealWorld(settings, s.meta.ID, 0, nodes, needsGPUs(in.Tasks)); err != nil {
+	run.Scenario, run.GPUs = in, run.GPUs || needsGPUs(in.Tasks)
+	if err := s.openPlatform(*run); err != nil {
 		return err
 	}
 	s.core = scheduler.New(s.config.Config)
@@ -107,13 +114,19 @@ func (s *session) openNew(nodes func(scheduler.NodeInfo) bool) error {
 	return nil
 }
 
+// openPlatform follows configure, and completes the core's settings.
+func (s *session) openPlatform(run platform.Run) (err error) {
+	run.ID, run.Caps = s.meta.ID, s.config.Capper != nil
+	if s.platform, err = s.kind.Open(run); err == nil {
+		s.config.Patience = s.platform.Outlook().Patience
+	}
+	return err
+}
+
 // configure makes the core's settings, with the profiles of the first file that exists.
 func (s *session) configure(profiles ...string) (err error) {
-	if s.config, err = coreConfig(s.settings, s.meta.Start.Local()); err != nil {
+	if s.config, err = coreConfig(s.settings, s.kind.Simulated, s.meta.Start.Local()); err != nil {
 		return err
-	}
-	if s.settings.Master == onLocal {
-		s.config.Patience = 0 // no node will join
 	}
 	s.config.BudgetsMayRise = s.options.Service != nil
 	for _, path := range profiles {

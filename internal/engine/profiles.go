@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
@@ -19,6 +20,7 @@ const (
 	// profilesFile is where a real run keeps what it has learned, in its directory.
 	profilesFile     = "profiles.json"
 	profilesFormat   = 1
+	profilesEvery    = time.Minute
 	maxProfilesBytes = 256 << 20
 )
 
@@ -53,6 +55,14 @@ func readProfiles(path string) ([]scheduler.Profile, error) {
 		}
 	}
 	return stored.Profiles, nil
+}
+
+// keepProfiles saves what has been learned now and then, for a resume.
+func (s *session) keepProfiles() {
+	if !s.kind.Simulated && time.Since(s.profilesAt) > profilesEvery {
+		s.profilesAt = time.Now()
+		_ = writeProfiles(filepath.Join(s.dir, profilesFile), s.core.Profiles()) // finish tries again, and reports
+	}
 }
 
 func writeProfiles(path string, profiles []scheduler.Profile) error {

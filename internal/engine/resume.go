@@ -5,92 +5,115 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-func (s *session) openResumed(nodes func(scheduler.NodeInfo) bool) error {
+func (s *session) openResumed(run *platform.Run) error {
 	s.dir = s.settings.Resume
-	if s.settings.Master == onSim {
+	if s.kind.Simulated {
 		return fmt.Errorf("%s is a simulation, which is not resumed; run it again", s.dir)
 	}
 	writer, resumed, err := logs.Resume(s.dir)
 	if err != nil {
 		return err
 	}
-	s.writer, s.meta, s.replayed = writer, resumed.Meta, resumed.Records
+	s.journal.writer, s.meta = writer, resumed.Meta
+	past := resumed.Records
 	if err := s.checkUnchanged(); err != nil {
 		return err
 	}
 	if s.options.Service != nil {
 		// A stop ends a server's tasks, and not the server.
-		s.replayed = slices.DeleteFunc(s.replayed, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop })
+		past = slices.DeleteFunc(past, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop })
 	}
 	if err := s.configure(filepath.Join(s.dir, profilesFile), s.settings.Profiles); err != nil {
 		return err
 	}
-	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(s.replayed)); err != nil {
+	run.Resumed = &platform.Resumed{Elapsed: units.SecondsOf(time.Since(s.meta.Start)), Nodes: knownNodes(past), LastPower: resumed.LastPower}
+	for i := range past {
+		r := &past[i]
+		run.Resumed.Elapsed, run.GPUs = max(run.Resumed.Elapsed, r.At), run.GPUs || r.Spec != nil && r.Spec.GPUs > 0
+	}
+	if err := s.openPlatform(*run); err != nil {
+		return err
+	}
+	s.journal.past = past
+	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(past)); err != nil {
 		return fmt.Errorf("%s: the journal does not add up: %w", s.dir, err)
 	}
-	elapsed, gpus := units.SecondsOf(time.Since(s.meta.Start)), false
-	for i := range s.replayed {
-		r := &s.replayed[i]
-		elapsed, gpus = max(elapsed, r.At), gpus || r.Spec != nil && r.Spec.GPUs > 0
+	return nil
+}
+
+// knownNodes returns a journal's nodes, less those that left for good with no cap.
+func knownNodes(records []scheduler.Record) (nodes []scheduler.NodeInfo) {
+	infos, gone, capped := map[string]*scheduler.NodeInfo{}, map[string]bool{}, map[string]bool{}
+	for i := range records {
+		switch r := &records[i]; {
+		case r.Kind == scheduler.KindNode && r.Info != nil:
+			infos[r.Node], gone[r.Node] = r.Info, false
+		case r.Kind == scheduler.KindNodeDown:
+			gone[r.Node] = r.Gone
+		case r.Kind == scheduler.KindCapOrder:
+			capped[r.Node] = r.Watts > 0 || r.Percent > 0
+		}
 	}
-	w, err := newRealWorld(s.settings, s.meta.ID, elapsed, nodes, gpus)
-	w.run.Resumed, w.known, w.logged, s.world = true, knownNodes(s.replayed), resumed.LastPower, w
-	return err
+	for name, info := range infos {
+		if !gone[name] || capped[name] {
+			nodes = append(nodes, *info)
+		}
+	}
+	return nodes
 }
 
 // checkUnchanged refuses a resume with settings under which it would not find what
 // the run holds.
 func (s *session) checkUnchanged() error {
-	var was struct {
-		Mesos struct {
-			Role    string
-			Reserve bool
+	refuse := func(key string) error {
+		return fmt.Errorf("%s: a resume cannot change %s, or it would lose track of what the run holds; leave that flag or variable out", s.dir, key)
+	}
+	if s.kind.Name != s.meta.Master {
+		return refuse("master")
+	}
+	given, err := json.Marshal(s.settings)
+	if err != nil {
+		return err
+	}
+	for _, key := range s.kind.Pinned {
+		if was := valueAt(s.meta.Settings, key); was != "" && was != valueAt(given, key) {
+			return refuse(key)
 		}
-		Local struct {
-			Sysfs    string
-			StateDir string `json:"state_dir"`
-		}
 	}
-	if err := json.Unmarshal(s.meta.Settings, &was); err != nil {
-		return fmt.Errorf("%s: its settings: %w", s.dir, err)
+	return nil
+}
+
+// valueAt returns the JSON at a dotted key of some settings, or "" if they lack it.
+func valueAt(settings json.RawMessage, key string) string {
+	for name := range strings.SplitSeq(key, ".") {
+		var section map[string]json.RawMessage
+		_ = json.Unmarshal(settings, &section) // what is no section has no keys
+		settings = section[name]
 	}
-	var key string
-	switch now, kind := s.settings, s.meta.Master; {
-	case clusterKind(now) != kind:
-		key = "master"
-	case kind == onMesos && now.Mesos.Role != was.Mesos.Role:
-		key = "mesos.role"
-	case kind == onMesos && was.Mesos.Reserve && !now.Mesos.Reserve:
-		key = "mesos.reserve"
-	case kind == onLocal && now.Local.Sysfs != was.Local.Sysfs:
-		key = "local.sysfs"
-	case kind == onLocal && now.Local.StateDir != was.Local.StateDir:
-		key = "local.state_dir"
-	default:
-		return nil
-	}
-	return fmt.Errorf("%s: a resume cannot change %s, or it would lose track of what the run holds; leave that flag or variable out", s.dir, key)
+	return string(settings)
 }
 
 // restart replaces the core with one restored from the journal, as after a crash.
 func (s *session) restart() {
-	fresh, err := coreConfig(s.settings, s.meta.Start)
+	fresh, err := coreConfig(s.settings, s.kind.Simulated, s.meta.Start)
 	if err == nil {
 		s.config.Policy, s.config.Profiles = fresh.Policy, s.core.Profiles()
 		if s.config.Capper != nil {
 			s.config.Capper = fresh.Capper
 		}
 		var core *scheduler.Core
-		if core, err = scheduler.Restore(s.config.Config, slices.Values(s.replayed)); err == nil {
+		if core, err = scheduler.Restore(s.config.Config, slices.Values(s.journal.past)); err == nil {
 			s.core = core
 		}
 	}
-	s.watch.fatal = err
+	s.fatal = err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -18,27 +18,24 @@ const (
 )
 
 // awaitSteadyPower waits, up to a limit, until the nodes have cooled from the last run.
-func awaitSteadyPower(ctx context.Context, settings configs.Run, nodes func(scheduler.NodeInfo) bool, limit units.Seconds) error {
-	w, err := newRealWorld(settings, "settling", 0, nodes, false)
+func awaitSteadyPower(ctx context.Context, kind platform.Kind, run platform.Run, limit units.Seconds) error {
+	latest := map[string]units.Watts{}
+	run.ID, run.Power = "settling", func(sample scheduler.Sample) { latest[sample.Node] = sample.Watts }
+	w, err := kind.Open(run)
 	if err != nil {
 		return fault.Input(err)
 	}
-	defer w.leave(ctx, true, false) //nolint:errcheck // it holds nothing on the nodes
-	if _, err := w.survey(ctx); err != nil {
+	defer w.Leave(ctx, true, false) //nolint:errcheck // it holds nothing on the nodes
+	if _, err := w.Survey(ctx); err != nil {
 		return err
 	}
-	latest := map[string]units.Watts{}
 	var totals []units.Watts
-	for next := w.now() + 1; w.now() < limit; {
+	for next := w.Now() + 1; w.Now() < limit; {
 		if ctx.Err() != nil {
 			return fault.ErrInterrupted
 		}
-		for _, event := range w.wait(min(next, limit)) {
-			if sample, ok := event.(scheduler.Sample); ok {
-				latest[sample.Node] = sample.Watts
-			}
-		}
-		if w.now() < next {
+		w.Wait(min(next, limit))
+		if w.Now() < next {
 			continue
 		}
 		var total units.Watts

@@ -3,20 +3,16 @@ package doctorcmd
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
-	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
-	"github.com/rheostat-sched/rheostat/workload"
 )
 
 const (
@@ -26,44 +22,22 @@ const (
 	mostSkew units.Seconds = 1
 )
 
-func checkCluster(ctx context.Context, c *chart, settings configs.Run) {
+func checkCluster(ctx context.Context, c *chart, kind platform.Kind, settings configs.Run) {
 	c.section("The cluster")
-	survey, err := surveyCluster(ctx, settings)
+	nodes, err := engine.Diagnose(ctx, kind, settings, findings{c})
 	if err != nil {
 		c.fail("master", err)
 		return
 	}
-	c.ok("master", "%s leads, with Mesos %s", survey.Leader, survey.Version)
-	if principal := settings.Mesos.Principal; principal != "" {
-		c.ok("credentials", "the master lets %s in", principal)
-	} else {
-		c.ok("credentials", "the master asks for none")
-	}
-	for _, r := range survey.Reservations {
-		c.warn(r.Host, "run %s has it reserved; if that run is dead, clear up with 'rheostat unreserve %[1]s --master %s'", r.Run, survey.Leader)
-	}
-	for _, name := range slices.Sorted(maps.Keys(survey.LeftOut)) {
-		c.warn(name, "left out: %s", survey.LeftOut[name])
-	}
-	if len(survey.Nodes) == 0 {
-		c.fail("nodes", errors.New("the master has none for this run; start a Mesos agent, or widen the nodes setting"))
-	}
-	checkAgents(ctx, c, settings, survey.Nodes)
+	checkAgents(ctx, c, settings, nodes)
 }
 
-func surveyCluster(ctx context.Context, settings configs.Run) (mesos.Survey, error) {
-	nodes, err := settings.NodeSelector()
-	if err != nil {
-		return mesos.Survey{}, fault.Input(err)
-	}
-	w, _ := engine.ReadWorkload(settings) // checkRun reports a bad one
-	gpus := slices.ContainsFunc(w.Tasks, func(t workload.Task) bool { return t.GPUs > 0 })
-	driver, err := mesos.New(settings.Master, settings.Mesos, mesos.Options{Nodes: nodes, GPUs: gpus})
-	if err != nil {
-		return mesos.Survey{}, fault.Input(err)
-	}
-	return driver.Probe(ctx)
-}
+// findings is a chart as [platform.Findings].
+type findings struct{ *chart }
+
+func (f findings) OK(subject, format string, args ...any)   { f.ok(subject, format, args...) }
+func (f findings) Warn(subject, format string, args ...any) { f.warn(subject, format, args...) }
+func (f findings) Fail(subject string, err error)           { f.fail(subject, err) }
 
 func checkAgents(ctx context.Context, c *chart, settings configs.Run, nodes []scheduler.NodeInfo) {
 	findings, errs := make([]fleet.Finding, len(nodes)), make([]error, len(nodes))

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
@@ -48,10 +49,14 @@ func execute(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fault.Input(err)
 	}
+	kind, err := platforms.For(settings.Master)
+	if err != nil {
+		return err
+	}
 	ctx, c := cmd.Context(), &chart{out: cmd.OutOrStdout()}
-	checkNode(ctx, c, settings)
-	if onMesos(settings) {
-		checkCluster(ctx, c, settings)
+	checkNode(ctx, c, settings, kind.ThisMachine)
+	if kind.Diagnose != nil {
+		checkCluster(ctx, c, kind, settings)
 	}
 	if file != "" || describesARun(settings) {
 		checkRun(ctx, c, settings)
@@ -74,8 +79,4 @@ func describesARun(settings configs.Run) bool {
 	plain := configs.Default()
 	plain.Local, plain.PCP.Port, plain.Agents.Port = settings.Local, settings.PCP.Port, settings.Agents.Port
 	return settings.YAML() != plain.YAML()
-}
-
-func onMesos(settings configs.Run) bool {
-	return settings.Master != "local" && settings.Master != "sim"
 }

@@ -21,7 +21,7 @@ import (
 // patience bounds each check that has no time limit of its own.
 const patience = 5 * time.Second
 
-func checkNode(ctx context.Context, c *chart, settings configs.Run) {
+func checkNode(ctx context.Context, c *chart, settings configs.Run, runsTasks bool) {
 	c.section("This node")
 	local := settings.Local
 	metering := agent.Metering{
@@ -29,13 +29,13 @@ func checkNode(ctx context.Context, c *chart, settings configs.Run) {
 		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts,
 	}
 	switch zones, err := rapl.Zones(rapl.Dir(local.Sysfs)); {
-	case err != nil && settings.Master != "local":
+	case err != nil && !runsTasks:
 		c.note("zones", "no RAPL here, which matters only if tasks run here")
 	case err != nil:
 		c.warn("zones", "%v. A local run estimates power from CPU use instead, and sets no caps", err)
 	default:
 		c.ok("zones", "%s", describeZones(zones))
-		checkCounters(ctx, c, metering, settings.Master == "local" && !settings.Agents.AllowUnmeasured)
+		checkCounters(ctx, c, metering, runsTasks && !settings.Agents.AllowUnmeasured)
 		checkLimits(c, metering, zones)
 	}
 	checkPCP(ctx, c, net.JoinHostPort("127.0.0.1", strconv.Itoa(settings.PCP.Port)))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 )
@@ -75,7 +76,7 @@ func resolve(args []string, flags *pflag.FlagSet) (string, *mesos.Driver, error)
 	if err != nil {
 		return "", nil, err
 	}
-	if settings.Master == "local" || settings.Master == "sim" {
+	if !platforms.Mesos.Accepts(settings.Master) {
 		return "", nil, errors.New("only Mesos has reservations; give --master, or the directory of a run on Mesos")
 	}
 	driver, err := mesos.New(settings.Master, settings.Mesos, mesos.Options{})

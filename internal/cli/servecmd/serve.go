@@ -15,6 +15,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/engine/server"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
@@ -74,8 +75,8 @@ func load(cmd *cobra.Command, args []string) (configs.Run, error) {
 		}
 	}
 	switch {
-	case settings.Master == "sim":
-		err = errors.New("the simulator cannot serve; use local or a Mesos master")
+	case platforms.TraitsOf(settings.Master).Simulated:
+		err = errors.New("the simulator cannot serve; name a real cluster with --master")
 	case settings.DryRun:
 		err = errors.New("a server has no dry run; 'rheostat doctor' checks its settings")
 	case settings.FailFast:

@@ -56,13 +56,14 @@ func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[st
 	if f.dialer, err = newDialer(config); err != nil {
 		return nil, err
 	}
-	if config.Master == "local" {
-		f.interval = config.Local.Interval
-		if f.local, err = startLocal(ctx, config.Local, f.warn); err != nil {
-			return nil, err
-		}
-	}
 	return f, nil
+}
+
+// Embed starts this machine's agent in process, to stand for every node that is added.
+func (f *Fleet) Embed(ctx context.Context, local configs.Local) (err error) {
+	f.interval = local.Interval
+	f.local, err = startLocal(ctx, local, f.warn)
+	return err
 }
 
 // Add begins to measure a node, or goes on doing so if it is known already.

@@ -114,6 +114,9 @@ func newRig(t *testing.T, id string) *rig {
 func (r *rig) open(logged map[string]units.Seconds, nodes ...scheduler.NodeInfo) []Unmeasured {
 	r.t.Helper()
 	f, err := New(r.t.Context(), r.config, r.run, logged)
+	if err == nil && r.config.Master == "local" {
+		err = f.Embed(r.t.Context(), r.config.Local)
+	}
 	if err != nil {
 		r.t.Fatal(err)
 	}

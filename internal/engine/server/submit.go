@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/cluster/local"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -89,8 +89,8 @@ func (s *Server) complete(id string, given client.Submission) (size int, err err
 			return 0, refusal(http.StatusRequestEntityTooLarge, "a job may have at most %d task instances; split it", mostJobTasks)
 		}
 	}
-	if s.settings.Master == "local" {
-		if err := local.Check(given.Tasks); err != nil {
+	if kind, _ := platforms.For(s.settings.Master); kind.Check != nil {
+		if err := kind.Check(given.Tasks); err != nil {
 			return 0, refusal(http.StatusBadRequest, "%v", err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 )
 
@@ -46,7 +47,7 @@ func cellsOf(plan configs.Experiment, dir string, profiles map[string][]byte) []
 
 func (c *cell) name() string { return cmp.Or(strings.Join(c.Values, " / "), c.Label) }
 
-func (c *cell) simulated() bool { return c.Run.Master == "sim" }
+func (c *cell) simulated() bool { return platforms.TraitsOf(c.Run.Master).Simulated }
 
 var unsafeInPaths = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^A-Za-z0-9-]+`) })
 

@@ -1,4 +1,4 @@
-package engine
+package platforms
 
 import (
 	"sync"
@@ -21,10 +21,10 @@ func (b *inbox) post(events ...scheduler.Event) {
 	b.mu.Lock()
 	b.posted = append(b.posted, events...)
 	b.mu.Unlock()
-	b.nudge()
+	b.Notify()
 }
 
-func (b *inbox) nudge() {
+func (b *inbox) Notify() {
 	select {
 	case b.bell <- struct{}{}:
 	default:

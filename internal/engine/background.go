@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// scribeBatch is how many records and rows are handed over at a time, and
-	// scribeDepth how many batches the simulation may be ahead.
-	scribeBatch = 2048
-	scribeDepth = 8
+	// batchSize is how many records and rows are handed over at a time, and
+	// batchesAhead how many batches the simulation may be ahead.
+	batchSize    = 2048
+	batchesAhead = 8
 )
 
 // logger is the part of a [logs.Writer] that the loop uses.
@@ -22,9 +22,9 @@ type logger interface {
 	Sync() error
 }
 
-// scribe logs a simulation on a goroutine of its own. A simulation is never
+// backgroundLog logs a simulation on a goroutine of its own. A simulation is never
 // resumed, so nothing has to wait for its journal.
-type scribe struct {
+type backgroundLog struct {
 	filling     batch
 	full, empty chan batch
 	done        chan struct{}
@@ -36,9 +36,9 @@ type batch struct {
 	rows    []scheduler.Sample
 }
 
-// newScribe begins with some records, and has the writer to itself until it is dismissed.
-func newScribe(w *logs.Writer, first []scheduler.Record) *scribe {
-	s := &scribe{full: make(chan batch, scribeDepth), empty: make(chan batch, scribeDepth+2), done: make(chan struct{})}
+// newBackgroundLog begins with some records, and has the writer to itself until it is closed.
+func newBackgroundLog(w *logs.Writer, first []scheduler.Record) *backgroundLog {
+	s := &backgroundLog{full: make(chan batch, batchesAhead), empty: make(chan batch, batchesAhead+2), done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
 		for b := range s.full {
@@ -49,7 +49,7 @@ func newScribe(w *logs.Writer, first []scheduler.Record) *scribe {
 			if err = errors.Join(err, w.Sync()); err != nil {
 				s.failure.CompareAndSwap(nil, &err)
 			}
-			if len(b.records) < 4*scribeBatch { // a large one is not worth keeping
+			if len(b.records) < 4*batchSize { // a large one is not worth keeping
 				s.empty <- batch{b.records[:0], b.rows[:0]}
 			}
 		}
@@ -58,16 +58,16 @@ func newScribe(w *logs.Writer, first []scheduler.Record) *scribe {
 	return s
 }
 
-func (s *scribe) Append(records []scheduler.Record) error {
+func (s *backgroundLog) Append(records []scheduler.Record) error {
 	s.filling.records = append(s.filling.records, records...)
 	return nil
 }
 
-func (s *scribe) Sample(row scheduler.Sample) { s.filling.rows = append(s.filling.rows, row) }
+func (s *backgroundLog) Sample(row scheduler.Sample) { s.filling.rows = append(s.filling.rows, row) }
 
 // Sync hands over a batch if one is full, and returns the first error so far.
-func (s *scribe) Sync() error {
-	if len(s.filling.records)+len(s.filling.rows) >= scribeBatch {
+func (s *backgroundLog) Sync() error {
+	if len(s.filling.records)+len(s.filling.rows) >= batchSize {
 		s.full <- s.filling
 		select {
 		case s.filling = <-s.empty:
@@ -81,12 +81,9 @@ func (s *scribe) Sync() error {
 	return nil
 }
 
-// dismissScribe waits for a scribe to write what is left, and takes the writer back.
-func (s *session) dismissScribe() {
-	if scribe, ok := s.log.(*scribe); ok {
-		scribe.full <- scribe.filling
-		close(scribe.full)
-		<-scribe.done
-		s.log = s.writer
-	}
+// close waits for what is left to be written.
+func (s *backgroundLog) close() {
+	s.full <- s.filling
+	close(s.full)
+	<-s.done
 }
