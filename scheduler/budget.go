@@ -60,9 +60,16 @@ func (c *Core) setLimit(l *limit, watts units.Watts, reason string) {
 // SetBudget gives a budget a constant limit from now on, in place of any
 // schedule; 0 lifts it. A new name makes a budget over all nodes.
 func (c *Core) SetBudget(now units.Seconds, name string, watts units.Watts, reason string) {
+	c.SetSchedule(now, name, []BudgetStep{{Watts: watts}}, reason)
+}
+
+// SetSchedule gives a budget new steps, as if it had been configured with them.
+func (c *Core) SetSchedule(now units.Seconds, name string, steps []BudgetStep, reason string) {
 	c.begin(now)
-	l := c.limitNamed(name)
-	l.Steps, l.taken = nil, 0
+	l, watts := c.limitNamed(name), units.Watts(0)
+	for l.Steps, l.taken = steps, 0; l.taken < len(steps) && steps[l.taken].At <= c.now; l.taken++ {
+		watts = steps[l.taken].Watts
+	}
 	c.setLimit(l, watts, reason)
 	c.refigureAll()
 }

@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // misfits are the waiting tasks that no node could ever hold.
@@ -31,15 +33,7 @@ func (c *Core) never(t *Task, n *Node) Cause {
 	if n.kind == nil {
 		return Unmeasured
 	}
-	need, total := t.need, n.Total()
-	if (c.cfg.Watts == "" || c.cfg.Watts == WattsDeclared) && total.Watts > 0 {
-		need.Watts = units.ToMilli(c.declared(t.spec, n.info.Class))
-	}
-	if n.cap.asked.watts > 0 {
-		// Its agent may be advertising less only because of our cap.
-		total.Watts = max(total.Watts, units.ToMilli(n.span()))
-	}
-	if cause := lacks(total, need); cause != Fits {
+	if cause := c.tooSmall(t, n); cause != Fits {
 		return cause
 	}
 	for _, l := range n.limits {
@@ -48,6 +42,19 @@ func (c *Core) never(t *Task, n *Node) Cause {
 		}
 	}
 	return Fits
+}
+
+// tooSmall returns the resource that a node has too little of for a task, even when empty.
+func (c *Core) tooSmall(t *Task, n *Node) Cause {
+	need, total := t.need, n.Total()
+	if (c.cfg.Watts == "" || c.cfg.Watts == WattsDeclared) && total.Watts > 0 {
+		need.Watts = units.ToMilli(c.declared(t.spec, n.info.Class))
+	}
+	if n.cap.asked.watts > 0 {
+		// Its agent may be advertising less only because of our cap.
+		total.Watts = max(total.Watts, units.ToMilli(n.span()))
+	}
+	return lacks(total, need)
 }
 
 // leastDraw is the least that a budget must have above idle to run a task on a node.
@@ -170,4 +177,24 @@ func (c *Core) Misfit(now units.Seconds) (w Wait, found bool) {
 		return Wait{}, false
 	}
 	return c.whyNever(first), true
+}
+
+// Refuses returns why a task that is yet to be submitted fits none of the nodes,
+// whatever the budgets. A node that is down or unmeasured counts, since it may
+// recover, and a cluster with no nodes refuses nothing. It changes nothing.
+func (c *Core) Refuses(spec *workload.Task) (w Wait, refused bool) {
+	t := &Task{row: newRow(spec, 0), end: 1}
+	judge := func(n *Node) (Cause, Resources) {
+		if n.gone {
+			return NodeAway, Resources{}
+		}
+		return cmp.Or(constraint{spec.Host, spec.Class}.refuses(n), c.tooSmall(t, n)), n.Total()
+	}
+	for _, n := range c.roster.nodes {
+		if cause, _ := judge(n); cause == Fits {
+			return Wait{}, false
+		}
+		refused = refused || !n.gone
+	}
+	return c.explain(t, judge), refused
 }
