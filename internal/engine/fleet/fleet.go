@@ -125,12 +125,18 @@ func (f *Fleet) Cap(orders []scheduler.CapOrder) {
 	}
 }
 
-// Ended says that an attempt that ran on a node is over. A [scheduler.Spent]
-// follows, or else a warning.
-func (f *Fleet) Ended(attempt scheduler.AttemptID, name string) {
+// Ended says that an attempt that ran on a node ended at some time. A
+// [scheduler.Spent] follows, or else a warning.
+func (f *Fleet) Ended(attempt scheduler.AttemptID, name string, at units.Seconds) {
 	if n := f.node(name); n != nil {
-		n.bills.ended(attempt)
+		n.energy.ended(attempt, at)
 	}
+}
+
+// EnergyDue reports whether that [scheduler.Spent] is still expected within moments.
+func (f *Fleet) EnergyDue(attempt scheduler.AttemptID, name string) bool {
+	n := f.node(name)
+	return n != nil && n.energy.due(attempt)
 }
 
 // Started is the hook for a task that has begun on this machine.

@@ -185,7 +185,7 @@ func TestAResumedRunBackFillsAndTakesOverItsCap(t *testing.T) {
 	}
 }
 
-func TestALocalRunEstimatesWhatItCannotReadAndBillsShortTasks(t *testing.T) {
+func TestALocalRunEstimatesWhatItCannotReadAndAttributesShortTasks(t *testing.T) {
 	t.Parallel()
 	machine, r := fakesys.New(t, fakesys.Laptop), newRig(t, "run")
 	machine.Hide()
@@ -193,8 +193,8 @@ func TestALocalRunEstimatesWhatItCannotReadAndBillsShortTasks(t *testing.T) {
 	r.open(nil, scheduler.NodeInfo{Name: "here", Host: "localhost"})
 	short, unseen := scheduler.AttemptID{Task: 1, Try: 1}, scheduler.AttemptID{Task: 2, Try: 1}
 	task(t, r.run.Key(short), r.Started, r.Exited)
-	r.Ended(short, "here")
-	r.Ended(unseen, "here")
+	r.Ended(short, "here", r.run.Now())
+	r.Ended(unseen, "here", r.run.Now())
 	r.flush()
 	warnings, spent := eventtest.All[scheduler.Warning](r), eventtest.All[scheduler.Spent](r)
 	if len(warnings) != 2 || !strings.Contains(warnings[0].Message, "estimated") || !strings.Contains(warnings[1].Message, "task 2") {

@@ -22,10 +22,10 @@ const (
 // node is one of the run's nodes. It outlives its removal, so that its rows and its
 // lease carry on if it returns.
 type node struct {
-	fleet *Fleet
-	name  string
-	bills *bills
-	lease *lease
+	fleet  *Fleet
+	name   string
+	energy *energyMatcher
+	lease  *lease
 	// timeline is used by one shift at a time.
 	timeline timeline
 	held     atomic.Pointer[Held]
@@ -56,7 +56,7 @@ type flush struct {
 }
 
 func newNode(f *Fleet, name string) *node {
-	n := &node{fleet: f, name: name, bills: newBills(f, name)}
+	n := &node{fleet: f, name: name, energy: newEnergyMatcher(f, name)}
 	n.lease = newLease(n)
 	n.timeline.end = f.logged[name]
 	return n
@@ -82,7 +82,7 @@ func (n *node) start(info scheduler.NodeInfo) {
 		p := &poller{node: n, shift: s}
 		working.Go(func() { n.lease.keep(s.ctx) })
 		if options, address := n.fleet.dialer.pmcd(info); len(options.Metrics) > 0 {
-			working.Go(func() { p.extras.read(s.ctx, n, address, options.Metrics) })
+			working.Go(func() { p.pcp.read(s.ctx, n, address, options.Metrics) })
 		}
 		p.run()
 		working.Wait()
@@ -150,7 +150,7 @@ func (n *node) flush(ctx context.Context, until units.Seconds) {
 	case <-ctx.Done():
 		return
 	}
-	n.bills.settle()
+	n.energy.settle()
 }
 
 func (n *node) close(ctx context.Context, release bool) (err error) {

@@ -17,8 +17,8 @@ import (
 // poller fetches one node's samples during a shift.
 type poller struct {
 	*node
-	shift  *shift
-	extras extras
+	shift *shift
+	pcp   pcpMetrics
 
 	connected bool
 	meter     *scheduler.Meter
@@ -68,7 +68,7 @@ func (p *poller) catchUp(ctx context.Context, until units.Seconds) {
 	deadline := time.Now().Add(patience)
 	for {
 		p.poll(ctx, true)
-		done := p.timeline.reached >= until && !p.bills.awaited()
+		done := p.timeline.reached >= until && !p.energy.awaited()
 		if done || !p.measured || time.Now().After(deadline) || !wait.For(ctx, retryPause) {
 			return
 		}
@@ -88,14 +88,14 @@ func (p *poller) poll(ctx context.Context, fresh bool) bool {
 	for more := true; more; {
 		var err error
 		more, err = p.fetch(ctx, fresh)
-		if p.bills.away.Store(err != nil); err != nil {
+		if p.energy.away.Store(err != nil); err != nil {
 			if ctx.Err() == nil {
 				p.send(p.fallSilent(nil, err.Error()))
 			}
 			return false
 		}
 	}
-	p.bills.expire()
+	p.energy.expire()
 	return true
 }
 
@@ -113,7 +113,7 @@ func (p *poller) connect(ctx context.Context) error {
 		return err
 	}
 	_, throughPCP := link.(*agent.Agent)
-	p.bills.setBlind(throughPCP)
+	p.energy.pcpOnly.Store(throughPCP)
 	p.use(link)
 	return nil
 }
@@ -146,6 +146,7 @@ func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
 	p.lease.observe(page.Node, sent)
 	if page.Node.Epoch != t.epoch {
 		p.noteHolder(page.Node)
+		p.energy.newAgent()
 		// A new run has no use for the past. After an agent's restart or a resume, all
 		// that the agent has is wanted.
 		t.begin(page.Node, sent, t.epoch != "" || p.fleet.run.Resumed)
@@ -171,7 +172,7 @@ func (p *poller) post(page agent.Page) {
 	}
 	p.send(events)
 	for _, sample := range page.Samples {
-		p.bills.take(sample.Ended, sample.End+p.timeline.offset)
+		p.energy.take(sample, p.timeline.offset)
 	}
 }
 
@@ -214,7 +215,7 @@ func (p *poller) translate(s agent.Sample, start, end units.Seconds, share float
 		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "zone_watts", Instance: zone.Name, Value: float64(watts(zone.Joules))})
 	}
 	// With no agent on the node, nothing tells the run's draw from anyone else's.
-	if !p.bills.isBlind() {
+	if !p.energy.pcpOnly.Load() {
 		out.Other = watts(s.Other)
 		for _, run := range s.Runs {
 			if run.Run != p.fleet.run.ID {
@@ -224,7 +225,7 @@ func (p *poller) translate(s agent.Sample, start, end units.Seconds, share float
 		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "cpu_used", Value: s.CPU}, scheduler.Metric{Name: "ram_used", Value: float64(s.RAM)})
 	}
 	if age < 2*p.fleet.interval {
-		out.Metrics = append(out.Metrics, p.extras.take()...)
+		out.Metrics = append(out.Metrics, p.pcp.take()...)
 	}
 	return out
 }

@@ -9,11 +9,11 @@ const (
 	// slew is the most that a sample is stretched or squeezed to follow the agent's
 	// clock. It is above any drift, and below the accuracy of any meter.
 	slew = 0.002
-	// leap is how far the agent's clock must have fallen behind, as when the node was
+	// maxLag is how far the agent's clock must have fallen behind, as when the node was
 	// suspended, for that time to be skipped instead.
-	leap units.Seconds = 2
-	// sliver is the shortest row, or gap, worth posting.
-	sliver units.Seconds = 0.001
+	maxLag units.Seconds = 2
+	// minRow is the shortest row, or gap, worth posting.
+	minRow units.Seconds = 0.001
 )
 
 // timeline places an agent's samples on the run's clock, so that they are
@@ -45,7 +45,7 @@ func (t *timeline) begin(node agent.Node, sent units.Seconds, past bool) {
 // sending and the answer's arrival.
 func (t *timeline) synchronise(now, sent, received units.Seconds) {
 	t.target = min(max(t.target, sent-now), received-now)
-	if t.reached == -units.Never || t.target-t.offset > leap {
+	if t.reached == -units.Never || t.target-t.offset > maxLag {
 		t.offset = t.target
 	}
 }
@@ -59,11 +59,11 @@ func (t *timeline) place(s agent.Sample) (start, end units.Seconds, share float6
 	t.offset += min(max(t.target-t.offset, -most), most)
 	end = s.End + t.offset
 	t.seq, t.reached = s.Seq, end
-	if end < t.end+sliver {
+	if end < t.end+minRow {
 		return end, end, 0
 	}
 	share = 1
-	if start < t.end+sliver {
+	if start < t.end+minRow {
 		share, start = min(float64((end-t.end)/(end-start)), 1), t.end
 	}
 	t.end = end

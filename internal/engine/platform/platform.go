@@ -28,6 +28,9 @@ type Platform interface {
 	Notify()
 	Activity() Activity
 	Do(orders *scheduler.Orders)
+	// EnergyDue reports whether the energy of an attempt that has ended is expected
+	// within moments. If not, any that there is comes with the next Wait.
+	EnergyDue(attempt scheduler.AttemptID, node string) bool
 	// Leave is the last use of the cluster, and does nothing a second time. Events
 	// may be waited for once more.
 	Leave(ctx context.Context, detach, releaseCaps bool) error

@@ -1,6 +1,7 @@
 package platforms
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -201,11 +202,15 @@ func (w *live) Do(orders *scheduler.Orders) {
 			w.running[r.AttemptID] = true
 		default:
 			if r.State != scheduler.Lost && w.running[r.AttemptID] || r.State == scheduler.Finished {
-				w.fleet.Ended(r.AttemptID, r.Node)
+				w.fleet.Ended(r.AttemptID, r.Node, cmp.Or(r.Happened, r.At))
 			}
 			delete(w.running, r.AttemptID)
 		}
 	}
+}
+
+func (w *live) EnergyDue(attempt scheduler.AttemptID, node string) bool {
+	return w.fleet.EnergyDue(attempt, node)
 }
 
 func (w *live) Leave(ctx context.Context, detach, releaseCaps bool) error {

@@ -111,6 +111,8 @@ func (p *simulation) Now() units.Seconds        { return p.sim.Now() }
 func (p *simulation) Notify()                   {}
 func (p *simulation) Abort()                    {}
 
+func (p *simulation) EnergyDue(scheduler.AttemptID, string) bool { return false }
+
 func (p *simulation) Survey(context.Context) ([]scheduler.Event, error) {
 	events := p.sim.Survey()
 	if len(events) == 0 && !p.outlook.NodesExpected {

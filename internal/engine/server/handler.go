@@ -28,7 +28,7 @@ func (s *Server) handler() http.Handler {
 		switch {
 		case r.URL.Path == "/healthz":
 			s.health(w)
-		case httpapi.Presents(r, s.door.token):
+		case httpapi.Presents(r, s.listener.token):
 			mux.ServeHTTP(w, r)
 		default:
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -80,7 +80,7 @@ func decode[T client.Submission | client.Settings](r *http.Request, example stri
 	return body, nil
 }
 
-// call runs do with the core and the book. It returns once what do did is durable,
+// call runs do with the core and the index. It returns once what do did is durable,
 // or else with the reason that the journal lags behind.
 func (s *Server) call(r *http.Request, do func(*scheduler.Core, units.Seconds) error) (lag string, err error) {
 	ran := false

@@ -16,7 +16,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 	p := new(exposition.Page)
 	problem, err := s.call(r, func(core *scheduler.Core, _ units.Seconds) error {
 		status := s.figures(core)
-		exposeWork(p, status, s.book.Ended)
+		exposeWork(p, status, s.index.Ended)
 		exposePower(p, status)
 		return nil
 	})

@@ -32,12 +32,12 @@ var errMissing = errors.New("it is missing")
 type Server struct {
 	settings configs.Run
 	notice   func(string)
-	door     *door
+	listener *listener
 	control  *engine.Control
 
-	// mu guards book and taken. The loop takes it too, so no call is made under it.
-	mu   sync.Mutex
-	book *book
+	// mu guards index and taken. The loop takes it too, so no call is made under it.
+	mu    sync.Mutex
+	index *index
 	// taken has the digests of the jobs that the core has and the journal has not yet.
 	taken map[string]string
 
@@ -55,7 +55,7 @@ func New(settings configs.Run) *Server {
 func (s *Server) Run(ctx context.Context, options engine.Options) (*logs.Run, error) {
 	s.notice = options.Notice
 	var err error
-	if s.door, err = newDoor(s.settings, s.notice); err != nil {
+	if s.listener, err = newListener(s.settings, s.notice); err != nil {
 		return nil, err
 	}
 	options.Service = s
@@ -64,12 +64,12 @@ func (s *Server) Run(ctx context.Context, options engine.Options) (*logs.Run, er
 		s.lost = err
 	}
 	close(s.over)
-	if s.lost != nil && s.door.opened() {
+	if s.lost != nil && s.listener.opened() {
 		time.Sleep(linger)
 	}
-	s.door.close()
-	if s.book != nil {
-		s.book.close()
+	s.listener.close()
+	if s.index != nil {
+		s.index.close()
 	}
 	return run, err
 }
@@ -80,24 +80,24 @@ func (s *Server) Open(control *engine.Control, _ *scheduler.Core, past []schedul
 	if err != nil {
 		return err
 	}
-	if s.book, err = openBook(control.Dir, meta.Start); err != nil {
+	if s.index, err = openIndex(control.Dir, meta.Start); err != nil {
 		return err
 	}
 	// A checkpoint starts with its totals, and the store is never behind it.
-	if len(past) > 0 && past[0].Kind == scheduler.KindTotals && past[0].Task > max(s.book.Next, 1) {
+	if len(past) > 0 && past[0].Kind == scheduler.KindTotals && past[0].Task > max(s.index.Next, 1) {
 		return fmt.Errorf("%s: %s is missing, or older than the checkpoint; %s", control.Dir, storeFile, rebuild)
 	}
 	s.control = control
 	for i := range past {
-		s.book.note(&past[i])
+		s.index.note(&past[i])
 	}
-	if changes := s.book.Changes; changes.Policy != "" || changes.Capper != "" || len(changes.Budgets) > 0 {
+	if changes := s.index.Changes; changes.Policy != "" || changes.Capper != "" || len(changes.Budgets) > 0 {
 		if err := control.Apply(changes, "as set before the restart", true); err != nil {
 			return fmt.Errorf("what 'rheostat set' changed cannot be restored: %w", err)
 		}
 		s.notice("what 'rheostat set' changed is still in force, over the run file and flags")
 	}
-	return s.door.open(control.Dir, s.handler())
+	return s.listener.open(control.Dir, s.handler())
 }
 
 // Journalled implements [engine.Service].
@@ -106,7 +106,7 @@ func (s *Server) Journalled(records []scheduler.Record) {
 	defer s.mu.Unlock()
 	for i := range records {
 		r := &records[i]
-		s.book.note(r)
+		s.index.note(r)
 		if r.Reason == setOnRequest {
 			s.notice(describeChange(r))
 		}
@@ -130,5 +130,5 @@ func describeChange(r *scheduler.Record) string {
 func (s *Server) Checkpoint() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.book.save()
+	return s.index.save()
 }

@@ -22,7 +22,7 @@ const (
 
 // find returns the job with an id. The caller holds the lock.
 func (s *Server) find(id string) (*job, error) {
-	j, err := s.book.named(id)
+	j, err := s.index.named(id)
 	if j == nil && err == nil {
 		err = refusal(http.StatusNotFound, "there is no job %.140q", id)
 	}
@@ -103,8 +103,8 @@ func (s *Server) result(r *http.Request) (client.Job, error) {
 func (s *Server) status(r *http.Request) (status client.Status, err error) {
 	problem, err := s.call(r, func(core *scheduler.Core, _ units.Seconds) error {
 		status = s.figures(core)
-		done, err := s.book.latest(listedDone)
-		open := s.book.open()
+		done, err := s.index.latest(listedDone)
+		open := s.index.open()
 		listed := slices.Concat(open[:min(len(open), listedOpen)], done)
 		slices.SortFunc(listed, bySubmission)
 		status.Jobs = make([]client.Job, len(listed))
@@ -113,8 +113,8 @@ func (s *Server) status(r *http.Request) (status client.Status, err error) {
 			status.Jobs[i], summaries[j] = j.summary(), &status.Jobs[i]
 		}
 		explain(core, func(first scheduler.TaskID) *client.Job {
-			if i, ok := s.book.search(first); ok {
-				if summary := summaries[s.book.held[i]]; summary != nil && summary.Waits == nil {
+			if i, ok := s.index.search(first); ok {
+				if summary := summaries[s.index.held[i]]; summary != nil && summary.Waits == nil {
 					return summary
 				}
 			}
@@ -130,7 +130,7 @@ func (s *Server) status(r *http.Request) (status client.Status, err error) {
 func (s *Server) figures(core *scheduler.Core) client.Status {
 	status := client.Status{
 		Run: s.control.ID, Dir: s.control.Dir, Settings: s.inForce(),
-		Nodes: len(core.Nodes()), Counts: core.Counts(), Open: len(s.book.open()),
+		Nodes: len(core.Nodes()), Counts: core.Counts(), Open: len(s.index.open()),
 	}
 	status.Watts, status.Measured = core.Draw()
 	status.Modelled = slices.ContainsFunc(core.Nodes(), func(n *scheduler.Node) bool { return n.Meter().Source == scheduler.SourceModel })

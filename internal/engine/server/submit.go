@@ -62,7 +62,7 @@ func (s *Server) digestOf(id string) (digest string, found bool, err error) {
 	if digest, found = s.taken[id]; found {
 		return digest, true, nil
 	}
-	j, err := s.book.named(id)
+	j, err := s.index.named(id)
 	if j == nil {
 		return "", false, err
 	}

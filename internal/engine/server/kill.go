@@ -29,7 +29,7 @@ func (s *Server) killTask(r *http.Request) (client.Kill, error) {
 	number, _ := strconv.ParseUint(digits, 10, 62) // no task has the number 0
 	id := scheduler.TaskID(number)
 	return s.kill(r, func() (first, end scheduler.TaskID, err error) {
-		j, err := s.book.owner(id)
+		j, err := s.index.owner(id)
 		if err == nil && (j == nil || label != digits && label != j.label(id)) {
 			err = refusal(http.StatusNotFound, "there is no task %.300q", label)
 		}

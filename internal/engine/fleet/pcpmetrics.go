@@ -9,27 +9,27 @@ import (
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
-// extras is the latest values of the PCP metrics that the run logs for a node. They
+// pcpMetrics is the latest values of the PCP metrics that the run logs for a node. They
 // are read apart from its power, which a slow pmcd must not hold up.
-type extras struct {
+type pcpMetrics struct {
 	latest atomic.Pointer[[]scheduler.Metric]
 }
 
 // take returns each reading once.
-func (e *extras) take() []scheduler.Metric {
+func (e *pcpMetrics) take() []scheduler.Metric {
 	if metrics := e.latest.Swap(nil); metrics != nil {
 		return *metrics
 	}
 	return nil
 }
 
-func (e *extras) read(ctx context.Context, n *node, address string, metrics []pcp.Metric) {
+func (e *pcpMetrics) read(ctx context.Context, n *node, address string, metrics []pcp.Metric) {
 	var meter *pcp.Meter
 	for failing := false; ; {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		var err error
 		if meter == nil {
-			meter, err = dialExtras(call, n, address, metrics)
+			meter, err = dialMetrics(call, n, address, metrics)
 		} else {
 			err = e.fetch(call, meter)
 		}
@@ -47,7 +47,7 @@ func (e *extras) read(ctx context.Context, n *node, address string, metrics []pc
 	}
 }
 
-func dialExtras(ctx context.Context, n *node, address string, metrics []pcp.Metric) (*pcp.Meter, error) {
+func dialMetrics(ctx context.Context, n *node, address string, metrics []pcp.Metric) (*pcp.Meter, error) {
 	meter, err := pcp.Dial(ctx, address, pcp.Options{Metrics: metrics})
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func dialExtras(ctx context.Context, n *node, address string, metrics []pcp.Metr
 	return meter, nil
 }
 
-func (e *extras) fetch(ctx context.Context, meter *pcp.Meter) error {
+func (e *pcpMetrics) fetch(ctx context.Context, meter *pcp.Meter) error {
 	reading, err := meter.Read(ctx)
 	metrics := make([]scheduler.Metric, len(reading.Values))
 	for i, value := range reading.Values {

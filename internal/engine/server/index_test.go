@@ -35,24 +35,24 @@ func story() []scheduler.Record {
 	return records
 }
 
-func bookOf(t *testing.T, dir string, records []scheduler.Record) *book {
+func indexOf(t *testing.T, dir string, records []scheduler.Record) *index {
 	t.Helper()
-	b, err := openBook(dir, time.Unix(0, 0).UTC())
+	x, err := openIndex(dir, time.Unix(0, 0).UTC())
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(b.close)
+	t.Cleanup(x.close)
 	for i := range records {
-		b.note(&records[i])
+		x.note(&records[i])
 	}
-	return b
+	return x
 }
 
-func contents(t *testing.T, b *book) string {
+func contents(t *testing.T, x *index) string {
 	t.Helper()
-	text, _ := json.Marshal(b.Ended)
+	text, _ := json.Marshal(x.Ended)
 	for _, id := range []string{"one", "two"} {
-		j, err := b.named(id)
+		j, err := x.named(id)
 		if j == nil {
 			t.Fatalf("job %s is lost: %v", id, err)
 		}
@@ -62,41 +62,41 @@ func contents(t *testing.T, b *book) string {
 	return string(text)
 }
 
-func TestBookIsTheSameWhereverItWasSavedAndReplayedFrom(t *testing.T) {
+func TestIndexIsTheSameWhereverItWasSavedAndReplayedFrom(t *testing.T) {
 	records := story()
-	want := contents(t, bookOf(t, t.TempDir(), records))
+	want := contents(t, indexOf(t, t.TempDir(), records))
 	if !strings.HasPrefix(want, `{"finished":1}`) || !strings.Contains(want, `"joules":7`) || !strings.Contains(want, `"waiting":1,"running":1`) {
-		t.Fatalf("the book is %s", want)
+		t.Fatalf("the index is %s", want)
 	}
 	for saved := 2; saved <= len(records); saved++ {
 		dir := t.TempDir()
-		b := bookOf(t, dir, records[:saved])
-		if err := b.save(); err != nil {
+		x := indexOf(t, dir, records[:saved])
+		if err := x.save(); err != nil {
 			t.Fatal(err)
 		}
-		if len(b.held) != len(b.Open) {
-			t.Errorf("%d jobs are in memory, and %d are open", len(b.held), len(b.Open))
+		if len(x.held) != len(x.Open) {
+			t.Errorf("%d jobs are in memory, and %d are open", len(x.held), len(x.Open))
 		}
-		b.close()
+		x.close()
 		for from := range saved + 1 {
-			b = bookOf(t, dir, records[from:])
-			if got := contents(t, b); got != want {
+			x = indexOf(t, dir, records[from:])
+			if got := contents(t, x); got != want {
 				t.Errorf("saved after %d records and replayed from %d:\n got %s\nwant %s", saved, from, got, want)
 			}
-			b.close()
+			x.close()
 		}
 	}
 }
 
 func TestNewerStoreIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	b := bookOf(t, dir, nil)
-	b.Format++
-	if err := b.save(); err != nil {
+	x := indexOf(t, dir, nil)
+	x.Format++
+	if err := x.save(); err != nil {
 		t.Fatal(err)
 	}
-	b.close()
-	if _, err := openBook(dir, time.Time{}); err == nil || !strings.Contains(err.Error(), "newer Rheostat") {
+	x.close()
+	if _, err := openIndex(dir, time.Time{}); err == nil || !strings.Contains(err.Error(), "newer Rheostat") {
 		t.Errorf("got %v", err)
 	}
 }

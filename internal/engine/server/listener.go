@@ -29,22 +29,22 @@ const (
 	mostConnections = 8192
 )
 
-// door is the API's listener, with its token and the note that leads clients to it.
+// listener is the API's socket, with its token and the note that leads clients to it.
 // It is made before the run begins, so that a mistake in it leaves nothing behind.
-type door struct {
-	listener net.Listener
-	token    string
-	note     discovery.Note
-	notice   func(string)
-	http     *http.Server
+type listener struct {
+	socket net.Listener
+	token  string
+	note   discovery.Note
+	notice func(string)
+	http   *http.Server
 }
 
-func newDoor(settings configs.Run, notice func(string)) (*door, error) {
-	d, serve := &door{notice: notice}, settings.Serve
-	if err := d.loadToken(serve.TokenFile); err != nil {
+func newListener(settings configs.Run, notice func(string)) (*listener, error) {
+	l, serve := &listener{notice: notice}, settings.Serve
+	if err := l.loadToken(serve.TokenFile); err != nil {
 		return nil, fault.Inputf("serve.token_file: %w", err)
 	}
-	secure, err := d.loadCertificate(serve)
+	secure, err := l.loadCertificate(serve)
 	if err != nil {
 		return nil, fault.Inputf("serve.cert_file and serve.key_file must be a matching pair in PEM form: %w", err)
 	}
@@ -52,7 +52,7 @@ func newDoor(settings configs.Run, notice func(string)) (*door, error) {
 	if err != nil || serve.Listen == "" {
 		return nil, fault.Inputf("serve.listen: %q is not an address of this machine; give HOST:PORT, such as 127.0.0.1:9840", serve.Listen)
 	}
-	listener, err := listen(*address, settings.Resume)
+	socket, err := listen(*address, settings.Resume)
 	if err != nil {
 		return nil, fmt.Errorf("%w; if another server runs here, stop it or choose another --serve-listen", err)
 	}
@@ -60,14 +60,14 @@ func newDoor(settings configs.Run, notice func(string)) (*door, error) {
 	if address.IP == nil || address.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	d.listener = netutil.LimitListener(listener, mostConnections)
+	l.socket = netutil.LimitListener(socket, mostConnections)
 	if secure != nil {
-		d.listener, scheme = tls.NewListener(d.listener, secure), "https://"
+		l.socket, scheme = tls.NewListener(l.socket, secure), "https://"
 	} else if !address.IP.IsLoopback() {
 		notice("the API is open to the network without TLS, so its token travels in the clear; set serve.cert_file and serve.key_file")
 	}
-	d.note.URL = scheme + net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	return d, nil
+	l.note.URL = scheme + net.JoinHostPort(host, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port))
+	return l, nil
 }
 
 // listen takes port 0 to mean, for a resume, the port at which waiters last saw the server.
@@ -77,15 +77,15 @@ func listen(address net.TCPAddr, resume string) (*net.TCPListener, error) {
 		if last, err := url.Parse(note.URL); err == nil {
 			again := address
 			again.Port, _ = strconv.Atoi(last.Port())
-			if listener, err := net.ListenTCP("tcp", &again); err == nil {
-				return listener, nil
+			if socket, err := net.ListenTCP("tcp", &again); err == nil {
+				return socket, nil
 			}
 		}
 	}
 	return net.ListenTCP("tcp", &address)
 }
 
-func (d *door) loadToken(path string) (err error) {
+func (l *listener) loadToken(path string) (err error) {
 	if path == "" {
 		if path, err = discovery.DefaultToken(); err != nil {
 			return fmt.Errorf("name a file, since there is no default: %w", err)
@@ -95,14 +95,14 @@ func (d *door) loadToken(path string) (err error) {
 		return err
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o077 != 0 {
-		d.notice(path + " is open to other users, and whoever reads it can run commands as you; chmod 600 it")
+		l.notice(path + " is open to other users, and whoever reads it can run commands as you; chmod 600 it")
 	}
-	d.note.TokenFile = path
-	d.token, err = discovery.ReadToken(path)
+	l.note.TokenFile = path
+	l.token, err = discovery.ReadToken(path)
 	return err
 }
 
-func (d *door) loadCertificate(serve configs.Serve) (*tls.Config, error) {
+func (l *listener) loadCertificate(serve configs.Serve) (*tls.Config, error) {
 	if serve.CertFile == "" {
 		return nil, nil
 	}
@@ -111,43 +111,43 @@ func (d *door) loadCertificate(serve configs.Serve) (*tls.Config, error) {
 		return nil, err
 	}
 	for _, ip := range pair.Leaf.IPAddresses {
-		d.note.Name = ip.String()
+		l.note.Name = ip.String()
 	}
-	d.note.CertFile, d.note.Name = serve.CertFile, cmp.Or(append(pair.Leaf.DNSNames, d.note.Name)...)
+	l.note.CertFile, l.note.Name = serve.CertFile, cmp.Or(append(pair.Leaf.DNSNames, l.note.Name)...)
 	return &tls.Config{Certificates: []tls.Certificate{pair}}, nil
 }
 
 // open starts to answer, and leaves notes in the run directory and the user's home.
-func (d *door) open(dir string, handler http.Handler) error {
-	if err := d.note.Write(dir); err != nil {
+func (l *listener) open(dir string, handler http.Handler) error {
+	if err := l.note.Write(dir); err != nil {
 		return err
 	}
 	home, err := discovery.Home()
 	if err == nil {
-		err = d.note.Write(home)
+		err = l.note.Write(home)
 	}
 	if err != nil {
-		d.notice(fmt.Sprintf("clients will need --server %s: %v", dir, err))
+		l.notice(fmt.Sprintf("clients will need --server %s: %v", dir, err))
 	}
-	d.http = &http.Server{
+	l.http = &http.Server{
 		Handler: handler, MaxHeaderBytes: mostHeaderBytes, ErrorLog: log.New(io.Discard, "", 0),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute,
 	}
-	go d.http.Serve(d.listener) //nolint:errcheck // it retries what passes, and ends when it is closed
-	d.notice(fmt.Sprintf("serving on %s, with the token in %s", d.note.URL, d.note.TokenFile))
+	go l.http.Serve(l.socket) //nolint:errcheck // it retries what passes, and ends when it is closed
+	l.notice(fmt.Sprintf("serving on %s, with the token in %s", l.note.URL, l.note.TokenFile))
 	return nil
 }
 
-func (d *door) opened() bool { return d.http != nil }
+func (l *listener) opened() bool { return l.http != nil }
 
 // close lets the answers that are on their way arrive.
-func (d *door) close() {
-	if d.opened() {
+func (l *listener) close() {
+	if l.opened() {
 		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
-		if d.http.Shutdown(ctx) != nil {
-			d.http.Close()
+		if l.http.Shutdown(ctx) != nil {
+			l.http.Close()
 		}
 	}
-	d.listener.Close()
+	l.socket.Close()
 }

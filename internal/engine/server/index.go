@@ -1,0 +1,202 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+const (
+	// firstJob is the id of the job that the run file's workload becomes.
+	firstJob = "workload"
+	// setOnRequest is the journal's reason for a change of settings that lasts.
+	setOnRequest = "set on request"
+)
+
+// index is the jobs, as the journal tells of them. It holds in memory those that
+// are open or have changed since the last checkpoint, and the store has the rest.
+type index struct {
+	state
+	store store
+	start time.Time
+	// held is in order of submission, and byID has the same jobs.
+	held []*job
+	byID map[string]*job
+	// sources has where each node's power readings come from.
+	sources map[string]scheduler.Source
+}
+
+func openIndex(dir string, start time.Time) (x *index, err error) {
+	x = &index{start: start, byID: map[string]*job{}, sources: map[string]scheduler.Source{}}
+	if x.store, x.state, err = openStore(dir); err != nil {
+		return nil, err
+	}
+	for _, first := range x.Open {
+		j, err := x.store.owner(first)
+		if j == nil {
+			x.close()
+			return nil, fmt.Errorf("%s has lost the job of task %d (%w); %s", storeFile, first, cmp.Or(err, errMissing), rebuild)
+		}
+		x.hold(j)
+	}
+	return x, nil
+}
+
+func (x *index) close() { _ = x.store.db.Close() } // every write has been synced
+
+func (x *index) timeOf(at units.Seconds) time.Time {
+	return x.start.Add(at.Duration()).Round(time.Millisecond)
+}
+
+// search returns the place in held of the job that has a task, or would have.
+func (x *index) search(id scheduler.TaskID) (int, bool) {
+	i, _ := slices.BinarySearchFunc(x.held, id, func(j *job, id scheduler.TaskID) int { return cmp.Compare(j.End-1, id) })
+	return i, i < len(x.held) && x.held[i].has(id)
+}
+
+func (x *index) hold(j *job) {
+	i, _ := x.search(j.first())
+	x.held, x.byID[j.ID] = slices.Insert(x.held, i, j), j
+}
+
+// named returns the job with an id, or nil.
+func (x *index) named(id string) (*job, error) {
+	if j := x.byID[id]; j != nil {
+		return j, nil
+	}
+	return x.store.named(id)
+}
+
+// owner returns the job that has a task, or nil.
+func (x *index) owner(id scheduler.TaskID) (*job, error) {
+	if i, ok := x.search(id); ok {
+		return x.held[i], nil
+	}
+	return x.store.owner(id)
+}
+
+// note takes in a record. It may be one that the store has already, since a crash
+// can come between the store's checkpoint and the journal's.
+func (x *index) note(r *scheduler.Record) {
+	switch r.Kind {
+	case scheduler.KindSubmit:
+		x.submitted(r)
+	case scheduler.KindLaunch, scheduler.KindState:
+		x.progressed(r)
+	case scheduler.KindEnergy:
+		x.spent(r)
+	case scheduler.KindMeter:
+		x.sources[r.Node] = r.Meter.Source
+	case scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindBudget:
+		if r.Reason == setOnRequest {
+			x.changed(r)
+		}
+	}
+}
+
+// batchOf returns a submission's name in the journal, from which a restart learns
+// both its id and its content.
+func batchOf(id, digest string) string { return id + "#" + digest }
+
+func (x *index) submitted(r *scheduler.Record) {
+	if r.Task < x.Next {
+		return
+	}
+	id, digest, _ := strings.Cut(cmp.Or(r.Batch, firstJob), "#")
+	added := row{r.Task, r.Spec.Name, x.timeOf(r.Spec.Submit)}
+	x.Next = r.Task + scheduler.TaskID(r.Spec.Inst)
+	if j := x.byID[id]; j != nil {
+		j.Rows, j.End, j.Priority = append(j.Rows, added), x.Next, max(j.Priority, r.Spec.Priority)
+		return
+	}
+	x.hold(&job{
+		ID: id, Digest: digest, Priority: r.Spec.Priority, Submitted: x.timeOf(r.At),
+		Rows: []row{added}, End: x.Next, Tasks: map[scheduler.TaskID]*client.Task{},
+	})
+}
+
+func (x *index) progressed(r *scheduler.Record) {
+	i, ok := x.search(r.Task)
+	if !ok || x.held[i].left() == 0 {
+		return
+	}
+	j := x.held[i]
+	j.progress(r, x.timeOf(cmp.Or(r.Happened, r.At)))
+	if t := j.Tasks[r.Task]; t.Source == "" {
+		t.Source = x.sources[t.Node]
+	}
+	if j.left() == 0 {
+		x.Ended[string(j.summary().State)]++
+		if j.done != nil {
+			close(j.done)
+		}
+	}
+}
+
+// spent takes in an attempt's energy, which may come after its job has been stored.
+func (x *index) spent(r *scheduler.Record) {
+	j, _ := x.owner(r.Task) // without the store the figure stays blank
+	if j == nil {
+		return
+	}
+	if t := j.Tasks[r.Task]; t != nil && t.Attempt == r.Try {
+		if t.Joules = r.Joules; x.byID[j.ID] == nil {
+			x.hold(j)
+		}
+	}
+}
+
+func (x *index) changed(r *scheduler.Record) {
+	switch c := &x.Changes; r.Kind {
+	case scheduler.KindPolicy:
+		c.Policy = r.Name
+	case scheduler.KindCapper:
+		c.Capper = r.Name
+	default:
+		if c.Budgets == nil {
+			c.Budgets = map[string]units.Watts{}
+		}
+		c.Budgets[r.Name] = r.Watts
+	}
+}
+
+// open returns the jobs that are not done.
+func (x *index) open() []*job {
+	return slices.DeleteFunc(slices.Clone(x.held), func(j *job) bool { return j.left() == 0 })
+}
+
+// save stores all that is held, and lets go of the jobs that are done.
+func (x *index) save() error {
+	open, byID := x.open(), map[string]*job{}
+	x.Open = nil
+	for _, j := range open {
+		x.Open, byID[j.ID] = append(x.Open, j.first()), j
+	}
+	if err := x.store.save(x.state, x.held); err != nil {
+		return fmt.Errorf("%s: %w", storeFile, err)
+	}
+	x.held, x.byID = open, byID
+	return nil
+}
+
+// latest returns the newest jobs that are done.
+func (x *index) latest(count int) ([]*job, error) {
+	done := slices.DeleteFunc(slices.Clone(x.held), func(j *job) bool { return j.left() > 0 })
+	stored := 0
+	err := x.store.back(x.Next, func(j *job) bool {
+		if x.byID[j.ID] == nil {
+			done, stored = append(done, j), stored+1
+		}
+		return stored < count
+	})
+	slices.SortFunc(done, bySubmission)
+	return done[max(len(done)-count, 0):], err
+}
+
+func bySubmission(a, b *job) int { return cmp.Compare(a.first(), b.first()) }
