@@ -9,11 +9,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"reflect"
 	"sync"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/attribution"
+	"github.com/rheostat-sched/rheostat/agent/internal/device"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -45,29 +47,30 @@ type Options struct {
 // Agent is a running agent. It is safe for concurrent use.
 type Agent struct {
 	log     *slog.Logger
-	role    Role
 	epoch   string
 	born    time.Time
 	ledger  *attribution.Ledger
 	leases  *leases
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// timer fires when a sample is due.
-	timer         *time.Timer
-	tasksExpected chan struct{}
+	// readOnly is set for a daemon with no token.
+	readOnly        bool
+	calibrationPath string
+	tasksExpected   chan struct{}
 
-	// sampling guards sampler, and is taken before mu. Reading a source may be slow,
-	// and must not hold up the API.
-	sampling sync.Mutex
-	sampler  sampler
+	// These belong to the goroutine that samples. zones is the most packages and DRAM
+	// that a sample has had.
+	devices *device.Set
+	usage   func() usage
+	zones   int
 
 	mu          sync.Mutex
 	settings    Settings
 	certificate *tls.Certificate
+	schedule    schedule
 	rating      rating
 	history     history
 	advertiser  *advertiser
-	scraped     time.Time
 }
 
 // Start undoes whatever an earlier agent left behind, takes a first sample and
@@ -79,8 +82,7 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 	if o.Sysfs == nil {
 		o.Sysfs = rapl.Dir(s.Sysfs)
 	}
-	a := &Agent{log: o.Log, role: o.Role, epoch: rand.Text(), born: time.Now(), settings: s}
-	a.timer, a.tasksExpected = time.NewTimer(0), make(chan struct{}, 1)
+	a := &Agent{log: o.Log, epoch: rand.Text(), born: time.Now(), settings: s, tasksExpected: make(chan struct{}, 1)}
 	var err error
 	// The limits come first, so that they are restored even if the rest fails.
 	if a.leases, err = openLeases(o, s.stateDir()); err != nil {
@@ -90,13 +92,11 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 		return nil, errors.Join(err, a.leases.close())
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	a.stop = stop
-	// Counters that do not move yet are no reason not to serve.
-	a.sampleSoon(ctx)
+	a.stop, a.schedule = stop, newSchedule()
 	a.running.Go(func() { a.keepSampling(background) })
-	if o.Role == Daemon {
-		a.running.Go(func() { a.watchTasks(background) })
-	}
+	a.running.Go(func() { a.watchTasks(background) })
+	// Counters that do not move yet are no reason not to serve.
+	a.sampleSoon(ctx, minSpacing)
 	if a.advertiser != nil {
 		a.running.Go(func() { a.advertiser.provider.Run(background) })
 	}
@@ -104,33 +104,51 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 }
 
 func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
-	if a.certificate, err = loadCertificate(s); err != nil {
-		return fault.Input(err)
+	if o.Role == Remote {
+		// A scheduler has one of these for each node, and this machine says nothing of theirs.
+		a.history.keep, a.usage = 60, func() usage { return usage{} }
+	} else {
+		a.history.keep, a.usage, a.calibrationPath = 3600, followUsage(), filepath.Join(s.stateDir(), calibrationFile)
 	}
-	mesos, err := mesosClient(s)
-	if err != nil {
-		return fault.Input(err)
-	}
-	if mesos != nil && o.Role == Daemon {
-		if a.advertiser, err = newAdvertiser(mesos, s, a.log); err != nil {
+	tasks := attribution.Config{LocalOnly: true, Warn: func(message string) { a.log.Warn(message) }}
+	if o.Role == Daemon {
+		if err := a.openDaemon(s, &tasks); err != nil {
 			return err
 		}
 	}
-	a.ledger = attribution.New(attribution.Config{
-		LocalOnly: o.Role != Daemon, Mesos: mesos, Warn: func(message string) { a.log.Warn(message) },
-	})
-	if err := a.sampler.open(ctx, s.Metering, o); err != nil {
+	if err := a.rating.loadCalibration(a.calibrationPath); err != nil {
 		return err
 	}
-	a.rating = rating{source: a.sampler.name, rated: a.leases.rated(), quiet: o.Role == Remote}
-	if a.sampler.name == scheduler.SourceModel {
-		a.leases.forbid("its power is estimated, not measured")
+	a.ledger = attribution.New(tasks)
+	a.devices, err = device.Open(ctx, device.Config{Source: scheduler.Source(s.Source), Sysfs: o.Sysfs, PMCD: s.PMCD, Model: a.modelWatts})
+	if err != nil {
+		return err
 	}
-	if o.Role != Remote {
-		err = a.rating.loadCalibration(s.stateDir())
+	a.rating.source, a.rating.rated = a.devices.Source(), a.leases.rated()
+	if a.rating.source == scheduler.SourceModel {
+		a.leases.forbid("its power is estimated, not measured")
 	}
 	a.rating.derive(s)
 	a.checkRange()
+	return nil
+}
+
+// openDaemon adds what serving the network and a Mesos agent takes.
+func (a *Agent) openDaemon(s Settings, tasks *attribution.Config) (err error) {
+	a.readOnly, tasks.LocalOnly = s.Token == "", false
+	if a.certificate, err = loadCertificate(s); err != nil {
+		return fault.Input(err)
+	}
+	if tasks.Mesos, err = mesosClient(s); err != nil {
+		return fault.Input(err)
+	}
+	if tasks.Mesos != nil {
+		a.advertiser, err = newAdvertiser(tasks.Mesos, s, a.log)
+	}
+	// Samples that are far apart would miss the first task.
+	if tasks.Mesos != nil || s.Interval > 1 {
+		a.expectTasks()
+	}
 	return err
 }
 
@@ -146,9 +164,7 @@ func (a *Agent) Close() error {
 	err := a.leases.close()
 	a.stop()
 	a.running.Wait()
-	a.sampling.Lock()
-	defer a.sampling.Unlock()
-	return errors.Join(err, a.sampler.source.close())
+	return errors.Join(err, a.devices.Close())
 }
 
 // Node describes the node as it is now.
@@ -162,7 +178,7 @@ func (a *Agent) node() Node {
 	node := a.rating.node
 	latest := a.history.latest()
 	node.Epoch, node.Seq, node.Gap, node.Now = a.epoch, latest.Seq, latest.Gap, a.clock(time.Now())
-	node.ReadOnly = a.role == Daemon && a.settings.Token == ""
+	node.ReadOnly = a.readOnly
 	a.leases.describe(&node)
 	if node.CanCap && a.settings.MinWatts > 0 {
 		node.MinCap = a.settings.MinWatts
@@ -186,7 +202,10 @@ func (a *Agent) SetCap(_ context.Context, request CapRequest) (Cap, error) {
 func (a *Agent) Release(_ context.Context, claim Claim) error { return a.leases.release(claim) }
 
 // TaskStarted begins to attribute energy to a process and its descendants.
-func (a *Agent) TaskStarted(key string, pid int) { a.ledger.Started(key, pid) }
+func (a *Agent) TaskStarted(key string, pid int) {
+	a.ledger.Started(key, pid)
+	a.expectTasks()
+}
 
 // TaskExited gives the CPU time of that whole tree. The next sample lists the task
 // as ended.
@@ -214,6 +233,9 @@ func (a *Agent) Reload(s Settings) error {
 		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen, advertise_caps and mesos_* take effect only at a restart")
 	}
 	a.settings, a.certificate = next, certificate
+	if next.Interval > 1 {
+		a.expectTasks()
+	}
 	a.leases.recheck()
 	a.rerate()
 	a.checkRange()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
@@ -35,7 +34,7 @@ func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, l
 		return Calibration{}, err
 	}
 	defer a.Close()
-	if a.sampler.name == scheduler.SourceModel {
+	if a.devices.Source() == scheduler.SourceModel {
 		return Calibration{}, errors.New("this machine's power is only estimated, so there is nothing to calibrate; set curve instead")
 	}
 	if a.leases.saved.Originals != nil {
@@ -50,9 +49,9 @@ func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, l
 		return c, err
 	}
 	if c.Max < c.Idle*1.1 {
-		return c, fmt.Errorf("the node drew %v idle and %v under load; stop whatever else runs on it and try again", c.Idle, c.Max)
+		return c, fmt.Errorf("the node drew %v idle and %v under load; stop whatever else runs on it, or give a command that keeps every core busy", c.Idle, c.Max)
 	}
-	return c, writeState(filepath.Join(s.stateDir(), calibrationFile), c)
+	return c, writeState(a.calibrationPath, c)
 }
 
 func (a *Agent) meanUnder(ctx context.Context, length time.Duration, load func(context.Context) error) (units.Watts, error) {
@@ -79,8 +78,7 @@ func (a *Agent) meanOver(ctx context.Context, length time.Duration) (units.Watts
 }
 
 // loadCalibration reads the calibration if it has changed.
-func (r *rating) loadCalibration(dir string) error {
-	path := filepath.Join(dir, calibrationFile)
+func (r *rating) loadCalibration(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		r.calibration, r.calibrated = Calibration{}, time.Time{}

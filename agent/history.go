@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/units"
@@ -10,6 +11,8 @@ const pageSize = 500
 
 // history is the recent samples, and sums over all that there have been.
 type history struct {
+	// keep is the age at which a sample is forgotten.
+	keep    units.Seconds
 	samples []Sample
 	sums
 }
@@ -20,14 +23,16 @@ type sums struct {
 	// unmeasured is the length of all gaps, and lastGap the latest one's reason.
 	unmeasured units.Seconds
 	lastGap    string
+	// lastBlank says why the latest task to end with no joules has none.
+	lastBlank string
 }
 
-// add numbers a sample, and forgets those that are older than keep.
-func (h *history) add(s Sample, keep units.Seconds) {
+// add numbers a sample.
+func (h *history) add(s Sample) {
 	latest := h.latest()
 	s.Seq, s.Total = latest.Seq+1, latest.Total+s.Joules
 	h.samples = append(h.samples, s)
-	for h.samples[0].End < s.End-keep {
+	for h.samples[0].End < s.End-h.keep {
 		h.samples = h.samples[1:]
 	}
 
@@ -35,6 +40,9 @@ func (h *history) add(s Sample, keep units.Seconds) {
 	h.other += s.Other
 	for _, run := range s.Runs {
 		h.tasks += run.Joules
+	}
+	for _, task := range s.Ended {
+		h.lastBlank = cmp.Or(task.Unknown, h.lastBlank)
 	}
 	if h.zones == nil {
 		h.zones = map[string]units.Joules{}

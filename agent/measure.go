@@ -19,8 +19,10 @@ type Measurement struct {
 	Source  scheduler.Source `json:"source"`
 	// Zones has each zone's mean watts. Only packages and DRAM are part of the total.
 	Zones map[string]units.Watts `json:"zones"`
-	// Tasks is the part of Joules that went to tasks, above idle.
-	Tasks units.Joules `json:"-"`
+	// Tasks is the part of Joules that went to tasks, above idle. TasksUnknown, if set,
+	// says why that is not all that they spent.
+	Tasks        units.Joules `json:"-"`
+	TasksUnknown string       `json:"-"`
 }
 
 // Measure returns what the node spends while work runs. It fails if any of that
@@ -31,7 +33,7 @@ func (a *Agent) Measure(ctx context.Context, work func()) (Measurement, error) {
 	after, to := a.mark(ctx)
 	m := Measurement{
 		Joules: to.Total - from.Total, Seconds: to.End - from.End, Source: to.Source,
-		Tasks: after.tasks - before.tasks, Zones: map[string]units.Watts{},
+		Tasks: after.tasks - before.tasks, TasksUnknown: after.lastBlank, Zones: map[string]units.Watts{},
 	}
 	if lost := after.unmeasured - before.unmeasured; lost > 0 {
 		return m, fmt.Errorf("power was unknown for %v of %v: %s", lost, m.Seconds, after.lastGap)
@@ -46,16 +48,16 @@ func (a *Agent) Measure(ctx context.Context, work func()) (Measurement, error) {
 	return m, nil
 }
 
-// mark takes a sample, and returns it with the sums up to its end.
+// mark waits for a sample that reaches the present, and returns it with the sums up to its end.
 func (a *Agent) mark(ctx context.Context) (sums, Sample) {
-	a.sampling.Lock()
-	defer a.sampling.Unlock()
-	for a.sample(ctx); a.sampler.since != a.sampler.tried && wait.For(ctx, 5*time.Millisecond); {
-		a.sample(ctx)
+	for now := a.clock(time.Now()); ; wait.For(ctx, 5*time.Millisecond) {
+		a.sampleSoon(ctx, 0)
+		a.mu.Lock()
+		sums, latest := a.history.sums, a.history.latest()
+		sums.zones = maps.Clone(sums.zones)
+		a.mu.Unlock()
+		if latest.End >= now || ctx.Err() != nil {
+			return sums, latest
+		}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	sums := a.history.sums
-	sums.zones = maps.Clone(sums.zones)
-	return sums, a.history.latest()
 }

@@ -2,83 +2,65 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/attribution"
+	"github.com/rheostat-sched/rheostat/agent/internal/device"
 	"github.com/rheostat-sched/rheostat/rapl"
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// sampler holds the open interval.
-type sampler struct {
-	source source
-	name   scheduler.Source
-	// since is the interval's start, and tried the last attempt to end it.
-	since, tried time.Time
-	usage        usage
-	memory       memory
-}
+// interval is the time that a sample covers.
+type interval struct{ start, end time.Time }
 
-func (s *sampler) open(ctx context.Context, m Metering, o Options) (err error) {
-	s.usage, _ = readUsage()
-	s.source, s.name, err = openSource(ctx, m, o.Sysfs, time.Now())
-	s.since = time.Now()
-	s.tried = s.since
-	return err
-}
+func (i interval) length() units.Seconds { return units.SecondsOf(i.end.Sub(i.start)) }
 
-// sample ends the open interval. The caller holds a.sampling.
+// sample ends the open interval, if the devices can.
 func (a *Agent) sample(ctx context.Context) {
-	a.mu.Lock()
-	curve, idle := a.rating.curve, a.rating.node.Idle
-	watchful := a.settings.MesosAgent != "" || a.settings.Interval > 1
-	a.mu.Unlock()
-	s := &a.sampler
-	var used usage
-	var ram units.MiB
-	var usageErr error
-	if a.role != Remote {
-		used, usageErr = readUsage()
-		ram = s.memory.read()
-	}
-	s.tried = time.Now()
-	i := interval{start: s.since, end: s.tried, load: used.loadSince(s.usage), curve: curve}
-	joules, zones, err := s.source.read(ctx, i)
-	if errors.Is(err, rapl.ErrTooSoon) {
+	reading, ended := a.devices.Read(ctx)
+	if !ended || ctx.Err() != nil {
 		return
 	}
-	if s.name == scheduler.SourceModel {
-		err = usageErr
-	}
-	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: s.name, RAM: ram}
-	sample.CPU = math.Round(max(float64((used.busy-s.usage.busy)/i.length()), 0)*1000) / 1000
+	a.mu.Lock()
+	idle := a.rating.node.Idle
+	a.mu.Unlock()
+	i, used := interval{reading.Start, reading.End}, a.usage()
+	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: a.devices.Source(), CPU: used.cores, RAM: used.ram}
 	var split attribution.Split
-	if err != nil {
-		zones, sample.Gap, split = nil, err.Error(), a.ledger.Gap()
+	if reading.Gap != nil {
+		sample.Gap, split = reading.Gap.Error(), a.ledger.Gap()
 	} else {
-		microjoules := int64(math.Round(float64(joules) * 1e6))
-		sample.measure(fromMicrojoules(microjoules), zones, i.length())
+		microjoules := int64(math.Round(float64(reading.Total()) * 1e6))
+		sample.Joules = fromMicrojoules(microjoules)
+		sample.Watts = sample.Joules.Per(i.length())
 		split = a.ledger.Split(microjoules, i.length(), idle)
 	}
-	if sample.attribute(split); watchful || len(split.Tasks) > 0 {
+	if sample.attribute(split); len(split.Tasks) > 0 {
 		a.expectTasks()
 	}
+	zones := raplZones(reading)
+	for _, e := range reading.Domains {
+		if e.Name != "" {
+			sample.Zones = append(sample.Zones, ZoneShare{Name: e.Name, Joules: e.Joules})
+		}
+	}
 	sample.Cap, sample.Throttled = a.leases.observe(zones, i)
-	s.since, s.usage = i.end, used
-	a.record(sample, zones, i.load)
+	a.record(sample, zones, used.load)
 }
 
-func (s *Sample) measure(joules units.Joules, zones []rapl.Energy, length units.Seconds) {
-	s.Joules, s.Watts = joules, joules.Per(length)
-	s.Zones = make([]ZoneShare, len(zones))
-	for i, zone := range zones {
-		s.Zones[i] = ZoneShare{Name: zone.Zone, Joules: zone.Joules}
+// raplZones returns the packages and DRAM of a reading, or nil if it has none.
+func raplZones(reading device.Reading) (zones []rapl.Energy) {
+	for _, e := range reading.Domains {
+		if kind := rapl.Kind(e.Kind); kind.Counted() {
+			zones = append(zones, rapl.Energy{Zone: e.Name, Kind: kind, Joules: e.Joules})
+		}
 	}
+	return zones
 }
+
+func fromMicrojoules(n int64) units.Joules { return units.Joules(n) / 1e6 }
 
 // attribute keeps running tasks only as a sum for each run, so that an hour of
 // samples stays small however many tasks there are.
@@ -110,16 +92,22 @@ func (a *Agent) record(sample Sample, zones []rapl.Energy, load float64) {
 	} else if sample.Gap == "" && wasGap {
 		a.log.Info("power is measured again")
 	}
-	keep := units.Seconds(3600)
-	if a.role == Remote {
-		keep = 60
+	a.history.add(sample)
+	if len(zones) > a.zones {
+		// What the node drew with fewer zones says nothing of its idle power.
+		a.zones, a.rating.lowest, a.rating.last = len(zones), 0, 0
 	}
-	a.history.add(sample, keep)
+	a.rating.rated = a.leases.rated()
 	a.rating.observe(sample, zones, load)
-	if a.role == Daemon {
-		if err := a.rating.loadCalibration(a.settings.stateDir()); err != nil {
-			a.log.Warn("the new calibration is ignored", "reason", err)
-		}
+	if err := a.rating.loadCalibration(a.calibrationPath); err != nil {
+		a.log.Warn("the new calibration is ignored", "reason", err)
 	}
 	a.rerate()
+}
+
+// modelWatts is the model's power at a load, under the settings in force.
+func (a *Agent) modelWatts(load float64) units.Watts {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.rating.curve.at(load)
 }

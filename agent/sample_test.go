@@ -2,12 +2,15 @@ package agent_test
 
 import (
 	"context"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
+	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -54,6 +57,64 @@ func TestAGapHasAReasonAndNoFigure(t *testing.T) {
 		}
 		if gaps != 1 {
 			t.Errorf("there are %d gaps", gaps)
+		}
+	})
+}
+
+// slowFS delays the reads of one package's counter.
+type slowFS struct {
+	rapl.FS
+	delay *atomic.Int64
+}
+
+func (s slowFS) Read(path string) (string, error) {
+	if strings.HasSuffix(path, ":1/energy_uj") {
+		time.Sleep(time.Duration(s.delay.Swap(0)))
+	}
+	return s.FS.Read(path)
+}
+
+func TestASlowMeterMakesNoSpikeAndHoldsUpNoCaller(t *testing.T) {
+	for delay, wantGaps := range map[time.Duration]bool{300 * time.Millisecond: false, 2 * time.Second: false, 20 * time.Second: true} {
+		inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
+			r.machine.SetDemand(70, 10)
+			fsys := slowFS{r.machine, new(atomic.Int64)}
+			var err error
+			if r.Agent, err = agent.Start(t.Context(), r.settings, agent.Options{Role: agent.Observer, Sysfs: fsys}); err != nil {
+				t.Fatal(err)
+			}
+			defer r.Close()
+			time.Sleep(2500 * time.Millisecond)
+			fsys.delay.Store(int64(delay))
+			for range 3 {
+				asked := time.Now()
+				if _, err := r.Samples(t.Context(), 0, true); err != nil || time.Since(asked) > 2*time.Second {
+					t.Errorf("a fresh page took %v: %v", time.Since(asked), err)
+				}
+			}
+			time.Sleep(30 * time.Second)
+			samples, gaps := r.allSamples(), false
+			for i, s := range samples {
+				if gaps = gaps || s.Gap != ""; s.Gap == "" && !near(s.Watts, 80) || i > 0 && s.Start != samples[i-1].End {
+					t.Errorf("a read of %v gave %+v", delay, s)
+				}
+			}
+			if gaps != wantGaps || r.node().Gap != "" {
+				t.Errorf("after a read of %v, gaps is %t and the node is %+v", delay, gaps, r.node())
+			}
+		})
+	}
+}
+
+func TestALatePackageRaisesPowerAndIdle(t *testing.T) {
+	inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
+		plug := r.machine.Unplug("package-1")
+		r.start()
+		time.Sleep(5 * time.Second)
+		plug()
+		time.Sleep(5 * time.Second)
+		if samples := r.allSamples(); !near(samples[len(samples)-1].Watts, 48) || r.node().Idle < 28 {
+			t.Errorf("the node is %+v, and its last sample %+v", r.node(), samples[len(samples)-1])
 		}
 	})
 }

@@ -6,9 +6,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -36,10 +38,15 @@ func Listen(s Settings) (net.Listener, error) {
 		return nil, fault.Inputf("listen: an agent with no token serves only loopback, not %q; give it --token-file", s.Listen)
 	}
 	listener, err := net.Listen("tcp", address.String())
-	if err != nil {
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%w; if another agent runs here, stop it or choose another --listen", err)
+	case errors.Is(err, syscall.EADDRNOTAVAIL):
+		return nil, fault.Inputf("%w; give --listen one of this machine's addresses", err)
+	case errors.Is(err, syscall.EACCES):
+		return nil, fmt.Errorf("%w; run as root, or give --listen a port above 1023", err)
 	}
-	return listener, nil
+	return listener, err
 }
 
 // Serve answers the API on a listener until ctx ends.
@@ -74,7 +81,9 @@ func loadCertificate(s Settings) (*tls.Certificate, error) {
 		return nil, nil
 	}
 	certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
-	if err != nil {
+	if _, unread := errors.AsType[*fs.PathError](err); unread {
+		return nil, fmt.Errorf("cert_file or key_file cannot be read: %w", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cert_file %s and key_file %s must be a matching pair in PEM form: %w", s.CertFile, s.KeyFile, err)
 	}
 	return &certificate, nil

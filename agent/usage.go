@@ -1,52 +1,37 @@
 package agent
 
 import (
-	"errors"
-	"fmt"
+	"math"
 
-	"github.com/shirou/gopsutil/v3/cpu"
 	"github.com/shirou/gopsutil/v3/mem"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/device"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// usage is the CPU time that this machine has had since it booted.
+// usage is what a machine used in a sample.
 type usage struct {
-	busy, all units.Seconds
+	// load is the busy share of all processors, from 0 to 1.
+	load, cores float64
+	ram         units.MiB
 }
 
-func readUsage() (usage, error) {
-	times, err := cpu.Times(false)
-	if err != nil || len(times) == 0 {
-		return usage{}, fmt.Errorf("CPU use cannot be read: %w", errors.Join(err, errors.ErrUnsupported))
-	}
-	t := times[0]
-	// Guest time is already part of User, and stolen time ran nothing of ours.
-	busy := t.User + t.Nice + t.System + t.Irq + t.Softirq
-	return usage{busy: units.Seconds(busy), all: units.Seconds(busy + t.Idle + t.Iowait + t.Steal)}, nil
-}
-
-// memory is the memory that this machine uses. Reading it costs as much as all the
-// energy counters do, so it is done at every few samples.
-type memory struct {
-	used  units.MiB
-	asked int
-}
-
-func (m *memory) read() units.MiB {
-	const period = 5
-	if m.asked++; m.asked%period == 1 {
-		if stat, err := mem.VirtualMemory(); err == nil {
-			m.used = units.MiB(stat.Used >> 20)
+// followUsage returns a function that gives this machine's usage since its last call.
+func followUsage() func() usage {
+	// Reading the memory costs as much as all the energy counters do.
+	const memoryPeriod = 5
+	var used usage
+	var calls int
+	before, _ := device.ReadUsage() // What cannot be read shows as 0.
+	return func() usage {
+		now, _ := device.ReadUsage()
+		used.load, used.cores = now.LoadSince(before), math.Round(now.CoresSince(before)*1000)/1000
+		if calls%memoryPeriod == 0 {
+			if stat, err := mem.VirtualMemory(); err == nil {
+				used.ram = units.MiB(stat.Used >> 20)
+			}
 		}
+		before, calls = now, calls+1
+		return used
 	}
-	return m.used
-}
-
-// loadSince returns the busy share of all processors, from 0 to 1.
-func (u usage) loadSince(before usage) float64 {
-	if u.all <= before.all {
-		return 0
-	}
-	return min(max(float64((u.busy-before.busy)/(u.all-before.all)), 0), 1)
 }

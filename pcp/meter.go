@@ -3,10 +3,14 @@
 package pcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/pcp/internal/pmcd"
@@ -28,9 +32,7 @@ type Reading struct {
 	// Start and End are on this machine's clock. The time between them is the
 	// node's own measure of the interval, as far as that agrees with this clock.
 	Start, End time.Time
-	// Microjoules is the energy of the packages and their DRAM.
-	Microjoules int64
-	// Zones are the parts of that sum.
+	// Zones are the packages and their DRAM.
 	Zones []Zone
 	// Gap, if not empty, is why the energy is not known. Values still holds.
 	Gap string
@@ -75,10 +77,14 @@ type Meter struct {
 	// rapl is nil, and problem says why, when power is wanted but cannot be read.
 	rapl    *raplMeter
 	problem error
+	// domains and zones are the kinds and the number of counters that the node has had.
 	domains []string
+	zones   int
 
 	// end is when the last reading ended, and stamp that time on the node's clock.
 	end, stamp time.Time
+	// sent and received are the ends of the last fetch.
+	sent, received time.Time
 }
 
 // Dial connects to the pmcd at HOST:PORT and takes a first reading. If power is
@@ -106,11 +112,33 @@ func (m *Meter) Read(ctx context.Context) (Reading, error) {
 	reading, err := m.read(ctx)
 	if err != nil {
 		m.Close()
-		return Reading{}, fmt.Errorf("no answer from pmcd at %s (it must be running, without PMCD_LOCAL=1, "+
-			"and its [access] section must allow this host): %w", m.address, err)
+		return Reading{}, fmt.Errorf("no answer from pmcd at %s: %w%s", m.address, err, remedy(err))
 	}
 	return reading, nil
 }
+
+// remedy returns what mends a failed exchange, to follow its error, or nothing if that is not known.
+func remedy(err error) string {
+	failed, ok := errors.AsType[*net.OpError](err)
+	dialling := ok && failed.Op == "dial"
+	switch {
+	case errors.Is(err, context.Canceled):
+		return ""
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "; start pmcd there, without PMCD_LOCAL=1 if that is another host"
+	case dialling:
+		return "; check the address, and that no firewall is in the way"
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return "; it took the connection, so it or one of its agents hangs: see pmcd.log, and restart it"
+	case errors.Is(err, pmcd.Denied):
+		return "; the [access] section of pmcd.conf must allow this host"
+	}
+	return ""
+}
+
+// LastRead returns when the last reading ended, and how long its fetch took. pmcd
+// stamps a result when its slowest agent has answered, so a counter may be that much older.
+func (m *Meter) LastRead() (at time.Time, took time.Duration) { return m.end, m.received.Sub(m.sent) }
 
 func (m *Meter) read(ctx context.Context) (Reading, error) {
 	if err := m.prepare(ctx); err != nil {
@@ -121,7 +149,11 @@ func (m *Meter) read(ctx context.Context) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	reading := m.interval(result.Time, sent, m.now())
+	received := m.now()
+	// A slow fetch must not make a counter seem to have jumped.
+	longest := received.Sub(cmp.Or(m.sent, sent)).Seconds()
+	m.sent, m.received = sent, received
+	reading := m.interval(result.Time, sent, received)
 	if result.AgentsChanged {
 		reading.Gap = "a PCP agent was started or stopped"
 		return reading, m.Close()
@@ -132,7 +164,7 @@ func (m *Meter) read(ctx context.Context) (Reading, error) {
 			return Reading{}, err
 		}
 	}
-	m.addEnergy(&reading, result, elapsed)
+	m.addEnergy(&reading, result, longest)
 	return reading, nil
 }
 
@@ -161,6 +193,12 @@ func (m *Meter) prepare(ctx context.Context) error {
 		m.domains = m.rapl.domains()
 	} else if now := m.rapl.domains(); !slices.Equal(now, m.domains) {
 		m.rapl, m.problem = nil, fmt.Errorf("PCP measured the domains %v, and now measures %v", m.domains, now)
+		return nil
+	}
+	if now := len(m.rapl.counters); now < m.zones {
+		m.rapl, m.problem = nil, fmt.Errorf("PCP measured %d zones, and now measures only %d", m.zones, now)
+	} else {
+		m.zones = now
 	}
 	return nil
 }
@@ -206,13 +244,12 @@ func (m *Meter) addEnergy(reading *Reading, result pmcd.Result, elapsed float64)
 		reading.Gap = "power is not read from PCP"
 	case m.rapl == nil:
 		reading.Gap = m.problem.Error()
+	case len(result.Values[m.rapl.counters[0].metric]) > m.rapl.instances:
+		m.rapl, reading.Gap = nil, "a new counter has appeared"
 	case !m.rapl.repeatsAgree(result):
 		m.rapl, reading.Gap = nil, "CPUs that seemed to share a package's counter do not"
 	default:
 		reading.Zones, reading.Gap = m.rapl.advance(result, elapsed)
-	}
-	for _, zone := range reading.Zones {
-		reading.Microjoules += zone.Microjoules
 	}
 }
 

@@ -158,6 +158,11 @@ func TestChangesOnTheNodeAreGaps(t *testing.T) {
 		{"package-0=990", time.Second, false, "now measures [package]"},
 		{"package-0=1010 dram=12", time.Second, false, "only once"},
 		{"package-0=1030 dram=13", time.Second, false, "20 1"},
+		{"0-package-0=1050 0-dram=14 1-package-1=5", time.Second, false, "new counter"},
+		{"0-package-0=1070 0-dram=15 1-package-1=35", time.Second, false, "only once"},
+		{"0-package-0=1090 0-dram=16 1-package-1=65", time.Second, false, "20 1 30"},
+		{"0-package-0=1110 0-dram=17", time.Second, true, "started or stopped"},
+		{"0-package-0=1130 0-dram=18", time.Second, false, "now measures only 2"},
 	} {
 		n.set(denki, step.counters).changed = step.restart
 		if got := joules(n.read(t, m, step.after)); !strings.Contains(got, step.want) {

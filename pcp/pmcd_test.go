@@ -14,6 +14,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/testkit/pcptest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/pcp"
 )
 
@@ -73,7 +74,7 @@ func TestDenkiUnderEachOfItsNames(t *testing.T) {
 			node.set("1008", "2001", "3006", "4002")
 			got := readAfter(t, meter)
 			want := []pcp.Zone{{"package-0", 8e6}, {"package-0/dram", 1e6}, {"package-1", 6e6}, {"package-1/dram", 2e6}}
-			if !slices.Equal(got.Zones, want) || got.Microjoules != 17e6 || got.Gap != "" {
+			if !slices.Equal(got.Zones, want) || got.Gap != "" {
 				t.Errorf("read %+v, want 17 J in %v", got, want)
 			}
 			if domains := meter.Domains(); !slices.Equal(domains, []string{"package", "dram"}) {
@@ -130,7 +131,7 @@ func TestUnreadableCounters(t *testing.T) {
 	meter := dial(t, daemon, pcp.Options{Power: true})
 	node.set("1008", "2001")
 	os.Remove(node.file(2))
-	if got := readAfter(t, meter); !strings.Contains(got.Gap, "package-1 has not moved") || got.Microjoules != 0 {
+	if got := readAfter(t, meter); !strings.Contains(got.Gap, "package-1 has not moved") || got.Zones != nil {
 		t.Errorf("a counter that repeats its last value gave %+v", got)
 	}
 }
@@ -153,8 +154,8 @@ func TestPmcdRestarts(t *testing.T) {
 		t.Errorf("the first reading is %+v, want a gap and no rate", first)
 	}
 	node.set("1505", "2101", "3505", "4101")
-	if got := readAfter(t, meter); got.Microjoules != 12e6 || len(got.Values) != 2 || got.Start != first.End {
-		t.Errorf("the second reading is %+v, want 12 J and a rate from %v", got, first.End)
+	if got := readAfter(t, meter); len(got.Zones) != 4 || got.Zones[0].Microjoules != 5e6 || len(got.Values) != 2 || got.Start != first.End {
+		t.Errorf("the second reading is %+v, want 5 J in package 0 and a rate from %v", got, first.End)
 	}
 }
 
@@ -219,7 +220,8 @@ func TestNodesThatCannotBeMeasured(t *testing.T) {
 	}{
 		{pcptest.Start(t, pcptest.Options{}).Addr, time.Minute, "no RAPL metrics: install"},
 		{pcptest.Start(t, pcptest.Options{Access: "disallow * : all;"}).Addr, time.Minute, "[access] section"},
-		{silent.Addr().String(), 50 * time.Millisecond, "no answer from pmcd"},
+		{silent.Addr().String(), time.Second, "hangs"},
+		{testenv.FreeAddress(t), time.Minute, "start pmcd"},
 		{web.Listener.Addr().String(), 50 * time.Millisecond, "no answer from pmcd"},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), test.patience)

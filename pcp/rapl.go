@@ -85,8 +85,11 @@ func findRAPL(ctx context.Context, d daemon) (*raplMeter, error) {
 			continue
 		}
 		meter, err := source.plan(ctx, d, source, packages)
-		if !errors.As(err, new(unfit)) {
-			return meter, err
+		if err == nil {
+			meter.instances = len(packages.values)
+			return meter, nil
+		} else if !errors.As(err, new(unfit)) {
+			return nil, err
 		}
 		reasons = append(reasons, source.metric+" "+err.Error())
 	}
@@ -99,6 +102,8 @@ func findRAPL(ctx context.Context, d daemon) (*raplMeter, error) {
 // raplMeter turns the counters of a node's packages and DRAM into energy.
 type raplMeter struct {
 	counters []*counter
+	// instances is how many the packages' metric had when the counters were picked.
+	instances int
 	// repeats are pairs of instances that were taken to be one counter.
 	repeats [][2]uint32
 }

@@ -14,11 +14,14 @@ import (
 // interval stays open, and the next reading covers it.
 var ErrTooSoon = errors.New("the energy counters have not moved yet")
 
-var errUnmoved = errors.New("its counter is stuck")
+var errUnmoved = errors.New("its counter is stuck; check that the BIOS has RAPL on, and reload intel_rapl_msr")
 
 // stuckAfter is how long a counter may stand still. Hardware moves it every
 // millisecond, but a hypervisor that passes it on may be far slower.
 const stuckAfter = 900 * time.Millisecond
+
+// shortestLap is the least range of any known counter, in microjoules: AMD's.
+const shortestLap = 65_532_610_987
 
 // Energy is what one zone spent in an interval.
 type Energy struct {
@@ -43,7 +46,10 @@ func Total(zones []Energy) units.Joules {
 type Meter struct {
 	fsys     FS
 	counters []counter
-	since    time.Time
+	// listed is the directory of zones as it was when they were last looked for.
+	listed []string
+	// The last read of the counters lay between began and ended.
+	began, ended time.Time
 }
 
 // counter is a zone with its count at the start of the open interval.
@@ -55,35 +61,50 @@ type counter struct {
 	moved bool
 }
 
-// NewMeter finds the zones and starts the first interval at now. Its errors are
-// those of [Zones].
-func NewMeter(fsys FS, now time.Time) (*Meter, error) {
+// NewMeter finds the zones and starts the first interval. Its errors are those of [Zones].
+func NewMeter(fsys FS) (*Meter, error) {
+	m := &Meter{fsys: fsys}
+	m.listed, _ = fsys.List(classDir) // Zones says what is wrong.
 	zones, err := Zones(fsys)
 	if err != nil {
 		return nil, err
 	}
-	m := &Meter{fsys: fsys, since: now}
+	m.began = time.Now()
 	for _, zone := range zones {
 		c := counter{Zone: zone}.reread()
-		if c.fault != nil && zone.Kind.Counted() {
-			return nil, fmt.Errorf("%w (%w)", ErrUnreadable, c.fault)
+		if fault := cmp.Or(c.fault, zone.lapDenied); fault != nil && zone.Kind.Counted() {
+			return nil, fmt.Errorf("%w: %w", ErrUnreadable, fault)
 		}
 		m.counters = append(m.counters, c)
 	}
+	m.ended = time.Now()
 	return m, nil
 }
 
-// Read returns each zone's energy since the last call, and starts the next
-// interval at now. Any error but [ErrTooSoon] makes the interval a gap, and says
-// why. A faulty zone that is not part of the total is merely left out.
-func (m *Meter) Read(now time.Time) ([]Energy, error) {
-	elapsed := now.Sub(m.since)
-	next := make([]counter, len(m.counters))
+// LastRead returns the middle of the read that started the open interval, and its length.
+func (m *Meter) LastRead() (at time.Time, took time.Duration) {
+	took = m.ended.Sub(m.began)
+	return m.began.Add(took / 2), took
+}
+
+// Read returns each zone's energy since the last read, and starts the next
+// interval. Any error but [ErrTooSoon] makes the interval a gap, and says why. A
+// faulty zone that is not part of the total is merely left out.
+func (m *Meter) Read() ([]Energy, error) {
+	if listed, err := m.fsys.List(classDir); err == nil && !slices.Equal(listed, m.listed) && m.rescan() {
+		m.listed = listed
+	}
+	began, next := time.Now(), make([]counter, len(m.counters))
+	for i, before := range m.counters {
+		next[i] = before.reread()
+	}
+	ended := time.Now()
+	// A slow read must make a counter seem neither stuck nor too fast.
+	shortest, longest := began.Sub(m.ended), units.SecondsOf(ended.Sub(m.began))
 	energies := make([]Energy, 0, len(m.counters))
 	var gap error
 	for i, before := range m.counters {
-		next[i] = before.reread()
-		joules, err := next[i].since(before, units.SecondsOf(elapsed))
+		joules, err := next[i].since(before, longest)
 		switch {
 		case err == nil:
 			energies = append(energies, Energy{Zone: before.Name, Kind: before.Kind, Joules: joules})
@@ -93,7 +114,7 @@ func (m *Meter) Read(now time.Time) ([]Energy, error) {
 		case errors.Is(err, errUnmoved) && before.Kind == DRAM && !before.moved:
 			// Some boards list a DRAM zone that they never feed.
 			continue
-		case errors.Is(err, errUnmoved) && elapsed < stuckAfter && before.fault == nil:
+		case errors.Is(err, errUnmoved) && shortest < stuckAfter && before.fault == nil:
 			return nil, ErrTooSoon
 		case errors.Is(err, errUnmoved):
 			// Nobody knows when it starts again, so that interval is lost as well.
@@ -101,7 +122,7 @@ func (m *Meter) Read(now time.Time) ([]Energy, error) {
 		}
 		gap = cmp.Or(gap, fmt.Errorf("%s: %w", before.Name, err))
 	}
-	m.counters, m.since = next, now
+	m.counters, m.began, m.ended = next, began, ended
 	if gap != nil {
 		m.rescan()
 		return nil, gap
@@ -115,7 +136,7 @@ func (c counter) reread() counter {
 	}
 	count, err := readNumber(c.fsys, c.dir+"/energy_uj")
 	c.moved = c.moved || (err == nil && c.count != 0 && count != c.count)
-	c.count, c.fault = count, err
+	c.count, c.fault = count, withRemedy(err)
 	return c
 }
 
@@ -131,13 +152,13 @@ func (c counter) since(before counter, elapsed units.Seconds) (units.Joules, err
 	}
 	// A counter that moves in steps can put a whole step into a very short interval.
 	most := c.mostWatts().Over(max(elapsed, 0.25))
-	if c.lap != 0 && most > units.Joules(c.lap)/1e6 {
+	if most > units.Joules(cmp.Or(c.lap, shortestLap))/1e6 {
 		return 0, fmt.Errorf("its counter went unread for %v, in which it may have wrapped twice", elapsed)
 	}
 	microjoules := c.count - before.count
 	if c.count < before.count {
 		if c.lap < before.count {
-			return 0, errors.New("its counter wrapped or was reset, and its range is unknown")
+			return 0, cmp.Or(c.lapDenied, errors.New("its counter wrapped or was reset, and its range is unknown: "+rangeFile+" does not give it"))
 		}
 		microjoules += c.lap
 	}
@@ -158,8 +179,12 @@ func (z Zone) mostWatts() units.Watts {
 
 // rescan follows zones that have moved to another index, and takes in new ones.
 // A zone that is gone stays a fault, since a total without it would be too low.
-func (m *Meter) rescan() {
-	zones, _ := Zones(m.fsys)
+// It reports whether the zones could be listed.
+func (m *Meter) rescan() bool {
+	zones, err := Zones(m.fsys)
+	if err != nil && !errors.Is(err, ErrAbsent) {
+		return false
+	}
 	for i := range m.counters {
 		c := &m.counters[i]
 		at := slices.IndexFunc(zones, func(z Zone) bool { return z.Name == c.Name })
@@ -176,4 +201,5 @@ func (m *Meter) rescan() {
 	for _, zone := range zones {
 		m.counters = append(m.counters, counter{Zone: zone, fault: errors.New("the zone has only just appeared")})
 	}
+	return true
 }

@@ -2,6 +2,7 @@ package rapl_test
 
 import (
 	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -17,7 +18,7 @@ import (
 
 func newMeter(t *testing.T, fsys rapl.FS) *rapl.Meter {
 	t.Helper()
-	meter, err := rapl.NewMeter(fsys, time.Now())
+	meter, err := rapl.NewMeter(fsys)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +27,7 @@ func newMeter(t *testing.T, fsys rapl.FS) *rapl.Meter {
 
 func readAfter(meter *rapl.Meter, d time.Duration) ([]rapl.Energy, error) {
 	time.Sleep(d)
-	return meter.Read(time.Now())
+	return meter.Read()
 }
 
 func TestEveryLayoutAddsUpThroughItsWraps(t *testing.T) {
@@ -134,6 +135,11 @@ func TestAWrapWithNoRangeIsAGap(t *testing.T) {
 		if _, err := readAfter(newMeter(t, machine), 3*time.Second); err == nil || !strings.Contains(err.Error(), "range is unknown") {
 			t.Errorf("got %v", err)
 		}
+		meter := newMeter(t, machine)
+		machine.SetDemand(2, 1)
+		if _, err := readAfter(meter, 2*time.Minute); err == nil || !strings.Contains(err.Error(), "wrapped twice") {
+			t.Errorf("a long wait gave %v", err)
+		}
 	})
 }
 
@@ -142,10 +148,56 @@ func TestEachObstacleHasItsOwnError(t *testing.T) {
 	denied.Deny(true)
 	hidden.Hide()
 	for want, fsys := range map[error]rapl.FS{rapl.ErrAbsent: rapl.Dir(t.TempDir()), rapl.ErrUnreadable: denied, rapl.ErrHidden: hidden} {
-		if _, err := rapl.NewMeter(fsys, time.Now()); !errors.Is(err, want) {
+		if _, err := rapl.NewMeter(fsys); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
+}
+
+// refusing is a tree in which every file of some name fails to be read.
+type refusing struct {
+	rapl.FS
+	file string
+	err  error
+}
+
+func (r refusing) Read(path string) (string, error) {
+	if filepath.Base(path) == r.file {
+		return "", &fs.PathError{Op: "open", Path: "/host/sys/" + path, Err: r.err}
+	}
+	return r.FS.Read(path)
+}
+
+func TestARemedyFitsItsCause(t *testing.T) {
+	const chmod = "chmod a+r /host/sys/class/powercap/intel-rapl:*/energy_uj /host/sys/class/powercap/intel-rapl:*/max_energy_range_uj"
+	machine := fakesys.New(t, fakesys.Xeon)
+	for fsys, want := range map[refusing]bool{
+		{machine, "energy_uj", fs.ErrPermission}:           true,
+		{machine, "max_energy_range_uj", fs.ErrPermission}: true,
+		{machine, "energy_uj", fs.ErrInvalid}:              false,
+	} {
+		_, err := rapl.NewMeter(fsys)
+		if !errors.Is(err, rapl.ErrUnreadable) || !strings.Contains(err.Error(), ":0/"+fsys.file) || strings.Contains(err.Error(), chmod) != want {
+			t.Errorf("%v for %s gave %v", fsys.err, fsys.file, err)
+		}
+	}
+}
+
+func TestAPackageThatComesOnlineIsCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		machine := fakesys.New(t, fakesys.Xeon)
+		machine.SetDemand(120, 20)
+		plug := machine.Unplug("package-1")
+		meter := newMeter(t, machine)
+		for second, want := range []units.Joules{70, 0, 140, 140} {
+			if second == 1 {
+				plug()
+			}
+			if zones, err := readAfter(meter, time.Second); math.Abs(float64(rapl.Total(zones)-want)) > 0.001 || (err != nil) != (want == 0) {
+				t.Errorf("second %d reads %v, %v; want %v", second, rapl.Total(zones), err, want)
+			}
+		}
+	})
 }
 
 func firstZone(t *testing.T, fsys rapl.FS) rapl.Zone {

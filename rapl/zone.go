@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +13,10 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const classDir = "class/powercap"
+const (
+	classDir  = "class/powercap"
+	rangeFile = "max_energy_range_uj"
+)
 
 // The reasons why a machine's power cannot be read. Each has another remedy.
 var (
@@ -19,9 +24,22 @@ var (
 		"virtual machines have none")
 	ErrHidden = errors.New("the RAPL zones are listed but hidden, as in a container: mount the host's /sys " +
 		"there (-v /sys:/host/sys) and use that as the sysfs directory")
-	ErrUnreadable = errors.New("the RAPL counters cannot be read: run as root, or grant access until the next boot with " +
-		"'sudo chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj'")
+	ErrUnreadable = errors.New("the RAPL counters cannot be read")
 )
+
+// withRemedy adds to the error of reading an energy file what mends it, where that is known.
+func withRemedy(err error) error {
+	denied, ok := errors.AsType[*fs.PathError](err)
+	if !ok || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	remedy := "run as root, or"
+	if os.Geteuid() == 0 {
+		remedy = "root is refused too, as in a rootless container, so on the host"
+	}
+	zones := filepath.Dir(filepath.Dir(denied.Path)) + "/intel-rapl:*/"
+	return fmt.Errorf("%w; %s grant access until the next boot with 'sudo chmod a+r %senergy_uj %s'", err, remedy, zones, zones+rangeFile)
+}
 
 // Kind is the part of a machine that a zone measures.
 type Kind string
@@ -51,8 +69,10 @@ type Zone struct {
 
 	fsys FS
 	dir  string
-	// lap is the count of microjoules after which the counter wraps, or 0.
-	lap uint64
+	// lap is the count of microjoules after which the counter wraps, or 0. lapDenied is
+	// set if that is for want of permission.
+	lap       uint64
+	lapDenied error
 	// constraint starts the paths of the long-term limit's files, if there is one.
 	constraint string
 }
@@ -70,7 +90,7 @@ func Zones(fsys FS) ([]Zone, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrAbsent
 	} else if err != nil {
-		return nil, fmt.Errorf("%w (%w)", ErrUnreadable, err)
+		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
 	var zones []Zone
 	names := map[string]string{}
@@ -84,7 +104,7 @@ func Zones(fsys FS) ([]Zone, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%w (%w)", ErrHidden, err)
 		} else if err != nil {
-			return nil, fmt.Errorf("%w (%w)", ErrUnreadable, err)
+			return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 		}
 		if parent := parts[1]; parent != entry {
 			name = names[parent] + "/" + name
@@ -113,7 +133,11 @@ func kindOf(name string) Kind {
 }
 
 func describe(fsys FS, dir, name string, kind Kind) Zone {
-	zone := Zone{Name: name, Kind: kind, fsys: fsys, dir: dir, lap: readOptional(fsys, dir+"/max_energy_range_uj")}
+	zone := Zone{Name: name, Kind: kind, fsys: fsys, dir: dir}
+	var err error
+	if zone.lap, err = readNumber(fsys, dir+"/"+rangeFile); errors.Is(err, fs.ErrPermission) {
+		zone.lapDenied = withRemedy(err)
+	}
 	const mostConstraints = 4
 	for i := range mostConstraints {
 		constraint := fmt.Sprintf("%s/constraint_%d_", dir, i)

@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,6 +18,7 @@ import (
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -52,6 +56,26 @@ func load(cmd *cobra.Command) (agent.Settings, error) {
 	return s, nil
 }
 
+// start starts an agent for a command that can make do with an estimate.
+func start(ctx context.Context, s agent.Settings, o agent.Options) (*agent.Agent, error) {
+	a, err := agent.Start(ctx, s, o)
+	if errors.Is(err, rapl.ErrAbsent) || errors.Is(err, rapl.ErrHidden) || errors.Is(err, rapl.ErrUnreadable) {
+		return nil, fmt.Errorf("%w; for an estimate instead, use --source model", err)
+	}
+	return a, err
+}
+
+// limitRuntime keeps the runtime from waking every core of a large node, and its
+// heap from doubling, unless the environment says otherwise.
+func limitRuntime() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
+}
+
 func untilStopped(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
 }
@@ -69,14 +93,14 @@ func serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	beFrugal()
+	limitRuntime()
 	listener, err := agent.Listen(s)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	a, err := agent.Start(ctx, s, agent.Options{Log: log})
+	a, err := start(ctx, s, agent.Options{Log: log})
 	if err != nil {
 		return err
 	}

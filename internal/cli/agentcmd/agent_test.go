@@ -141,7 +141,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"measure --source model -- false", "exit status 1", 1},
 		{"measure --source rapl --sysfs " + t.TempDir(), "modprobe", 1},
 		{"measure --sysfs " + hidden.Dir(), "container", 1},
-		{"measure --sysfs " + unreadable.Dir(), "chmod", 1},
+		{"measure --sysfs " + unreadable.Dir(), "energy_uj holds", 1},
 		{"measure --for 0.1 --sysfs " + fakesys.New(t, fakesys.Xeon).Dir(), "stuck", 1},
 		{"agent calibrate --source model", "only estimated", 1},
 		{"agent resources --sysfs " + fakesys.New(t, fakesys.Epyc).Animate().Dir(), "calibrate", 1},

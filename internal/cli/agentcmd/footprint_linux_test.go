@@ -97,8 +97,7 @@ func compare(b *testing.B, subjects ...subject) {
 	}
 	for _, s := range subjects {
 		b.ReportMetric(100*float64(s.cpu()-before[s.name])/float64(time.Since(start)), s.name+"-%core")
-		b.ReportMetric(s.memory("VmRSS"), s.name+"-MiB")
-		b.ReportMetric(s.memory("VmHWM"), s.name+"-peak-MiB")
+		b.ReportMetric(s.resident(), s.name+"-MiB")
 	}
 }
 
@@ -127,8 +126,8 @@ func (s subject) cpu() (total time.Duration) {
 	return total
 }
 
-func (s subject) memory(field string) float64 {
+func (s subject) resident() float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
-	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 	return kib / 1024
 }

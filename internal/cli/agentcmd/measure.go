@@ -72,7 +72,7 @@ func measure(cmd *cobra.Command, args []string) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	a, err := agent.Start(ctx, s, agent.Options{Role: agent.Observer})
+	a, err := start(ctx, s, agent.Options{Role: agent.Observer})
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func resources() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a, err := agent.Start(cmd.Context(), s, agent.Options{Role: agent.Observer})
+			a, err := start(cmd.Context(), s, agent.Options{Role: agent.Observer})
 			if err != nil {
 				return err
 			}

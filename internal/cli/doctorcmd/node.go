@@ -29,8 +29,10 @@ func checkNode(ctx context.Context, c *chart, settings configs.Run, runsTasks bo
 		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts,
 	}
 	switch zones, err := rapl.Zones(rapl.Dir(local.Sysfs)); {
-	case err != nil && !runsTasks:
+	case errors.Is(err, rapl.ErrAbsent) && !runsTasks:
 		c.note("zones", "no RAPL here, which matters only if tasks run here")
+	case err != nil && !runsTasks:
+		c.note("zones", "%v. That matters only if tasks run here", err)
 	case err != nil:
 		c.warn("zones", "%v. A local run estimates power from CPU use instead, and sets no caps", err)
 	default:
@@ -60,7 +62,7 @@ func describeZones(zones []rapl.Zone) string {
 func checkCounters(ctx context.Context, c *chart, metering agent.Metering, needed bool) {
 	a, err := agent.Start(ctx, agent.Settings{Metering: metering}, agent.Options{Role: agent.Observer})
 	if errors.Is(err, rapl.ErrUnreadable) {
-		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", rapl.ErrUnreadable)
+		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", err)
 		return
 	} else if err != nil {
 		c.problem(needed, "counters", err)
@@ -75,7 +77,7 @@ func checkCounters(ctx context.Context, c *chart, metering agent.Metering, neede
 			return
 		}
 		if time.Now().After(deadline) {
-			c.problem(needed, "counters", fmt.Errorf("no reading: %s; check that the BIOS has RAPL on, and reload intel_rapl_msr", cmp.Or(page.Node.Gap, "they do not move")))
+			c.problem(needed, "counters", fmt.Errorf("no reading: %s", cmp.Or(page.Node.Gap, "they do not move")))
 			return
 		}
 	}

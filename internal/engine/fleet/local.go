@@ -25,7 +25,7 @@ func startLocal(ctx context.Context, local configs.Local, warn func(string, ...a
 	a, err := agent.Start(ctx, s, options)
 	for _, reason := range []error{rapl.ErrAbsent, rapl.ErrHidden, rapl.ErrUnreadable} {
 		if errors.Is(err, reason) {
-			warn("power is estimated from CPU use, not measured, because %v", reason)
+			warn("power is estimated from CPU use, not measured, because %v", err)
 			s.Source = string(scheduler.SourceModel)
 			return agent.Start(ctx, s, options)
 		}

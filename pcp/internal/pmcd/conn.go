@@ -47,7 +47,7 @@ type Code int32
 const (
 	UnknownName Code = -12357
 	NoAgent     Code = -12386
-	denied      Code = -12387
+	Denied      Code = -12387
 	tooMany     Code = -12388
 )
 
@@ -57,7 +57,7 @@ func (c Code) Error() string {
 		return "no such metric"
 	case NoAgent:
 		return "its PCP agent is not running"
-	case denied:
+	case Denied:
 		return "permission denied"
 	case tooMany:
 		return "pmcd takes no more connections from this host"

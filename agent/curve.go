@@ -2,10 +2,8 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"runtime"
 
-	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -49,12 +47,3 @@ func (c curve) at(load float64) units.Watts {
 	i := min(int(position), len(c)-2)
 	return units.Watts(c[i] + (c[i+1]-c[i])*(position-float64(i)))
 }
-
-// model estimates power from the processors' load.
-type model struct{}
-
-func (model) read(_ context.Context, i interval) (units.Joules, []rapl.Energy, error) {
-	return i.curve.at(i.load).Over(i.length()), nil, nil
-}
-
-func (model) close() error { return nil }
