@@ -106,7 +106,7 @@ func (c *Core) updated(u Update) {
 	if u.State == Launched || u.State == Running && a.running {
 		return
 	}
-	r := Record{Kind: KindState, AttemptID: a.id, Node: a.node.info.Name, State: u.State, Joules: u.Joules, Reason: u.Message}
+	r := Record{Kind: KindState, AttemptID: a.id, Node: a.node.info.Name, State: u.State, OutcomeUnknown: u.OutcomeUnknown, Joules: u.Joules, Reason: u.Message}
 	at := c.now
 	if u.At > 0 && u.At < c.now {
 		at = max(u.At, a.launchedAt, a.startedAt)
@@ -133,7 +133,7 @@ func (c *Core) end(a *attempt, r Record, at units.Seconds) {
 	} else {
 		r.Name = a.spec.Name
 	}
-	failure := a.blame(r.State)
+	failure := a.blame(r)
 	a.tries++
 	if failure {
 		a.failures++
@@ -170,16 +170,16 @@ func (c *Core) end(a *attempt, r Record, at units.Seconds) {
 }
 
 // blame reports whether an attempt that ended so uses up one of its task's retries.
-func (a *attempt) blame(state State) bool {
+func (a *attempt) blame(r Record) bool {
 	if a.killed != "" {
-		return a.fate == asFailure && state != Finished
+		return a.fate == asFailure && r.State != Finished
 	}
-	return a.running && (state == Failed || state == Killed)
+	return a.running && (r.State == Failed || r.State == Killed || r.OutcomeUnknown)
 }
 
 func (c *Core) deservesAnother(a *attempt, state State, failure bool) bool {
 	switch {
-	case state == Finished || a.killed != "" && a.fate == forGood:
+	case state == Finished || a.killed != "" && a.fate == forGood || state == Lost && c.cfg.AtMostOnce:
 		return false
 	case failure:
 		return a.failures <= a.spec.Retries

@@ -86,6 +86,9 @@ type Rescind struct {
 type Update struct {
 	Attempt AttemptID
 	State   State
+	// OutcomeUnknown is set with [Lost] when the attempt is known to have ended, but
+	// not how. It may have done its work, so another uses one of the task's retries.
+	OutcomeUnknown bool
 	// At is when it happened, or 0 for now.
 	At      units.Seconds
 	Message string

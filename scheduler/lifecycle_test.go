@@ -113,6 +113,27 @@ func TestWhatEndsATaskForGood(t *testing.T) {
 	}
 }
 
+func TestAnUnknownOutcomeUsesARetry(t *testing.T) {
+	for _, c := range []struct {
+		config            s.Config
+		retries, attempts int
+	}{{s.Config{}, 0, 1}, {s.Config{}, 2, 3}, {s.Config{AtMostOnce: true}, 2, 1}} {
+		rig, spec := newRig(t, c.config), task("a", 4, 1, 1)
+		spec.Retries = c.retries
+		rig.Add(spec)
+		for len(rig.Round()) > 0 {
+			rig.Send(rig.Update(1, s.Running))
+			end := rig.Update(1, s.Lost)
+			end.OutcomeUnknown = true
+			rig.Send(end)
+		}
+		if got := len(rig.Records(s.KindLaunch)); got != c.attempts {
+			t.Errorf("%+v: %d attempts", c, got)
+		}
+		wantCounts(t, rig, s.Counts{Lost: 1})
+	}
+}
+
 func TestEveryUpdateIsAcknowledgedAndAStrayIsKilled(t *testing.T) {
 	rig := newRig(t, s.Config{})
 	rig.Add(task("a", 4, 1, 1))

@@ -72,6 +72,8 @@ type Record struct {
 	Happened units.Seconds `json:"happened,omitempty"`
 	// Again is set when the task goes back to the queue for another attempt.
 	Again bool `json:"again,omitempty"`
+	// OutcomeUnknown is [Update.OutcomeUnknown].
+	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
 
 	Spec *workload.Task `json:"spec,omitempty"`
 	// Batch names a submission to a long-lived scheduler.

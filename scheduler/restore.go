@@ -128,7 +128,7 @@ func (p *replay) progressed(r Record) error {
 		a.running, a.startedAt = true, cmp.Or(r.Happened, r.At)
 	default:
 		inst.attempt, inst.ended, inst.tries = nil, !r.Again, r.Try
-		if a.blame(r.State) {
+		if a.blame(r) {
 			inst.failures++
 		}
 		if inst.ended {
