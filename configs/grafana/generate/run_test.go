@@ -23,7 +23,7 @@ func TestRunQueries(t *testing.T) {
 		story.Meta.ID, story.Meta.Start = master+"-story", story.Meta.Start.Add(time.Duration(i)*time.Second)
 		story.Add(scheduler.Record{At: 11, Kind: scheduler.KindCap, Node: "a", Seq: 2})
 		run := story.Run(t)
-		_, err = client.Export(t.Context(), run)
+		_, err = client.Export(t.Context(), run, func(string) {})
 		check(t, err)
 		checkQueries(t, server, run)
 	}
@@ -37,7 +37,7 @@ func TestRunQueries(t *testing.T) {
 			story.Tell(t, w)
 			run, err := logs.Open(dir)
 			check(t, err)
-			_, err = client.Export(t.Context(), run)
+			_, err = client.Export(t.Context(), run, func(string) {})
 			check(t, err)
 			queries, expand := queriesOf(t, "run"), viewOf(run).expand
 			live, ended := server.Query("power", expand(queries["Data A"])), server.Query("power", expand(queries["Data B"]))

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,15 +77,17 @@ func toInflux(cmd *cobra.Command, dir string, flags *pflag.FlagSet) error {
 	if err != nil {
 		return fault.Input(err)
 	}
+	warn := func(message string) { cmd.PrintErrln("warning:", message) }
 	if warning := client.Warning(); warning != "" {
-		cmd.PrintErrln("warning:", warning)
+		warn(warning)
 	}
-	points, err := client.Export(cmd.Context(), run)
-	if err != nil {
-		return err
+	points, err := client.Export(cmd.Context(), run, warn)
+	if err == nil {
+		fmt.Fprintf(cmd.OutOrStdout(), "Sent run %s to %v: %d points\n", run.Meta.ID, client, points)
+	} else if points > 0 {
+		fmt.Fprintf(cmd.OutOrStdout(), "Sent part of run %s to %v: %d points\n", run.Meta.ID, client, points)
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Sent run %s to %v: %d points\n", run.Meta.ID, client, points)
-	return nil
+	return err
 }
 
 func clientFor(dir string, flags *pflag.FlagSet) (*influx.Client, error) {
@@ -116,7 +119,13 @@ func clientFor(dir string, flags *pflag.FlagSet) (*influx.Client, error) {
 	if settings.Influx.URL == "" {
 		return nil, fmt.Errorf("%s was not streamed to a database; name one, as in --influx-url http://head:8086", dir)
 	}
-	return influx.New(settings.Influx)
+	client, err := influx.New(settings.Influx)
+	// Nor does it decide where a token goes that happens to be in the environment.
+	chosen := flags.Changed("influx-url") || flags.Changed("influx-token-file") || os.Getenv("RHEOSTAT_INFLUX_URL") != ""
+	if err == nil && !chosen && client.SendsTokenAway() {
+		return nil, fmt.Errorf("%s names the database %q; to send your token there, give that as --influx-url", dir, settings.Influx.URL)
+	}
+	return client, err
 }
 
 func toElektron(cmd *cobra.Command, dir, out, prefix string) error {

@@ -34,7 +34,8 @@ func TestToElektron(t *testing.T) {
 
 func TestToInfluxTakesTheRunsDatabaseButNotItsTokenFile(t *testing.T) {
 	requests := make(chan string, 10)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusNoContent)
 		requests <- r.URL.Query().Get("bucket") + "/" + r.Header.Get("Authorization")
 	}))
 	defer server.Close()
@@ -55,6 +56,16 @@ func TestToInfluxTakesTheRunsDatabaseButNotItsTokenFile(t *testing.T) {
 		if ping, points := <-requests, <-requests; ping != want || points != want {
 			t.Errorf("sent to %q and %q, want %q", ping, points, want)
 		}
+	}
+}
+
+func TestARunDirectoryDoesNotChooseWhereATokenGoes(t *testing.T) {
+	t.Setenv("RHEOSTAT_INFLUX_TOKEN", "secret")
+	story := runtest.Eventful("mesos")
+	story.Meta.Settings = []byte(`{"influx": {"url": "https://theirs.invalid:8086"}}`)
+	// Making a client sends nothing.
+	if _, err := clientFor(story.Run(t).Dir, influxFlags()); err == nil || !strings.Contains(err.Error(), "give that as --influx-url") {
+		t.Errorf("got error %v", err)
 	}
 }
 

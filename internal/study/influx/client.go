@@ -3,16 +3,19 @@
 package influx
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	influxdb2 "github.com/influxdata/influxdb-client-go/v2"
-	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 	influxlog "github.com/influxdata/influxdb-client-go/v2/log"
 
 	"github.com/rheostat-sched/rheostat/configs"
@@ -33,6 +36,9 @@ type Client struct {
 	hasToken    bool
 }
 
+// apiPath is what an address that was copied from InfluxDB's manual has beyond the server's own.
+var apiPath = regexp.MustCompile(`(/api/v[23])?(/write(_lp)?)?/*$`)
+
 // New checks settings that [configs.Load] has resolved. It does not reach the database.
 func New(settings configs.Influx) (*Client, error) {
 	address, err := url.Parse(settings.URL)
@@ -42,17 +48,26 @@ func New(settings configs.Influx) (*Client, error) {
 	if address.User != nil {
 		return nil, errors.New("influx.url is stored with the run, so it must not hold a password; put USER:PASSWORD in the file that influx.token_file names")
 	}
+	if address.RawQuery != "" {
+		return nil, errors.New("influx.url must end before its '?'; give the rest as influx.bucket, influx.org and influx.token_file")
+	}
+	address = &url.URL{Scheme: address.Scheme, Host: address.Host, Path: apiPath.ReplaceAllString(address.Path, "")}
 	options := influxdb2.DefaultOptions().SetApplicationName("rheostat").SetHTTPClient(&http.Client{
 		Timeout: requestTimeout,
 		// The token must not follow a redirect.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
-	api := influxdb2.NewClientWithOptions(settings.URL, settings.Token, options)
+	api := influxdb2.NewClientWithOptions(address.String(), settings.Token, options)
 	return &Client{api, address, settings.Org, settings.Bucket, settings.Token != ""}, nil
 }
 
 // String names the bucket and its database.
 func (c *Client) String() string { return fmt.Sprintf("bucket %q of InfluxDB at %s", c.bucket, c.url) }
+
+// SendsTokenAway reports whether writes take a token to another machine.
+func (c *Client) SendsTokenAway() bool {
+	return c.hasToken && httpapi.Cleartext(c.url.Hostname(), false)
+}
 
 // Warning is not empty if the token would leave this machine without TLS.
 func (c *Client) Warning() string {
@@ -65,36 +80,37 @@ func (c *Client) Warning() string {
 
 // Ping checks that the database answers, takes the token and has the bucket.
 // It stores nothing.
-func (c *Client) Ping(ctx context.Context) error {
-	// Only a write is checked against the token and the bucket. This one has no point.
-	return c.write(ctx, "# ping\n")
-}
+func (c *Client) Ping(ctx context.Context) error { return c.sender(func(string) {}).ping(ctx) }
 
-// refusal is an answer that sending the same points again would not change.
-type refusal struct{ error }
-
-func (r refusal) Unwrap() error { return r.error }
-
-// write sends lines of line protocol. Its error has the remedy.
-func (c *Client) write(ctx context.Context, lines string) error {
-	err := c.api.WriteAPIBlocking(c.org, c.bucket).WriteRecord(ctx, lines)
-	var answer *influxhttp.Error
-	if !errors.As(err, &answer) {
+// post makes one request. Its error is a [*reply], unless there was none.
+func (c *Client) post(ctx context.Context, lines []byte) error {
+	service := c.api.HTTPService()
+	query := url.Values{"org": {c.org}, "bucket": {c.bucket}, "precision": {"ns"}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, service.ServerAPIURL()+"write?"+query.Encode(), bytes.NewReader(lines))
+	if err != nil {
 		return err
 	}
-	if answer.StatusCode == 0 {
-		return fmt.Errorf("cannot reach InfluxDB at %s (%w); check influx.url and that the server is running", c.url, cmp.Or(errors.Unwrap(answer.Err), err))
+	response, err := service.DoHTTPRequestWithResponse(request, nil)
+	if err != nil {
+		return c.unreachable(cmp.Or(errors.Unwrap(err), err))
 	}
-	err = fmt.Errorf("InfluxDB at %s answered %d %.200q", c.url, answer.StatusCode, answer.Message)
-	switch status := answer.StatusCode; {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%w; set influx.token_file to a token that may write to %q (USER:PASSWORD for InfluxDB 1)", err, c.bucket)
-	case status == http.StatusNotFound:
-		return fmt.Errorf("%w; create the bucket %q or correct influx.bucket and influx.org (InfluxDB must be 1.8 or later)", err, c.bucket)
-	case status < http.StatusBadRequest:
-		return fmt.Errorf("%w; redirects are not followed, so set influx.url to the final address", err)
-	case status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout:
-		return refusal{fmt.Errorf("%w; use a bucket of Rheostat's own, whose retention reaches back to the run's start", err)}
+	defer response.Body.Close()
+	// Any other success comes from some page that is not the write API.
+	if response.StatusCode == http.StatusNoContent {
+		return nil
 	}
-	return fmt.Errorf("%w; see the server's log", err)
+	return c.readReply(response)
+}
+
+func (c *Client) unreachable(err error) error {
+	remedy := "check influx.url and that the server is running"
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		remedy = "name the certificate of its authority in the variable SSL_CERT_FILE"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		remedy = "give the server a current certificate for the host in influx.url"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		remedy = "begin influx.url with http://"
+	}
+	return fmt.Errorf("cannot reach InfluxDB at %s (%w); %s", c.url, err, remedy)
 }

@@ -3,54 +3,57 @@ package influx
 import (
 	"context"
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 
-const (
-	// batchBytes is about 5,000 points, the batch that InfluxDB advises.
-	batchBytes = 512 << 10
-	// exportTries is how often Export sends a batch that keeps failing.
-	exportTries = 3
-	retryPause  = time.Second
-)
+// exportTries is how often Export makes a request that keeps failing.
+const exportTries = 3
 
 // Export sends the whole of a run that [logs.Open] has read, and returns the
-// number of points. A run that has not ended gets no summary.
-func (c *Client) Export(ctx context.Context, run *logs.Run) (sent int, err error) {
-	if err := c.Ping(ctx); err != nil {
+// number of points that were stored. Its error accounts for all the others. A
+// run that has not ended gets no summary.
+func (c *Client) Export(ctx context.Context, run *logs.Run, warn func(message string)) (stored int, err error) {
+	s := c.sender(warn)
+	if err := retry(ctx, func() error { return s.ping(ctx) }); err != nil {
 		return 0, err
 	}
 	var batch []byte
+	var made, sent int
 	send := func() {
 		if err == nil && len(batch) > 0 {
-			err = c.insist(ctx, string(batch))
+			if err = retry(ctx, func() error { return s.store(ctx, batch) }); err == nil {
+				sent = made
+			}
 		}
 		batch = batch[:0]
 	}
 	p := newPoints(run.Meta, func(line []byte) {
-		sent++
+		made++
 		if batch = append(batch, line...); len(batch) >= batchBytes {
 			send()
 		}
 	})
 	p.run(nil)
-	if err := logs.Replay(run.Dir, p); err != nil {
-		return 0, err
-	}
+	// Open does not read metrics.csv, whose damage need not cost the run its summary.
+	damage := logs.Replay(run.Dir, p)
 	if logs.Finished(run.Dir) {
 		p.finish(run)
 	}
-	send()
-	return sent, err
+	if send(); err != nil {
+		err = fmt.Errorf("%d of %d points were not sent: %w", made-sent, made, err)
+	}
+	return sent - s.rejectedCount(), errors.Join(err, s.rejection(), damage)
 }
 
-func (c *Client) insist(ctx context.Context, lines string) error {
+// retry repeats what fails for a reason that may pass, and that has not been waited out already.
+func retry(ctx context.Context, do func() error) error {
 	for try := 1; ; try++ {
-		err := c.write(ctx, lines)
-		if err == nil || try == exportTries || errors.As(err, new(refusal)) || !wait.For(ctx, retryPause) {
+		err := do()
+		answer, answered := errors.AsType[*reply](err)
+		if err == nil || try == exportTries || answered && (!answer.temporary() || answer.retryAfter > 0) || !wait.For(ctx, retryPause) {
 			return err
 		}
 	}

@@ -30,6 +30,8 @@ func connect(t *testing.T, settings configs.Influx) *influx.Client {
 	return client
 }
 
+func quiet(string) {}
+
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
@@ -56,7 +58,7 @@ func TestRealServer(t *testing.T) {
 		}
 		client := connect(t, server.Database(master))
 		for range 2 {
-			if _, err := client.Export(t.Context(), run); err != nil {
+			if _, err := client.Export(t.Context(), run, quiet); err != nil {
 				t.Fatal(err)
 			}
 			if got := server.Query(master, everything); !reflect.DeepEqual(got, want) {
@@ -97,6 +99,45 @@ func TestRealServer(t *testing.T) {
 	wantError(t, connect(t, configs.Influx{URL: settings.URL, Bucket: "ping"}).Ping(t.Context()), "influx.token_file")
 	settings.Bucket = "missing"
 	wantError(t, connect(t, settings).Ping(t.Context()), `create the bucket "missing"`)
+	settings.Bucket = "ping/missing"
+	wantError(t, connect(t, settings).Ping(t.Context()), `create the bucket "ping/missing"`)
+	settings.Bucket = "ping"
+	for _, path := range []string{"/", "/api/v2", "/api/v2/", "/api/v2/write", "/write"} {
+		settings.URL = server.URL + path
+		if err := connect(t, settings).Ping(t.Context()); err != nil {
+			t.Error(err)
+		}
+	}
+	settings.URL = server.URL + "/query"
+	wantError(t, connect(t, settings).Ping(t.Context()), "not the write API")
+	settings.URL = strings.Replace(server.URL, "http", "https", 1)
+	wantError(t, connect(t, settings).Ping(t.Context()), "begin influx.url with http://")
+
+	t.Run("rejected points", func(t *testing.T) {
+		story := runtest.Eventful("mesos")
+		run := story.Run(t)
+		all, err := connect(t, server.Database("whole")).Export(t.Context(), run, quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		shared := connect(t, server.Database("shared"))
+		server.Write("shared", fmt.Sprintf(`budget watts="many" %d`, story.Meta.Start.UnixNano()))
+		stored, err := shared.Export(t.Context(), run, quiet)
+		wantError(t, err, "3 points were rejected (3 of budget)")
+		wantError(t, err, "a bucket of Rheostat's own")
+		const rest = "SELECT * FROM /^[^b]/ GROUP BY *"
+		if stored != all-3 || !reflect.DeepEqual(server.Query("shared", rest), server.Query("whole", rest)) {
+			t.Errorf("stored %d of %d points", stored, all)
+		}
+
+		brief := connect(t, server.Database("brief"))
+		server.Query("", "ALTER RETENTION POLICY autogen ON brief DURATION 1h SHARD DURATION 1h")
+		stored, err = brief.Export(t.Context(), run, quiet)
+		wantError(t, err, fmt.Sprint(all, " points were rejected"))
+		if wantError(t, err, "lengthen the bucket's retention"); stored != 0 {
+			t.Errorf("stored %d points that are too old", stored)
+		}
+	})
 }
 
 func serve(t *testing.T, handle http.HandlerFunc) *influx.Client {
@@ -118,6 +159,7 @@ func TestAnOutageLosesNothing(t *testing.T) {
 			measurement, _, _ := strings.Cut(line, ",")
 			received.Store(measurement, true)
 		}
+		w.WriteHeader(http.StatusNoContent)
 	})
 	story, warnings := runtest.Eventful("mesos"), make(chan string, 10)
 	stream := client.Stream(story.Meta, nil, func(warning string) { warnings <- warning })
@@ -155,11 +197,6 @@ func TestASilentDatabaseStallsNothing(t *testing.T) {
 
 func TestTroubleIsExplained(t *testing.T) {
 	story := runtest.Eventful("mesos")
-	refusing := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "field type conflict", http.StatusBadRequest)
-	})
-	wantError(t, refusing.Stream(story.Meta, story.Records, func(string) {}).Close(t.Context(), nil), "field type conflict")
-
 	redirecting := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/elsewhere" {
 			t.Error("the token followed a redirect")
@@ -168,12 +205,14 @@ func TestTroubleIsExplained(t *testing.T) {
 	})
 	wantError(t, redirecting.Ping(t.Context()), "redirects are not followed")
 
-	_, err := connect(t, configs.Influx{URL: "http://" + testenv.FreeAddress(t)}).Export(t.Context(), story.Run(t))
+	_, err := connect(t, configs.Influx{URL: "http://" + testenv.FreeAddress(t)}).Export(t.Context(), story.Run(t), quiet)
 	wantError(t, err, "cannot reach InfluxDB")
 	_, err = influx.New(configs.Influx{URL: "head:8086"})
 	wantError(t, err, "such as http://")
 	_, err = influx.New(configs.Influx{URL: "http://me:secret@head:8086"})
 	wantError(t, err, "must not hold a password")
+	_, err = influx.New(configs.Influx{URL: "http://head:8086/api/v2/write?bucket=lab"})
+	wantError(t, err, "influx.bucket")
 	if connect(t, configs.Influx{URL: "http://head:8086", Token: "x"}).Warning() == "" || redirecting.Warning() != "" {
 		t.Error("only a token that leaves the machine in the clear deserves a warning")
 	}

@@ -176,12 +176,12 @@ func (p *points) Record(r *scheduler.Record) {
 	case scheduler.KindCap:
 		p.begin("cap").tag("node", r.Node).number("watts", float64(r.Watts))
 		p.end(r.At)
-		p.remark(r, limitText("cap", r.Node, r.Watts))
+		p.annotate(r, limitText("cap", r.Node, r.Watts))
 	case scheduler.KindBudget:
 		p.changeBudget(r)
 	case scheduler.KindCapFailed, scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindNodeDown,
 		scheduler.KindGap, scheduler.KindStop, scheduler.KindWarning:
-		p.remark(r, string(r.Kind)+" "+cmp.Or(r.Node, r.Name))
+		p.annotate(r, string(r.Kind)+" "+cmp.Or(r.Node, r.Name))
 	}
 }
 
@@ -196,7 +196,7 @@ func (p *points) changeBudget(r *scheduler.Record) {
 	}
 	p.budgets[i] = budget
 	p.budget(budget, r.At)
-	p.remark(r, limitText("budget", budget.name, r.Watts))
+	p.annotate(r, limitText("budget", budget.name, r.Watts))
 }
 
 func (p *points) budget(b heldBudget, at units.Seconds) {
@@ -211,8 +211,8 @@ func limitText(limit, subject string, watts units.Watts) string {
 	return fmt.Sprintf("%s of %s set to %v", limit, subject, watts)
 }
 
-// remark adds an event that is not about one task.
-func (p *points) remark(r *scheduler.Record, text string) {
+// annotate adds an event that is not about one task.
+func (p *points) annotate(r *scheduler.Record, text string) {
 	if r.Reason != "" {
 		text += ": " + r.Reason
 	}

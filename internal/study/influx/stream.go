@@ -23,14 +23,13 @@ const (
 // It never waits for the database before Close.
 type Stream struct {
 	*points
-	client *Client
-	warn   func(string)
 
 	stop    context.CancelFunc
 	closing chan struct{}
 	done    chan struct{}
-	// trouble is the last write's error, if it failed. It is the sender's until done.
-	trouble error
+	// sender and failure, the last write's error, are the sending goroutine's until done.
+	sender  *sender
+	failure error
 
 	mu sync.Mutex
 	// queue holds whole lines. The sender takes from its front.
@@ -44,7 +43,7 @@ type Stream struct {
 // begins and ends.
 func (c *Client) Stream(meta logs.Meta, past []scheduler.Record, warn func(message string)) *Stream {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Stream{client: c, warn: warn, stop: stop, closing: make(chan struct{}), done: make(chan struct{})}
+	s := &Stream{sender: c.sender(warn), stop: stop, closing: make(chan struct{}), done: make(chan struct{})}
 	s.points = newPoints(meta, s.enqueue)
 	if meta.LongLived {
 		// A checkpoint's records are not the journal's, and must not become points.
@@ -72,43 +71,41 @@ func (s *Stream) enqueue(line []byte) {
 // send writes until the stream is closing, and then makes one last pass.
 func (s *Stream) send(ctx context.Context) {
 	defer close(s.done)
-	if warning := s.client.Warning(); warning != "" {
-		s.warn(warning)
-	}
-	warnedOfDrops := false
+	warn := s.sender.warn
+	warnedOfDrops, causes := false, 0
 	for last := false; !last; {
 		select {
 		case <-s.closing:
 			last = true
 		case <-time.After(sendEvery):
 		}
-		before := s.trouble
+		before := s.failure
 		s.drain(ctx)
 		switch {
 		case last || ctx.Err() != nil:
-		case before == nil && s.trouble != nil:
-			s.warn(fmt.Sprintf("the run goes on, but is not reaching Grafana: %v", s.trouble))
-		case before != nil && s.trouble == nil:
-			s.warn("InfluxDB takes the run's points again")
-		case !warnedOfDrops && s.lost() > 0 && s.trouble == nil:
+		case before == nil && s.failure != nil:
+			warn(fmt.Sprintf("the run goes on, but is not reaching Grafana: %v", s.failure))
+		case before != nil && s.failure == nil:
+			warn("InfluxDB takes the run's points again")
+		case s.failure != nil:
+		case len(s.sender.causes) > causes:
+			causes = len(s.sender.causes)
+			warn(s.sender.rejection().Error())
+		case !warnedOfDrops && s.lost() > 0:
 			warnedOfDrops = true
-			s.warn("InfluxDB is missing some points; send the run again afterwards with 'rheostat export DIR --to influx'")
+			warn("InfluxDB is missing some points; send the run again afterwards with 'rheostat export DIR --to influx'")
 		}
 	}
 }
 
-// drain writes what is queued, until a write fails in a way that may pass.
+// drain writes what is queued, until a write fails.
 func (s *Stream) drain(ctx context.Context) {
 	for batch := s.front(); len(batch) > 0; batch = s.front() {
-		s.trouble = s.client.write(ctx, string(batch))
-		refused := errors.As(s.trouble, new(refusal))
-		if s.trouble != nil && !refused {
+		if s.failure = s.sender.store(ctx, batch); s.failure != nil {
 			return
 		}
 		s.mu.Lock()
-		if s.queue = s.queue[len(batch):]; refused {
-			s.dropped += bytes.Count(batch, newline)
-		}
+		s.queue = s.queue[len(batch):]
 		s.mu.Unlock()
 		if len(batch) < batchBytes {
 			return
@@ -147,11 +144,12 @@ func (s *Stream) Close(ctx context.Context, ended *logs.Run) error {
 	<-s.done
 	missing := s.dropped + bytes.Count(s.queue, newline)
 	if missing == 0 {
-		return nil
+		return s.sender.rejection()
 	}
-	cause := s.trouble
-	if cause == nil || ctx.Err() != nil {
+	cause := s.failure
+	if cause == nil || errors.Is(cause, context.Canceled) {
 		cause = errors.New("it did not keep up")
 	}
-	return fmt.Errorf("%d points did not reach InfluxDB: %w. Send the whole run with 'rheostat export DIR --to influx'", missing, cause)
+	return errors.Join(s.sender.rejection(),
+		fmt.Errorf("%d points did not reach InfluxDB: %w. Send the whole run with 'rheostat export DIR --to influx'", missing, cause))
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/configs"
@@ -56,6 +57,18 @@ func Start(t testing.TB) *Server {
 func (s *Server) Database(name string) configs.Influx {
 	s.Query("", fmt.Sprintf("CREATE DATABASE %q", name))
 	return configs.Influx{URL: s.URL, Bucket: name, Token: user + ":" + password}
+}
+
+// Write stores a line of line protocol, as some other program might.
+func (s *Server) Write(database, line string) {
+	s.t.Helper()
+	response, err := http.Post(s.URL+"/write?u="+user+"&p="+password+"&db="+database, "text/plain", strings.NewReader(line))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	if response.Body.Close(); response.StatusCode != http.StatusNoContent {
+		s.t.Fatalf("writing %s: %s", line, response.Status)
+	}
 }
 
 // Series is part of an answer. A value is a float64, a string or nil, and the
