@@ -20,6 +20,11 @@ services:
 
   prometheus:
     image: prom/prometheus:v2.53.0
+    # The image's own user, nobody, could not read a token that only you may.
+    user: root
+    cap_drop: [ALL]
+    cap_add: [DAC_OVERRIDE]
+    security_opt: ["no-new-privileges:true"]
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./prometheus:/etc/prometheus:ro

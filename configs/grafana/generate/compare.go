@@ -37,7 +37,7 @@ func overlay() *xychart.PanelBuilder {
 		Description("The power column of the table below says whether a run was measured, modelled or simulated.").
 		WithTransformation(dashboard.DataTransformerConfig{Id: "merge", Options: struct{}{}}).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "partitionByValues", Options: partition{[]string{"policy", "run"}}}).
-		Mapping(xychart.SeriesMappingAuto).Show(xychart.XYShowModeLines).Legend(legend()).
+		Mapping(xychart.SeriesMappingAuto).Show(xychart.XYShowModeLines).Legend(legend()).Tooltip(tooltip(common.TooltipDisplayModeSingle)).
 		Series([]cog.Builder[xychart.XYSeriesConfig]{xychart.NewXYSeriesConfigBuilder().
 			X(xychart.NewXychartXYSeriesConfigXBuilder().Matcher(byName("elapsed"))).
 			Y(xychart.NewXychartXYSeriesConfigYBuilder().Matcher(byName("watts")))}).

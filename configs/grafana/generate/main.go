@@ -11,6 +11,10 @@ import (
 	"path/filepath"
 )
 
+// grafanaVersion is the one whose options the panels have. Grafana takes a panel
+// that names none for a very old one, and migrates its options into nonsense.
+const grafanaVersion = "11.6.0"
+
 // files has each dashboard, by its path from this directory.
 var files = map[string]func() *board{
 	"../dashboards/run.json":     runBoard,
@@ -36,7 +40,7 @@ func render(b *board) ([]byte, error) {
 		return nil, err
 	}
 	for i, item := range built.Panels {
-		item.Panel.Id = new(uint32(i + 1))
+		item.Panel.Id, item.Panel.PluginVersion = new(uint32(i+1)), new(grafanaVersion)
 	}
 	text, err := json.MarshalIndent(built, "", "  ")
 	return append(text, '\n'), err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +48,34 @@ func TestProvisionedSourcesAreThoseOfTheDashboards(t *testing.T) {
 	}
 	if types[*influxSource.Uid] != *influxSource.Type || types[*prometheusSource.Uid] != *prometheusSource.Type {
 		t.Errorf("provisioned %v", types)
+	}
+}
+
+func TestTheComposeFileSuitsTheDashboards(t *testing.T) {
+	text, err := os.ReadFile("../compose.yaml")
+	check(t, err)
+	var file struct {
+		Services map[string]struct {
+			Image, User string
+			CapAdd      []string `yaml:"cap_add"`
+		}
+	}
+	check(t, yaml.Unmarshal(text, &file))
+	if prometheus := file.Services["prometheus"]; prometheus.User != "root" || !slices.Contains(prometheus.CapAdd, "DAC_OVERRIDE") {
+		t.Errorf("Prometheus cannot read a token of mode 0600: %+v", prometheus)
+	}
+	for path := range files {
+		text, err := os.ReadFile(path)
+		check(t, err)
+		var board struct {
+			Panels []struct{ Title, PluginVersion string }
+		}
+		check(t, json.Unmarshal(text, &board))
+		for _, panel := range board.Panels {
+			if "grafana/grafana:"+panel.PluginVersion != file.Services["grafana"].Image {
+				t.Errorf("Grafana would migrate the options of %q, which has version %q", panel.Title, panel.PluginVersion)
+			}
+		}
 	}
 }
 

@@ -48,7 +48,11 @@ func variable(source common.DataSourceRef, name, label, text string) *dashboard.
 func chart(source common.DataSourceRef, title, unit string, queries ...query) *timeseries.PanelBuilder {
 	return timeseries.NewPanelBuilder().Title(title).Datasource(source).Targets(queries).Unit(unit).Min(0).
 		Span(12).Height(9).Interval("1s").LineInterpolation(common.LineInterpolationStepAfter).ShowPoints(common.VisibilityModeNever).
-		Legend(legend()).Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
+		Legend(legend()).Tooltip(tooltip(common.TooltipDisplayModeMulti))
+}
+
+func tooltip(mode common.TooltipDisplayMode) *common.VizTooltipOptionsBuilder {
+	return common.NewVizTooltipOptionsBuilder().Mode(mode).Sort(common.SortOrderDescending)
 }
 
 func legend() *common.VizLegendOptionsBuilder {
@@ -57,7 +61,7 @@ func legend() *common.VizLegendOptionsBuilder {
 
 func figure(source common.DataSourceRef, title, unit string, queries ...query) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Datasource(source).Targets(queries).Unit(unit).Span(4).Height(4).
-		GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeNone).ReduceOptions(lastValue())
+		GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeNone).Orientation(common.VizOrientationAuto).ReduceOptions(lastValue())
 }
 
 func lastValue() *common.ReduceDataOptionsBuilder {

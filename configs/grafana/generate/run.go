@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
@@ -16,9 +17,6 @@ const (
 	newestFirst = `SELECT "id" FROM "run" ORDER BY time DESC LIMIT 500`
 	ofRun       = `"run" =~ /^${run:regex}$/`
 	onNodes     = ofRun + ` AND "node" =~ /^${node:regex}$/`
-	// soFar is for series that have a point only on change, so that the one in
-	// force may be older than the window shown.
-	soFar = `time >= ${start}ms AND time <= ${__to}ms`
 	// meanWatts is weighted by time.
 	meanWatts = `sum("joules") / sum("seconds")`
 )
@@ -28,7 +26,6 @@ func runBoard() *board {
 		WithVariable(variable(influxSource, "run", "Run", newestFirst)).
 		WithVariable(variable(influxSource, "node", "Nodes", `SHOW TAG VALUES WITH KEY = "node" WHERE `+ofRun).
 			Multi(true).IncludeAll(true).AllValue(".*").Sort(dashboard.VariableSortNaturalAsc)).
-		WithVariable(variable(influxSource, "start", "", `SELECT "start_ms" FROM "run" WHERE `+ofRun).Hide(dashboard.VariableHideHideVariable)).
 		Annotation(annotation("Launches", "blue", `SELECT "task_id" AS "text" FROM "task" WHERE `+onNodes+` AND "state" = 'launched'`)).
 		Annotation(annotation("Cap actions", "orange", `SELECT "text" FROM "event" WHERE `+onNodes+` AND "kind" =~ /^cap(_failed)?$/`)).
 		Annotation(annotation("Other events", "purple", `SELECT "text" FROM "event" WHERE `+ofRun+` AND "kind" !~ /^cap(_failed)?$/`)).
@@ -42,8 +39,7 @@ func runBoard() *board {
 		WithPanel(clusterPower()).
 		WithPanel(nodePower()).
 		WithPanel(timeline()).
-		WithPanel(chart(influxSource, "Queue", "none", series("A", "$col",
-			`SELECT last("waiting") AS "waiting", last("running") AS "running" FROM "queue" WHERE `+ofRun+` AND `+soFar+` GROUP BY time($__interval) fill(previous)`))).
+		WithPanel(chart(influxSource, "Queue", "none", series("A", "$col", levels{"queue", ofRun, `"run"`, []string{"waiting", "running"}}.filled()))).
 		WithPanel(chart(influxSource, "Nodes measured", "none", series("A", "nodes", overNodes(`count("w")`, ofRun))).
 			Description("A dip here is a gap in the data, and a dip in cluster power at the same time is not a saving.")).
 		WithPanel(chart(influxSource, "Zones", "watt", series("A", "$tag_node $tag_zone",
@@ -86,15 +82,14 @@ func overNodes(aggregate, where string) string {
 // limits draws each limit from when it was set until it was lifted, which is
 // stored as 0.
 func limits(measurement, tag, where string) string {
-	return fmt.Sprintf(`SELECT last("w") FROM (SELECT last("watts") AS "w" FROM %q WHERE %s AND %s GROUP BY time($__interval), %[4]q fill(previous)) `+
-		`WHERE "w" > 0 AND %[3]s GROUP BY time($__interval), %[4]q fill(null)`, measurement, where, soFar, tag)
+	return levels{measurement, where, strconv.Quote(tag), []string{"watts"}}.while("watts")
 }
 
 func clusterPower() *timeseries.PanelBuilder {
 	return chart(influxSource, "Cluster power and budget", "watt",
 		series("A", "cluster", overNodes(`sum("w")`, ofRun)),
 		series("B", "of which modelled", overNodes(`sum("w")`, ofRun+` AND "source" = 'model'`)),
-		series("C", "cluster (simulated)", `SELECT "watts" FROM "cluster_power" WHERE `+ofRun+` AND `+soFar),
+		series("C", "cluster (simulated)", levels{"cluster_power", ofRun, `"run"`, []string{"watts"}}.changes()),
 		series("D", "budget: $tag_budget", limits("budget", "budget", ofRun))).
 		Description("The newest second of a live run may lack nodes that have yet to report.").
 		Span(24).OverrideByQuery("D", append(properties{{Id: "color", Value: dashboard.FieldColor{Mode: dashboard.FieldColorModeIdFixed, FixedColor: new("red")}}}, dashed...))
@@ -103,17 +98,16 @@ func clusterPower() *timeseries.PanelBuilder {
 func nodePower() *timeseries.PanelBuilder {
 	return chart(influxSource, "Nodes and their caps", "watt",
 		series("A", "$tag_node ($tag_source)", `SELECT `+meanWatts+` FROM "node_power" WHERE `+onNodes+` AND "source" <> 'sim' AND $timeFilter GROUP BY time($__interval), "node", "source" fill(null)`),
-		series("B", "$tag_node (simulated)", `SELECT last("w") FROM (SELECT last("watts") AS "w", last("measured") AS "m" FROM "node_power" WHERE `+onNodes+` AND "source" = 'sim' AND `+soFar+
-			` GROUP BY time($__interval), "node" fill(previous)) WHERE "m" > 0 AND `+soFar+` GROUP BY time($__interval), "node" fill(null)`),
+		series("B", "$tag_node (simulated)", levels{"node_power", onNodes + ` AND "source" = 'sim'`, `"node"`, []string{"watts", "measured"}}.while("measured")),
 		series("C", "$tag_node cap", limits("cap", "node", onNodes))).
 		Span(24).OverrideByQuery("C", dashed)
 }
 
 func timeline() *statetimeline.PanelBuilder {
 	return statetimeline.NewPanelBuilder().Title("Tasks").Datasource(influxSource).Span(24).Height(12).
-		WithTarget(series("A", "$tag_node #$tag_slot", `SELECT "task_name" FROM "slot" WHERE `+onNodes+` AND `+soFar+` GROUP BY "node", "slot"`)).
+		WithTarget(series("A", "$tag_node #$tag_slot", levels{"slot", onNodes, `"node", "slot"`, []string{"task_name"}}.changes())).
 		Description("A row for each task that a node ran at once.").
-		MergeValues(false).ShowValue(common.VisibilityModeAuto).PerPage(40).Legend(legend()).
+		MergeValues(false).ShowValue(common.VisibilityModeAuto).PerPage(40).Legend(legend()).Tooltip(tooltip(common.TooltipDisplayModeSingle)).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdPaletteClassic)).
 		Mappings([]dashboard.ValueMapping{{SpecialValueMap: &dashboard.SpecialValueMap{
 			Type:    dashboard.MappingTypeSpecialValue,

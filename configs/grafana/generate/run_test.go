@@ -28,6 +28,8 @@ func TestRunQueries(t *testing.T) {
 		checkQueries(t, server, run)
 	}
 
+	t.Run("a week old", func(t *testing.T) { checkLateWindow(t, server, client) })
+
 	t.Run("stale", func(t *testing.T) {
 		// The live run is dated ahead, so that no delay in this test can age it.
 		for id, age := range map[string]time.Duration{"live": -time.Hour, "stale": time.Minute} {
@@ -46,6 +48,52 @@ func TestRunQueries(t *testing.T) {
 			}
 		}
 	})
+}
+
+// checkLateWindow looks at four seconds of a run whose levels were set a week before.
+func checkLateWindow(t *testing.T, server *influxtest.Server, client *influx.Client) {
+	const week = 7 * 24 * 3600
+	story := runtest.New("sim")
+	story.Meta.ID = "old"
+	story.Node("a", "r1")
+	story.Node("b", "r1")
+	story.Submit("early", 1, 0)
+	story.Submit("long", 1, 0)
+	story.Add(scheduler.Record{Kind: scheduler.KindBudget, Watts: 300})
+	story.Launch(0, runtest.ID(1, 1), "a")
+	story.End(10, runtest.ID(1, 1), scheduler.Finished)
+	story.Launch(10, runtest.ID(2, 1), "a")
+	story.Add(scheduler.Record{At: 20, Kind: scheduler.KindCap, Node: "a", Watts: 125})
+	story.Add(scheduler.Record{At: 20, Kind: scheduler.KindCap, Node: "b", Watts: 100})
+	story.Add(scheduler.Record{At: week + 0.5, Kind: scheduler.KindBudget, Watts: 250})
+	story.Add(scheduler.Record{At: week + 2, Kind: scheduler.KindCap, Node: "b"})
+	story.End(week+2, runtest.ID(2, 1), scheduler.Finished)
+	story.Power("a", 0, week+2, 90)
+	run := story.Run(t)
+	_, err := client.Export(t.Context(), run, func(string) {})
+	check(t, err)
+	wants := map[string]string{
+		"Cluster power and budget C": "[90 90]",
+		"Cluster power and budget D": "[250 250 250 250]",
+		"Nodes and their caps B":     "[90 90 <nil> <nil>]",
+		"Nodes and their caps C":     "[125 125 125 125 100 100 <nil> <nil>]",
+		"Queue A":                    "[1 1 0 0]",
+		"Tasks A":                    "[long ]",
+	}
+	for name, query := range queriesOf(t, "run") {
+		var got []any
+		for _, series := range server.Query("power", viewOf(run).expandIn(query, week+0.25, week+3.25)) {
+			if len(series.Values) > 4 && name != "$run" {
+				t.Errorf("%s has %d points for a window of four intervals", name, len(series.Values))
+			}
+			for _, row := range series.Values {
+				got = append(got, row[len(row)-1])
+			}
+		}
+		if want, checked := wants[name]; checked && fmt.Sprint(got) != want {
+			t.Errorf("%s gave %.500s, want %s", name, fmt.Sprint(got), want)
+		}
+	}
 }
 
 // checkQueries runs every query of the two InfluxDB dashboards on the newest run.

@@ -28,11 +28,13 @@ func viewOf(run *logs.Run) view {
 	return view{run, last}
 }
 
-func (v view) expand(query string) string {
-	start := v.Meta.Start.UnixMilli()
-	to := start + v.last.Duration().Milliseconds() + 2000
-	return strings.NewReplacer("${run:regex}", v.Meta.ID, "${node:regex}", ".*", "$__interval", "1s", "$step", "1s", "${start}", fmt.Sprint(start),
-		"${__to}", fmt.Sprint(to), "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", start-5000, to)).Replace(query)
+func (v view) expand(query string) string { return v.expandIn(query, -5, v.last+2) }
+
+// expandIn fills in a query's variables for a window on the run's clock.
+func (v view) expandIn(query string, start, end units.Seconds) string {
+	from, to := v.Meta.Start.Add(start.Duration()).UnixMilli(), v.Meta.Start.Add(end.Duration()).UnixMilli()
+	return strings.NewReplacer("${run:regex}", v.Meta.ID, "${node:regex}", ".*", "$__interval", "1s", "$step", "1s", "${__from}", fmt.Sprint(from),
+		"${__to}", fmt.Sprint(to), "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to)).Replace(query)
 }
 
 // at converts the time of an answer's row to the run's clock.
@@ -154,7 +156,6 @@ func (v view) runPanels() map[string]expectation {
 			}
 			return ""
 		},
-		"$start":      holds(1, start),
 		"Launches":    holds(1, launched...),
 		"Cap actions": counts(v.count(scheduler.KindCap, scheduler.KindCapFailed)),
 		"Other events": counts(v.count(scheduler.KindBudget, scheduler.KindPolicy, scheduler.KindCapper,
