@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 func init() { time.Local = time.FixedZone("EST", -5*3600) }
@@ -68,6 +70,55 @@ func TestRoundTrip(t *testing.T) {
 			t.Errorf("%s: read back %s, want %s\n%+v", master, figures(back), figures(run), back)
 		}
 	}
+}
+
+// oneTask draws 15 W on a node, which idles at 5 W before and after.
+func oneTask(start time.Time, node, name string, launch, length units.Seconds) *runtest.Story {
+	story := runtest.New("sim")
+	story.Meta.Start = start
+	story.Node(node, "r1")
+	story.Submit(name, 1, 0)
+	story.Launch(launch, runtest.ID(1, 1), node)
+	story.End(launch+length, runtest.ID(1, 1), scheduler.Finished)
+	story.Power(node, 0, launch, 5)
+	story.Power(node, launch, length, 15)
+	story.Power(node, launch+length, 2, 5)
+	return story
+}
+
+func wantRoundTrip(t *testing.T, story *runtest.Story) {
+	t.Helper()
+	run := story.Run(t)
+	back, err := elektron.Open(export(t, run))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := back.Attempts[0], run.Attempts[0]; figures(back) != figures(run) || got.Node != want.Node || got.Spec.Name != want.Spec.Name {
+		t.Errorf("from %v on %s: read back %s of %s on %s, want %s", run.Meta.Start, want.Node, figures(back), got.Spec.Name, got.Node, figures(run))
+	}
+}
+
+func TestFiguresDoNotDependOnWhereInASecondARunBegan(t *testing.T) {
+	for phase := time.Duration(0); phase < time.Second; phase += 199999999 {
+		for _, times := range [][2]units.Seconds{{0, 3}, {0.3, 3}, {1.7, 3.4}, {0.1, 0.2}} {
+			wantRoundTrip(t, oneTask(time.Unix(1.7e9, 0).Add(phase), "a", "job", times[0], times[1]))
+		}
+	}
+}
+
+func TestOddNamesReadBack(t *testing.T) {
+	for node, name := range map[string]string{"n:a": "job", "fe80::1": "a:b", "n:electron-a": "job-2", "b": "TASK_FAILED"} {
+		wantRoundTrip(t, oneTask(time.Unix(1.7e9, 0), node, name, 0, 3))
+	}
+}
+
+func TestTheHourThatAutumnRepeats(t *testing.T) {
+	defer func(zone *time.Location) { time.Local = zone }(time.Local)
+	var err error
+	if time.Local, err = time.LoadLocation("Europe/Berlin"); err != nil {
+		t.Fatal(err)
+	}
+	wantRoundTrip(t, oneTask(time.Date(2025, time.October, 26, 0, 55, 0, 0, time.UTC), "a", "job", 0, 600))
 }
 
 func directory(t testing.TB, files map[string]string) string {

@@ -67,10 +67,13 @@ type exporter struct {
 	// numbers has, for each submission, the number of its first instance.
 	// Elektron counts a name's instances down to 1.
 	numbers []int
+	// first and last are the run's span.
+	first, last units.Seconds
 }
 
 func newExporter(run *logs.Run) exporter {
-	x := exporter{run, make([]int, len(run.Submissions))}
+	x := exporter{Run: run, numbers: make([]int, len(run.Submissions))}
+	x.first, x.last, _ = run.Span()
 	counts := map[string]int{}
 	for i, s := range slices.Backward(run.Submissions) {
 		name := word(s.Spec.Name)
@@ -85,7 +88,11 @@ func (x exporter) id(a *logs.Attempt) string {
 	return taskPrefix + word(a.Spec.Name) + "-" + strconv.Itoa(x.numbers[after-1]-int(a.Task-x.Submissions[after-1].First))
 }
 
-func (x exporter) clock(at units.Seconds) time.Time { return x.Meta.Start.Add(at.Duration()) }
+// clock is behind the wall's by less than a second, so that the first launch
+// falls on a whole one, as the start of a row of power does.
+func (x exporter) clock(at units.Seconds) time.Time {
+	return x.Meta.Start.Add(x.first.Duration()).Truncate(time.Second).Add((at - x.first).Duration().Round(time.Microsecond))
+}
 
 func (x exporter) trace(w io.Writer) {
 	for i := range x.Attempts {
@@ -138,6 +145,9 @@ func (x exporter) console(w io.Writer) {
 	slices.SortStableFunc(lines, func(a, b consoleLine) int { return cmp.Compare(a.at, b.at) })
 	for _, line := range lines {
 		fmt.Fprint(w, line.text)
+	}
+	if end := x.clock(x.last); end.Nanosecond() > 0 {
+		fmt.Fprint(w, formatEntry("INFO", end, fmt.Sprint(endRemark, float64(end.Nanosecond())/1e9)))
 	}
 }
 

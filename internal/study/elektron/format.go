@@ -37,6 +37,9 @@ const taskPrefix = "electron-"
 // sourceRemark opens the console line that marks power that was not measured.
 const sourceRemark = "Power in these logs is not measured; source: "
 
+// endRemark opens the console line that says how far into its second the last task ended.
+const endRemark = "Seconds from the last task's stamp to its end: "
+
 // maxLine has room for a header of 100,000 columns.
 const maxLine = 16 << 20
 
@@ -82,8 +85,13 @@ func readLog(path string, visit func(entry) error) error {
 	defer file.Close()
 	lines := bufio.NewScanner(input.Text(file))
 	lines.Buffer(nil, maxLine)
+	var last time.Time
 	for n := 1; lines.Scan(); n++ {
 		e, err := parseEntry(lines.Text())
+		if !e.at.IsZero() {
+			e.at = occurrenceAfter(last, e.at)
+			last = e.at
+		}
 		if err == nil && e.text != "" {
 			err = visit(e)
 		}
@@ -95,6 +103,17 @@ func readLog(path string, visit func(entry) error) error {
 		return input.In(path, err)
 	}
 	return nil
+}
+
+// occurrenceAfter tells apart the two passes of the hour that autumn repeats. It
+// returns the first time that reads as at does and is not well before last.
+func occurrenceAfter(last, at time.Time) time.Time {
+	for _, t := range [...]time.Time{at.Add(-time.Hour), at, at.Add(time.Hour)} {
+		if t.Hour() == at.Hour() && t.After(last.Add(-time.Minute)) {
+			return t
+		}
+	}
+	return at
 }
 
 // formatEntry returns a line as Elektron writes it since December 2019.

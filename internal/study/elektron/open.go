@@ -86,7 +86,8 @@ type event struct {
 }
 
 var (
-	placement  = regexp.MustCompile(`^([^\s=]+?)[=:](` + taskPrefix + `\S+|[^\s:]+)$`)
+	// placement is host=task, or before December 2019 host:task. Either may have colons of its own.
+	placement  = regexp.MustCompile(`^(?:([^\s=]+)=(` + taskPrefix + `\S+)|([^\s=]+?):(` + taskPrefix + `\S+)|([^\s=]+)[=:](\S+))$`)
 	taskName   = regexp.MustCompile(`^(?:` + taskPrefix + `)?(.+?)(?:-\d+)?$`)
 	taskID     = regexp.MustCompile(`task=([^\s,]+)|(` + taskPrefix + `[^\s,\]]+)`)
 	taskState  = regexp.MustCompile(`\bTASK_[A-Z_]+`)
@@ -100,7 +101,7 @@ func (h *history) readTrace(e entry) error {
 	if m == nil {
 		return fmt.Errorf("%.60q is not a placement such as node1=%sdgemm-3; mend or delete the line", e.text, taskPrefix)
 	}
-	h.events = append(h.events, event{e.at, m[2], scheduler.Record{Kind: scheduler.KindLaunch, Node: m[1]}})
+	h.events = append(h.events, event{e.at, m[2] + m[4] + m[6], scheduler.Record{Kind: scheduler.KindLaunch, Node: m[1] + m[3] + m[5]}})
 	return nil
 }
 
@@ -116,6 +117,8 @@ func (h *history) readSwitch(e entry) error {
 func (h *history) readConsole(e entry) error {
 	if source, marked := strings.CutPrefix(e.text, sourceRemark); marked {
 		h.source = scheduler.Source(source)
+	} else if text, marked := strings.CutPrefix(e.text, endRemark); marked {
+		h.delayEnds(e.at, text)
 	} else if m := capChange.FindStringSubmatch(e.text); m != nil {
 		percent, _ := strconv.ParseFloat(m[4], 64)
 		if m[1] == "Capping Victim" {
@@ -124,10 +127,21 @@ func (h *history) readConsole(e entry) error {
 			percent = 0
 		}
 		h.events = append(h.events, event{e.at, "", scheduler.Record{Kind: scheduler.KindCapOrder, Node: m[2] + m[3], Percent: percent}})
-	} else if id, state := taskID.FindStringSubmatch(e.text), stateOf(taskState.FindString(e.text)); id != nil && state != "" {
+	} else if id, state := taskID.FindStringSubmatch(e.text), stateOf(taskState.FindString(taskID.ReplaceAllString(e.text, ""))); id != nil && state != "" {
 		h.events = append(h.events, event{e.at, id[1] + id[2], scheduler.Record{Kind: scheduler.KindState, State: state}})
 	}
 	return nil
+}
+
+// delayEnds moves the ends that have a stamp on by a fraction of a second.
+func (h *history) delayEnds(stamp time.Time, seconds string) {
+	if fraction, _ := strconv.ParseFloat(seconds, 64); 0 < fraction && fraction < 1 {
+		for i := range h.events {
+			if e := &h.events[i]; e.Kind == scheduler.KindState && e.State.Final() && e.at.Equal(stamp) {
+				e.at = stamp.Add(units.Seconds(fraction).Duration())
+			}
+		}
+	}
 }
 
 func stateOf(mesos string) scheduler.State {

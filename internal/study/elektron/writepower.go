@@ -28,21 +28,21 @@ type reading struct {
 	value      float64
 }
 
-// next returns the mean over a second, or false if less than half of it was
+// next returns the mean between two times, or false if less than half of that was
 // measured. It forgets what came before.
-func (c *column) next(from units.Seconds) (float64, bool) {
+func (c *column) next(from, to units.Seconds) (float64, bool) {
 	for len(c.readings) > 0 && c.readings[0].end <= from {
 		c.readings = c.readings[1:]
 	}
 	var sum, measured float64
 	for _, r := range c.readings {
-		if r.start >= from+1 {
+		if r.start >= to {
 			break
 		}
-		length := float64(min(r.end, from+1) - max(r.start, from))
+		length := float64(min(r.end, to) - max(r.start, from))
 		sum, measured = sum+r.value*length, measured+length
 	}
-	return sum / measured, measured >= 0.5
+	return sum / measured, measured >= float64(to-from)/2
 }
 
 func (c *column) integral() (sum float64) {
@@ -105,8 +105,9 @@ func columnsOf(rows []logs.Row, details []*column) []*column {
 	return append(metrics, zones...)
 }
 
-// powerLog returns what writes the .pcplog: a row for each second of the wall
-// clock, with the mean of the second before it.
+// powerLog returns what writes the .pcplog: a row for each second of the
+// exporter's clock, with the mean of the second before it. The one in which the
+// last task ends has the mean until then, so that the run's energy is kept.
 func (x exporter) powerLog() (func(io.Writer), error) {
 	detail := details{}
 	if x.Dir != "" && !x.Meta.Simulated() {
@@ -134,10 +135,15 @@ func (x exporter) powerLog() (func(io.Writer), error) {
 			len(columns), to-from, cells, maxCells)
 	}
 	return func(w io.Writer) {
-		at := x.clock(from).Truncate(time.Second)
+		origin, at := x.clock(x.first), x.clock(from).Truncate(time.Second)
 		fmt.Fprint(w, formatEntry("INFO", at, strings.Join(titles, ",")))
-		for ; since(x.Meta.Start, at) < to; at = at.Add(time.Second) {
-			fmt.Fprint(w, formatEntry("INFO", at.Add(time.Second), rowAt(columns, since(x.Meta.Start, at))))
+		for ; at.Before(x.clock(to)); at = at.Add(time.Second) {
+			start := x.first + since(origin, at)
+			end := start + 1
+			if at.Before(x.clock(x.last)) {
+				end = min(end, x.last)
+			}
+			fmt.Fprint(w, formatEntry("INFO", at.Add(time.Second), rowAt(columns, start, end)))
 		}
 	}, nil
 }
@@ -154,11 +160,11 @@ func (c *column) title(node string) string {
 	return fmt.Sprintf(`%s:%s["%s"]`, word(node), c.metric, strings.Join(words, " "))
 }
 
-func rowAt(columns []*column, from units.Seconds) string {
+func rowAt(columns []*column, from, to units.Seconds) string {
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = "?"
-		if mean, known := c.next(from); known {
+		if mean, known := c.next(from, to); known {
 			cells[i] = strconv.FormatFloat(mean, 'f', 3, 64)
 		}
 	}
