@@ -14,6 +14,7 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
 	"github.com/rheostat-sched/rheostat/internal/allocator"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/proctree"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -24,6 +25,8 @@ type attempt struct {
 	begun func()
 	// stopped is set once it has been asked to end.
 	stopped atomic.Bool
+	// gpus are those that it holds. The cluster's lock guards writing them.
+	gpus []string
 
 	// mu is held while its supervisor is started, so that no stop can fall between.
 	mu     sync.Mutex
@@ -77,8 +80,15 @@ func (c *Cluster) launch(l scheduler.Launch) {
 	c.track(&attempt{Launch: l}, c.start)
 }
 
-func (c *Cluster) adopt(l scheduler.Launch, handle *supervisor.Handle) {
-	c.track(&attempt{Launch: l, handle: handle}, c.follow)
+// adopt takes over an attempt that an earlier scheduler launched.
+func (c *Cluster) adopt(l scheduler.Launch) (a *attempt, err error) {
+	a = &attempt{Launch: l}
+	// The node has no watts to take.
+	a.Take.Watts = 0
+	if a.gpus, err = assignedGPUs(c.run.OutputDir(l.Attempt)); err == nil {
+		a.handle, err = supervisor.Adopt(c.run.OutputDir(l.Attempt))
+	}
+	return a, err
 }
 
 // kill stops an attempt. What became of one that is not tracked is on disk.
@@ -92,7 +102,10 @@ func (c *Cluster) kill(id scheduler.AttemptID) {
 }
 
 func (c *Cluster) start(a *attempt) scheduler.Update {
-	spec, err := c.spec(a.Launch)
+	if err := c.assignGPUs(a); err != nil {
+		return c.verdict(a, supervisor.Status{Error: err.Error()})
+	}
+	spec, err := c.spec(a)
 	if err != nil {
 		return scheduler.Update{State: scheduler.Failed, Message: err.Error()}
 	}
@@ -161,14 +174,14 @@ func (c *Cluster) metered(a *attempt) bool {
 		return a.Task != nil
 	}
 	engine, err := c.engine.get(a.Task)
-	return err == nil && filepath.Base(string(engine)) == "docker"
+	return err == nil && engine.isDocker()
 }
 
 // clearOrphans does the work of a supervisor that was killed.
 func (c *Cluster) clearOrphans(a *attempt) {
-	supervisor.KillOrphans(cluster.KeyVariable + "=" + c.run.Key(a.Attempt))
+	proctree.KillOrphans(cluster.KeyVariable + "=" + c.run.Key(a.Attempt))
 	if a.Task != nil {
-		if spec, err := c.spec(a.Launch); err == nil {
+		if spec, err := c.spec(a); err == nil {
 			supervisor.RemoveContainer(&spec)
 		}
 	}
@@ -194,13 +207,13 @@ func (c *Cluster) verdict(a *attempt, s supervisor.Status) scheduler.Update {
 	case s.Exit == 0 && s.Error == "":
 		u.State, u.Message = scheduler.Finished, ""
 	default:
-		u.Message += lastWords(c.run.OutputDir(a.Attempt))
+		u.Message += outputTail(c.run.OutputDir(a.Attempt))
 	}
 	return u
 }
 
-// lastWords returns the end of a task's stderr, or else of its stdout, to follow a message.
-func lastWords(dir string) string {
+// outputTail returns the end of a task's stderr, or else of its stdout, to follow a message.
+func outputTail(dir string) string {
 	for _, name := range []string{supervisor.Stderr, supervisor.Stdout} {
 		if lines := output.LastLines(readEnd(filepath.Join(dir, name)), nil); len(lines) > 0 {
 			return ": " + strings.Join(lines, " | ")

@@ -8,14 +8,13 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
-	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
 // inherited are the variables of ours that tasks get. Any other might be a
 // secret. A name that ends in "_" stands for all that begin with it.
 var inherited = []string{
 	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_", "XDG_",
-	"LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "CUDA_VISIBLE_DEVICES",
+	"LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", visibleVariable, "CUDA_DEVICE_ORDER",
 }
 
 // ambient returns those of our variables that are on a list, as NAME=value.
@@ -29,7 +28,8 @@ func ambient(allowed []string) []string {
 }
 
 // spec says how to run an attempt.
-func (c *Cluster) spec(l scheduler.Launch) (spec supervisor.Spec, err error) {
+func (c *Cluster) spec(a *attempt) (spec supervisor.Spec, err error) {
+	l := a.Launch
 	spec.WorkDir, spec.Grace = c.workDir, c.config.Grace.Duration()
 	if err := checkWorkDir(c.workDir); err != nil {
 		return spec, err
@@ -45,6 +45,9 @@ func (c *Cluster) spec(l scheduler.Launch) (spec supervisor.Spec, err error) {
 	if l.Task.Image == "" {
 		// Of two values for a name, the later holds.
 		spec.Command, spec.Env = []string{"/bin/sh", "-c", "--", l.Task.Cmd}, append(ambient(inherited), own...)
+		if len(c.gpus) > 0 {
+			spec.Env = append(spec.Env, gpuEnv(a.gpus)...)
+		}
 		return spec, nil
 	}
 	engine, err := c.engine.get(l.Task)
@@ -52,6 +55,6 @@ func (c *Cluster) spec(l scheduler.Launch) (spec supervisor.Spec, err error) {
 		return spec, err
 	}
 	name := "rheostat-" + c.run.Key(l.Attempt)
-	spec.Command, spec.Remove, spec.Env = engine.run(name, l, own), engine.remove(name), engineEnv()
+	spec.Command, spec.Remove, spec.Env = engine.run(name, l.Task, own, a.gpus), engine.remove(name), engineEnv()
 	return spec, nil
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
@@ -25,8 +25,10 @@ func Check(tasks []workload.Task) error {
 	return err
 }
 
-// engine is the path of Docker's or Podman's client, which take the same arguments.
+// engine is the path of Docker's or Podman's client, which take much the same arguments.
 type engine string
+
+func (e engine) isDocker() bool { return filepath.Base(string(e)) == "docker" }
 
 func engineEnv() []string {
 	return ambient(append([]string{"DOCKER_", "CONTAINER_", "CONTAINERS_", "REGISTRY_AUTH_FILE", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK"}, inherited...))
@@ -69,18 +71,23 @@ func (e engine) probe() string {
 
 // run returns the command that runs a launch in a container, and ends with it.
 // --init lets SIGTERM through to a shell, which as process 1 would ignore it.
-func (e engine) run(name string, l scheduler.Launch, env []string) []string {
+func (e engine) run(name string, task *workload.Task, env, gpus []string) []string {
 	command := []string{string(e), "run", "--rm", "--init", "--name=" + name}
 	for _, variable := range env {
 		command = append(command, "--env="+variable)
 	}
-	if l.Take.GPUs > 0 {
-		command = append(command, "--gpus=all")
+	if !e.isDocker() {
+		for _, gpu := range gpus {
+			command = append(command, "--device=nvidia.com/gpu="+gpu)
+		}
+	} else if len(gpus) > 0 {
+		// The value is a row of CSV, in which the list is one cell.
+		command = append(command, `--gpus="device=`+strings.Join(gpus, ",")+`"`)
 	}
-	if l.Task.Cmd == "" {
-		return append(command, "--", l.Task.Image)
+	if task.Cmd == "" {
+		return append(command, "--", task.Image)
 	}
-	return append(command, "--entrypoint=/bin/sh", "--", l.Task.Image, "-c", l.Task.Cmd)
+	return append(command, "--entrypoint=/bin/sh", "--", task.Image, "-c", task.Cmd)
 }
 
 func (e engine) remove(name string) []string { return []string{string(e), "rm", "--force", name} }

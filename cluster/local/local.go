@@ -46,9 +46,10 @@ type Config struct {
 // Cluster is this machine as a [cluster.Cluster].
 type Cluster struct {
 	config Config
-	// run, node and workDir are fixed by Start.
+	// run, node, gpus and workDir are fixed by Start.
 	run     cluster.Run
 	node    scheduler.NodeInfo
+	gpus    []string
 	workDir string
 	engine  engineCache
 
@@ -96,6 +97,9 @@ func (c *Cluster) Start(_ context.Context, run cluster.Run) (err error) {
 	if c.node, err = Node(c.config.Local); err != nil {
 		return err
 	}
+	if c.gpus, err = offeredGPUs(int(c.config.GPUs)); err != nil {
+		return err
+	}
 	if c.workDir, err = workDir(run.Dir); err != nil {
 		return err
 	}
@@ -104,9 +108,9 @@ func (c *Cluster) Start(_ context.Context, run cluster.Run) (err error) {
 			return fmt.Errorf("finding this program, which supervises tasks: %w", err)
 		}
 	}
-	adopted := make([]*supervisor.Handle, len(run.Adopt))
+	adopted := make([]*attempt, len(run.Adopt))
 	for i, launch := range run.Adopt {
-		if adopted[i], err = supervisor.Adopt(run.OutputDir(launch.Attempt)); err != nil {
+		if adopted[i], err = c.adopt(launch); err != nil {
 			return err
 		}
 	}
@@ -114,11 +118,9 @@ func (c *Cluster) Start(_ context.Context, run cluster.Run) (err error) {
 		c.framework = c.allocator.AddFramework(allocator.Framework{GPUs: true})
 		c.agent = c.allocator.AddAgent(c.node.Host, c.node.Total)
 		c.post(scheduler.NodeUp{NodeInfo: c.node}, scheduler.Connected{})
-		for i, launch := range run.Adopt {
-			// The node has no watts to take.
-			launch.Take.Watts = 0
-			c.allocator.Take(c.framework, c.agent, allocator.Amount{Unreserved: launch.Take})
-			c.adopt(launch, adopted[i])
+		for _, a := range adopted {
+			c.allocator.Take(c.framework, c.agent, allocator.Amount{Unreserved: a.Take})
+			c.track(a, c.follow)
 		}
 	})
 	return nil

@@ -25,6 +25,9 @@ func Node(config configs.Local) (scheduler.NodeInfo, error) {
 	if err != nil {
 		return scheduler.NodeInfo{}, fmt.Errorf("finding this machine's name: %w", err)
 	}
+	if _, err := offeredGPUs(int(config.GPUs)); err != nil {
+		return scheduler.NodeInfo{}, err
+	}
 	if config.RAM == 0 {
 		memory, err := mem.VirtualMemory()
 		if err != nil {

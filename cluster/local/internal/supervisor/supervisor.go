@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/proctree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -66,22 +67,22 @@ func Main() error {
 		_ = report.Encode(Status{Error: err.Error()})
 		return err
 	}
-	if pid, err := spec.start(); err != nil {
+	if tree, err := spec.start(); err != nil {
 		status.Ended, status.Error = time.Now(), err.Error()
 	} else {
 		_ = report.Encode(status)
-		status.await(&spec, pid, signals)
+		status.await(&spec, tree, signals)
 	}
 	status.CPU = cpuTime(syscall.RUSAGE_SELF) + cpuTime(syscall.RUSAGE_CHILDREN)
 	_ = report.Encode(status)
 	return status.write(spec.Dir)
 }
 
-func (s *Spec) start() (pid int, err error) {
+func (s *Spec) start() (*proctree.Tree, error) {
 	// An engine's helpers are meant to outlive its client.
 	if s.Remove == nil {
-		if err := adoptOrphans(); err != nil {
-			return 0, fmt.Errorf("cannot keep track of the task's processes: %w", err)
+		if err := proctree.AdoptOrphans(); err != nil {
+			return nil, fmt.Errorf("cannot keep track of the task's processes: %w", err)
 		}
 	}
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
@@ -91,34 +92,30 @@ func (s *Spec) start() (pid int, err error) {
 	stdout, outErr := os.Create(filepath.Join(s.Dir, Stdout))
 	stderr, errErr := os.Create(filepath.Join(s.Dir, Stderr))
 	if err := errors.Join(outErr, errErr); err != nil {
-		return 0, err
+		return nil, err
 	}
 	cmd.Stdout, cmd.Stderr = stdout, stderr
-	if err := cmd.Start(); err != nil {
-		return 0, err
-	}
-	return cmd.Process.Pid, nil
+	return proctree.Start(cmd)
 }
 
 // await waits for the command, ends it if told to, and then ends what it left behind.
-func (s *Status) await(spec *Spec, pid int, signals <-chan os.Signal) {
-	tree := watchTree(pid)
+func (s *Status) await(spec *Spec, tree *proctree.Tree, signals <-chan os.Signal) {
 	var grace <-chan time.Time
 	for s.Ended.IsZero() {
 		select {
 		case sig := <-signals:
 			if sig == abortSignal {
-				tree.signal(syscall.SIGKILL)
+				tree.Signal(syscall.SIGKILL)
 				grace = nil
 			} else if !s.Stopped {
-				tree.signal(syscall.SIGTERM)
+				tree.Signal(syscall.SIGTERM)
 				grace = time.After(spec.Grace)
 			}
 			s.Stopped = true
 		case <-grace:
-			tree.signal(syscall.SIGKILL)
+			tree.Signal(syscall.SIGKILL)
 			grace = nil
-		case exit := <-tree.exited:
+		case exit := <-tree.Exited:
 			if s.Ended, s.Exit = time.Now(), exit.ExitStatus(); exit.Signaled() {
 				s.Signal = unix.SignalName(exit.Signal())
 			}
@@ -126,14 +123,29 @@ func (s *Status) await(spec *Spec, pid int, signals <-chan os.Signal) {
 	}
 	if grace != nil {
 		// The shell dies of SIGTERM at once, but the programs under it keep their grace.
-		tree.awaitEmpty(grace, signals)
+		awaitEmpty(tree, grace, signals)
 		s.Ended = time.Now()
 	}
-	if !tree.clear() {
+	if !tree.Kill() {
 		s.Error = "some of its processes could not be killed"
 	}
 	if s.Stopped || s.Signal != "" {
 		RemoveContainer(spec)
+	}
+}
+
+func awaitEmpty(tree *proctree.Tree, deadline <-chan time.Time, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-tree.Empty:
+			return
+		case <-deadline:
+			return
+		case sig := <-signals:
+			if sig == abortSignal {
+				return
+			}
+		}
 	}
 }
 
