@@ -2,19 +2,27 @@ package attribution
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"time"
 )
 
 // Why a task's energy is not known.
 const (
-	beganUnseen        = "it began before the power agent did"
-	ranInGap           = "it ran during a gap in the power readings"
-	noCPUTimes         = "the machine's CPU times cannot be read from /proc"
-	exitUnreported     = "its supervisor ended and never reported its CPU time"
-	containerUnmatched = "its container could not be matched to it: the power agent must run as root " +
-		"and see the host's processes, and the container must last long enough to be seen"
+	beganUnseen    = "it began before the power agent did"
+	ranInGap       = "it ran during a gap in the power readings"
+	noCPUTimes     = "the machine's CPU times cannot be read from /proc"
+	exitUnreported = "its supervisor ended and never reported its CPU time"
 )
+
+// containerUnmatched blames a lack of privilege only where there is one.
+var containerUnmatched = func() string {
+	if os.Geteuid() != 0 {
+		return "its container could not be matched to it: only root can see into one, and only if it runs the task's image"
+	}
+	return "its container could not be matched to it: it ended too soon, is outside the power agent's pid namespace, " +
+		"or was started by the task itself"
+}()
 
 const (
 	// hurry is how long a container is watched closely, before and after it starts.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"os"
 	"path"
 	"strings"
 
@@ -84,7 +85,11 @@ func (l *Ledger) ownerOf(from origin) owner {
 
 func (l *Ledger) sawHiddenExecutor() {
 	if l.config.Mesos == nil {
-		l.warnOnce("Mesos tasks of other users get no joules: run the power agent as root, or give it --mesos-agent")
+		remedy := "run the power agent as root"
+		if os.Geteuid() == 0 {
+			remedy = "give the power agent CAP_SYS_PTRACE"
+		}
+		l.warnOnce("Mesos tasks of other users get no joules, since their environment cannot be read: " + remedy + ", or give it --mesos-agent")
 		return
 	}
 	l.hidden = true

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
@@ -182,6 +185,48 @@ func TestMeasureACommand(t *testing.T) {
 	}
 	if got.Source != "model" || got.Command <= 0 || got.Command > float64(got.Joules) || math.Abs(float64(got.Watts.Over(got.Seconds)-got.Joules)) > 1e-6 {
 		t.Errorf("measured %+v", got)
+	}
+}
+
+func TestSIGTERMToMeasureEndsTheWholeCommand(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	// A child, an orphan, and one in a session of its own. The first sleep is not the command's.
+	write(t, filepath.Join(dir, "command"), "sleep 600 & echo $! >>pids; (sleep 600 & echo $! >>pids); setsid sleep 600 & echo $! >>pids; wait")
+	cmd := exec.Command("sh", "-c", `sleep 600 >/dev/null & echo $! >pids; exec "$0" measure --source model -- sh command`, testenv.Program(t))
+	var out strings.Builder
+	cmd.Dir, cmd.Stdout = dir, &out
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var pids []string
+	testenv.Await(t, "the command's processes", func() bool {
+		text, _ := os.ReadFile(filepath.Join(dir, "pids"))
+		pids = strings.Fields(string(text))
+		return len(pids) == 4
+	})
+	_ = cmd.Process.Signal(syscall.SIGTERM)
+	cmd.WaitDelay = time.Second
+	if err := cmd.Wait(); err == nil || !strings.Contains(out.String(), "energy") {
+		t.Errorf("measure ended with %v, and printed %q", err, &out)
+	}
+	for i, text := range pids {
+		pid, _ := strconv.Atoi(text)
+		if ran := syscall.Kill(pid, syscall.SIGKILL) == nil; ran != (i == 0) {
+			t.Errorf("process %d still ran: %t", i, ran)
+		}
+	}
+}
+
+func TestMeasureGivesNoShareForAContainerThatItCannotSee(t *testing.T) {
+	t.Parallel()
+	docker := filepath.Join(t.TempDir(), "docker")
+	if err := os.Symlink("/bin/sh", docker); err != nil {
+		t.Fatal(err)
+	}
+	stdout, stderr, status := run(t, "measure", "--json", "--source", "model", "--", docker, "-c", "sleep 1; true")
+	if status != 0 || strings.Contains(stdout, "command_joules") || !strings.Contains(stderr, "container") {
+		t.Errorf("status %d, %q and %q", status, stdout, stderr)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +43,7 @@ func runCalibration(cmd *cobra.Command, args []string) error {
 		if _, err := exec.LookPath(args[0]); err != nil {
 			return fault.Input(err)
 		}
-		work = func(ctx context.Context) error { return runGroup(ctx, args) }
+		work = func(ctx context.Context) error { return runLoad(ctx, args) }
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
@@ -58,12 +57,19 @@ func runCalibration(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// runGroup runs a command until ctx ends, and then kills it with its children.
-func runGroup(ctx context.Context, args []string) error {
-	load := exec.CommandContext(ctx, args[0], args[1:]...)
-	load.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	load.Cancel = func() error { return syscall.Kill(-load.Process.Pid, syscall.SIGKILL) }
-	return load.Run()
+// runLoad runs a command until it or ctx ends, and then kills all its processes.
+func runLoad(ctx context.Context, args []string) error {
+	tree, err := startTree(exec.Command(args[0], args[1:]...))
+	if err != nil {
+		return err
+	}
+	defer tree.Kill()
+	select {
+	case exit := <-tree.Exited:
+		return exitError(args[0], exit)
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 // spin keeps every core's arithmetic units and its caches busy.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/proctree"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -83,14 +85,19 @@ func measure(cmd *cobra.Command, args []string) error {
 	var failure error
 	work := func() { wait.For(ctx, seconds.Duration()) }
 	if len(args) > 0 {
-		child := command(ctx, cmd, args, asJSON)
-		work = func() { r.Status, failure = runAsTask(a, child) }
+		stdout := os.Stdout
+		if asJSON {
+			stdout = os.Stderr
+		}
+		work = func() { r.Status, failure = runAsTask(ctx, a, args, stdout) }
 	}
 	// An interrupted measurement is still shown.
 	if r.Measurement, err = a.Measure(context.WithoutCancel(ctx), work); err != nil || (failure != nil && r.Status == nil) {
 		return errors.Join(failure, err)
 	}
-	if r.Status != nil {
+	if r.TasksUnknown != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the command's own share is not known:", r.TasksUnknown)
+	} else if r.Status != nil {
 		r.Command = &r.Tasks
 	}
 	if ctx.Err() != nil {
@@ -102,29 +109,53 @@ func measure(cmd *cobra.Command, args []string) error {
 	return errors.Join(r.print(cmd.OutOrStdout()), failure)
 }
 
-func command(ctx context.Context, cmd *cobra.Command, args []string, asJSON bool) *exec.Cmd {
-	child := exec.CommandContext(ctx, args[0], args[1:]...)
-	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	if asJSON {
-		child.Stdout = child.Stderr
-	}
-	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
-	child.WaitDelay = 5 * time.Second
-	return child
-}
-
-// runAsTask returns no status for a command that could not be started.
-func runAsTask(a *agent.Agent, child *exec.Cmd) (status *int, err error) {
-	if err := child.Start(); err != nil {
+// runAsTask returns no status for a command that could not be started. When ctx ends,
+// all its processes get SIGTERM, and after a grace SIGKILL. It stays in our process
+// group, where it can use the terminal.
+func runAsTask(ctx context.Context, a *agent.Agent, args []string, stdout *os.File) (status *int, err error) {
+	const key, grace = "command", 5 * time.Second
+	child := exec.Command(args[0], args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, stdout, os.Stderr
+	tree, err := startTree(child)
+	if err != nil {
 		return nil, fault.Input(err)
 	}
-	const key = "command"
 	a.TaskStarted(key, child.Process.Pid)
-	if err = child.Wait(); err != nil {
-		err = fmt.Errorf("%s: %w", child.Args[0], err)
+	defer func() { a.TaskExited(key, units.SecondsOf(tree.CPU())) }()
+	select {
+	case exit := <-tree.Exited:
+		if ctx.Err() == nil {
+			return new(exit.ExitStatus()), exitError(args[0], exit)
+		}
+		tree.Exited <- exit
+	case <-ctx.Done():
 	}
-	a.TaskExited(key, units.SecondsOf(child.ProcessState.UserTime()+child.ProcessState.SystemTime()))
-	return new(child.ProcessState.ExitCode()), err
+	tree.Signal(syscall.SIGTERM)
+	select {
+	case <-tree.Empty:
+	case <-time.After(grace):
+		if !tree.Kill() {
+			return nil, fmt.Errorf("%s: some of its processes could not be killed", args[0])
+		}
+	}
+	return new((<-tree.Exited).ExitStatus()), nil
+}
+
+func startTree(cmd *exec.Cmd) (*proctree.Tree, error) {
+	if err := proctree.AdoptOrphans(); err != nil {
+		return nil, fmt.Errorf("cannot keep track of the command's processes: %w", err)
+	}
+	return proctree.Start(cmd)
+}
+
+func exitError(name string, exit syscall.WaitStatus) error {
+	switch {
+	case exit.Signaled():
+		return fmt.Errorf("%s: signal: %v", name, exit.Signal())
+	case exit.ExitStatus() != 0:
+		return fmt.Errorf("%s: exit status %d", name, exit.ExitStatus())
+	}
+	return nil
 }
 
 func (r result) print(out io.Writer) error {
