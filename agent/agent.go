@@ -85,7 +85,7 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 	a := &Agent{log: o.Log, epoch: rand.Text(), born: time.Now(), settings: s, tasksExpected: make(chan struct{}, 1)}
 	var err error
 	// The limits come first, so that they are restored even if the rest fails.
-	if a.leases, err = openLeases(o, s.stateDir()); err != nil {
+	if a.leases, err = openLeases(s, o); err != nil {
 		return nil, err
 	}
 	if err := a.open(ctx, s, o); err != nil {
@@ -159,7 +159,8 @@ func (a *Agent) checkRange() {
 	}
 }
 
-// Close stops the agent, and restores the limits unless a [Hold] cap is in force.
+// Close stops the agent, and restores the limits unless the cap is [Hold] or [Drain].
+// The latter is left to the next agent or to [GuardLimits].
 func (a *Agent) Close() error {
 	err := a.leases.close()
 	a.stop()
@@ -245,6 +246,7 @@ func (a *Agent) Reload(s Settings) error {
 // rerate derives the node's figures again, and passes them on to Mesos.
 func (a *Agent) rerate() {
 	before := a.rating.node
+	a.rating.rated = a.leases.rated()
 	a.rating.derive(a.settings)
 	node := a.node()
 	if node.Watts != before.Watts && node.Seq > 1 {

@@ -16,6 +16,8 @@ type Node struct {
 	IdleFrom  Origin `json:"idle_from"`
 	MaxFrom   Origin `json:"max_from"`
 	WattsFrom Origin `json:"watts_from"`
+	// MaxCap is the lowest cap that slows nothing. It may be above Max.
+	MaxCap units.Watts `json:"max_cap_watts,omitempty"`
 	// CannotCap says why CanCap is false.
 	CannotCap string `json:"cannot_cap,omitempty"`
 	// ReadOnly is set when the agent has no token, and so takes no caps.
@@ -131,8 +133,13 @@ type Claim struct {
 
 // What a node does when its lease lapses or its agent stops.
 const (
+	// Restore puts the original limits back at once.
 	Restore = "restore"
-	Hold    = "hold"
+	// Drain does so once the lease has lapsed and the holder, which is a run's id,
+	// has no tasks on the node.
+	Drain = "drain"
+	// Hold keeps the cap until it is released, through reboots too.
+	Hold = "hold"
 )
 
 // CapRequest is the body of PUT /v1/cap. It has either Watts or Percent.
@@ -156,7 +163,7 @@ type Cap struct {
 	Watts units.Watts `json:"watts"`
 	// Limits holds each package's limit, as confirmed by reading it back.
 	Limits map[string]units.Watts `json:"limits"`
-	// Remaining is what is left of the lease. A [Hold] cap stays when it is 0.
+	// Remaining is what is left of the lease. A [Drain] or [Hold] cap may stay when it is 0.
 	Remaining units.Seconds `json:"remaining_s"`
 }
 

@@ -109,13 +109,7 @@ func TestAHoldCapOutlastsLeaseRestartAndReboot(t *testing.T) {
 		}
 		r.Close()
 
-		path := filepath.Join(r.settings.StateDir, "limits.json")
-		state, _ := os.ReadFile(path)
-		if err := os.WriteFile(path, []byte(strings.Replace(string(state), `"boot": "`, `"boot": "an earlier `, 1)), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		r.machine = fakesys.New(t, fakesys.Xeon)
-		r.start().wantCapped(true, "after a reboot")
+		r.reboot().start().wantCapped(true, "after a reboot")
 		if err := r.Release(t.Context(), agent.Claim{}); err != nil {
 			t.Error(err)
 		}
@@ -237,6 +231,54 @@ func TestACapSurvivesFirmwareAndHotplug(t *testing.T) {
 	})
 }
 
+func TestAPackageThatComesOnlineIsCapped(t *testing.T) {
+	inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
+		r.machine.SetDemand(210, 10)
+		plug := r.machine.Unplug("package-1")
+		request := agent.CapRequest{Watts: 100, Lease: 600}
+		r.start().setCap(request)
+		plug()
+		if granted := r.setCap(request); len(granted.Limits) != 2 || r.machine.Watts() > 110 {
+			t.Errorf("granted %+v, and the node draws %v", granted, r.machine.Watts())
+		}
+		time.Sleep(3 * time.Second)
+		if mean := r.meanOver(5 * time.Second); mean > 100 || r.node().Max != 282 {
+			t.Errorf("the node draws %v, and is %+v", mean, r.node())
+		}
+	})
+}
+
+func TestTheHighestCapSlowsNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		tree           string
+		limit          string
+		packages, dram units.Watts
+		most           float64
+	}{
+		"a limit above the rating": {fakesys.Xeon, "150000000", 300, 10, 150},
+		"a limit below the rating": {fakesys.Xeon, "80000000", 300, 10, 80},
+		"no limit":                 {fakesys.Haswell, "3409250000", 130, 0, 3409.25},
+		"DRAM above its rating":    {fakesys.Xeon, "105000000", 300, 90, 105},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, c.tree, func(t *testing.T, r *rig) {
+				if err := r.machine.Write("class/powercap/intel-rapl:0/constraint_0_power_limit_uw", c.limit); err != nil {
+					t.Fatal(err)
+				}
+				r.machine.SetDemand(c.packages, c.dram)
+				free := r.machine.Watts()
+				r.start().meanOver(3 * time.Second)
+				for _, watts := range []units.Watts{r.node().MaxCap, 10_000} {
+					r.setCap(agent.CapRequest{Watts: watts})
+					if mean, limit := r.meanOver(5*time.Second), r.machine.Limit("package-0"); !near(mean, free) || float64(limit.Watts()) > c.most {
+						t.Errorf("under %v the node draws %v of %v, with a limit of %v", watts, mean, free, limit.Watts())
+					}
+				}
+			})
+		})
+	}
+}
+
 func TestUnmovingCountersDoNotStopCapping(t *testing.T) {
 	inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
 		r.machine.SetDemand(0, 0)
@@ -255,30 +297,5 @@ func TestStateFromANewerVersionIsRefused(t *testing.T) {
 	}
 	if _, err := agent.Start(t.Context(), r.settings, agent.Options{}); err == nil || !strings.Contains(err.Error(), "newer Rheostat") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestAnAgentWithOtherStateDoesNotTakeACapForTheOriginal(t *testing.T) {
-	machine := fakesys.New(t, fakesys.Xeon)
-	var agents [2]*agent.Agent
-	for i := range agents {
-		metering := agent.Metering{Source: "rapl", Sysfs: machine.Dir(), StateDir: t.TempDir(), Interval: 1}
-		a, err := agent.Start(t.Context(), agent.Settings{Metering: metering}, agent.Options{Role: agent.Embedded})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer a.Close()
-		agents[i] = a
-	}
-	for i, want := range []int{0, 409} {
-		if _, err := agents[i].SetCap(t.Context(), agent.CapRequest{Watts: 100}); (err == nil) != (want == 0) || err != nil && status(err) != want {
-			t.Errorf("agent %d answers %v", i, err)
-		}
-	}
-	if err := agents[0].Release(t.Context(), agent.Claim{}); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := agents[1].SetCap(t.Context(), agent.CapRequest{Watts: 100}); err != nil {
-		t.Errorf("after the release: %v", err)
 	}
 }

@@ -22,8 +22,10 @@ func (r CapRequest) withDefaults() (CapRequest, error) {
 		return r, badRequest("give either watts above 0, or percent above 0 and up to 100; DELETE releases a cap")
 	case !(r.Lease > 0 && r.Lease <= longestLease):
 		return r, badRequest(fmt.Sprintf("lease_s must be above 0 and at most %d; a cap with on_expiry \"hold\" outlasts it", longestLease))
-	case r.OnExpiry != Restore && r.OnExpiry != Hold:
-		return r, badRequest(`on_expiry must be "restore" or "hold"`)
+	case r.OnExpiry != Restore && r.OnExpiry != Drain && r.OnExpiry != Hold:
+		return r, badRequest(`on_expiry must be "restore", "drain" or "hold"`)
+	case r.OnExpiry == Drain && r.Holder == "":
+		return r, badRequest(`on_expiry "drain" needs a holder: the id of the run whose tasks it waits for`)
 	}
 	return r, r.check()
 }
@@ -48,10 +50,9 @@ func (s *saved) admit(order CapRequest) error {
 		return nil
 	}
 	if held := s.Lease; held != nil && held.Holder != order.Holder {
-		until := "it is released or its lease lapses"
-		if held.OnExpiry == Hold {
-			until = "it is released"
-		}
+		until := "it is released" + map[string]string{
+			Restore: " or its lease lapses", Drain: ", or its lease has lapsed and its tasks here have ended",
+		}[held.OnExpiry]
 		return &Refusal{Status: http.StatusConflict, Holder: held.name(), Message: fmt.Sprintf(
 			"the node is held by %s until %s; DELETE /v1/cap with no holder overrides that", held.name(), until)}
 	}

@@ -22,24 +22,25 @@ const (
 // and restores none. The one write that finds a lock is made with sole charge of
 // the limits, so that it cannot put back a cap that an agent has just lifted.
 func InspectLimits(m Metering) (LimitsState, error) {
-	l := &leases{dir: m.stateDir(), hardware: hardware{fsys: rapl.Dir(m.Sysfs)}}
-	if err := l.hardware.scan(nil); err != nil {
-		return LimitsFree, err
+	l := newLeases(Settings{Metering: m}, Options{Sysfs: rapl.Dir(m.Sysfs)})
+	err := l.hardware.scan(nil)
+	if err == nil {
+		err = l.hardware.check()
 	}
-	if err := l.hardware.check(); err != nil {
-		return LimitsFree, err
+	if err == nil {
+		l.lock, err = lockState(l.store.dir)
 	}
-	lock, err := lockState(l.dir)
-	if errors.Is(err, errInUse) {
+	defer l.unlock()
+	if errors.Is(err, errInUse) || err == nil && !l.lockMachine() {
 		return LimitsInUse, nil
 	} else if err != nil {
 		return LimitsFree, err
 	}
-	defer lock.Close()
-	if err := l.load(); err != nil {
+	found, err := l.store.load()
+	if err != nil {
 		return LimitsFree, err
 	}
-	if l.saved.Originals != nil {
+	if found.Originals != nil {
 		return LimitsLeftCapped, nil
 	}
 	return LimitsFree, l.hardware.checkWritable()

@@ -97,14 +97,14 @@ func FuzzCapRequest(f *testing.F) {
 	f.Add(`{"watts": 120, "lease_s": 30, "on_expiry": "restore", "holder": "a", "seq": 1}`)
 	f.Add(`{"percent": 1e-300}`)
 	f.Add(`{"watts": 1e308}`)
-	h := hardware{packages: []socket{{ceiling: 100}}}
+	h := hardware{parts: []cappable{{found: 100}}}
 	f.Fuzz(func(t *testing.T, body string) {
 		var request CapRequest
 		if decodeBody(httptest.NewRequest("PUT", "/", strings.NewReader(body)), &request) != nil {
 			return
 		}
 		if request, err := request.withDefaults(); err == nil {
-			if limits, _ := h.divide(request, 10); limits[""].Watts() < 10 || limits[""].Watts() > 100 {
+			if limits, _ := h.divide(request, 10, nil); limits[""].Watts() < 10 || limits[""].Watts() > 100 {
 				t.Errorf("%+v gives %v", request, limits)
 			}
 		}

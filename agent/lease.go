@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"math"
@@ -9,39 +10,50 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/tasks"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// recheckTime is how often an obstacle to capping is looked into if it may pass.
-const recheckTime = 10 * time.Second
+// rescanTime is how often the hardware is looked at again, and any obstacle to
+// capping that may pass.
+const rescanTime = 10 * time.Second
 
 // leases holds a node's cap, and sees to it that none is left behind.
 type leases struct {
-	log *slog.Logger
-	dir string
+	log   *slog.Logger
+	store limitsStore
+	// tasks belongs to [leases.watchExpiry], which stop ends.
+	tasks    tasks.Finder
+	stop     context.CancelFunc
+	watching sync.WaitGroup
 
 	mu       sync.Mutex
 	hardware hardware
-	// lock is held while this agent has charge of the limits.
+	scanned  time.Time
+	// lock is held while this agent controls the limits. Without it, saved is another's.
 	lock *os.File
-	// capping is held while the limits are not the original ones.
-	capping *os.File
-	saved   saved
+	// machineLock is held while the limits are not the original ones.
+	machineLock *os.File
+	saved       saved
 	// cannot says why the node cannot be capped. Unless forbidden is set, that is
 	// looked into again at the next request.
 	cannot    error
 	forbidden bool
-	examined  time.Time
-	// trouble is the last failure to keep or to undo a cap.
-	trouble error
+	// failure is the last failure to keep or to undo a cap.
+	failure error
 
 	reserve dramReserve
-	limits  map[string]rapl.Limit
+	// unthrottled has the latest draw of each part that no limit held down.
+	unthrottled map[string]units.Watts
+	limits      map[string]rapl.Limit
 	// watts is what the node is held to, and changed when that was last ordered.
-	watts            units.Watts
-	changed, expires time.Time
-	expiry           *time.Timer
+	watts   units.Watts
+	changed time.Time
+
+	expiry *time.Timer
+	// drained is a lapsed lease that was lifted for want of tasks, while one may yet begin.
+	drained, lapseLogged *CapRequest
 }
 
 func (l *leases) set(request CapRequest) (Cap, error) {
@@ -53,15 +65,19 @@ func (l *leases) set(request CapRequest) (Cap, error) {
 	defer l.mu.Unlock()
 	if l.saved.Lease == nil || l.cannot != nil {
 		l.examine()
+	} else if err := l.scan(); err != nil { // A package may have come online.
+		return Cap{}, err
 	}
-	if l.cannot != nil {
+	if errors.Is(l.cannot, errOtherStateDir) {
+		return Cap{}, cappedElsewhere()
+	} else if l.cannot != nil {
 		return Cap{}, cannotCap(l.cannot)
 	}
 	if err := l.saved.admit(request); err != nil {
 		return Cap{}, err
 	}
 	if l.saved.Originals == nil && !l.lockMachine() {
-		return Cap{}, &Refusal{Status: http.StatusConflict, Message: "the node is capped by an agent with another state_dir; give them all the same one"}
+		return Cap{}, cappedElsewhere()
 	}
 	if err := l.grant(request); errors.Is(err, rapl.ErrRefused) {
 		l.cannot = err
@@ -69,12 +85,11 @@ func (l *leases) set(request CapRequest) (Cap, error) {
 	} else if err != nil {
 		return Cap{}, err
 	}
-	l.expires = time.Now().Add(request.Lease.Duration())
-	if l.expiry != nil {
-		l.expiry.Stop()
-	}
-	l.expiry = time.AfterFunc(request.Lease.Duration(), l.lapse)
 	return *l.current(), nil
+}
+
+func cappedElsewhere() error {
+	return &Refusal{Status: http.StatusConflict, Message: errOtherStateDir.Error()}
 }
 
 func cannotCap(err error) error {
@@ -83,27 +98,33 @@ func cannotCap(err error) error {
 
 // grant puts a cap in force, or leaves the node as it was.
 func (l *leases) grant(request CapRequest) error {
-	former := l.saved.Lease
-	if former != nil && *former == request {
-		return l.enforce()
-	}
+	former, expired := l.saved.Lease, l.saved.Expires
 	l.saved.Lease = &request
 	l.saved.remember(request)
+	l.expireIn(request.Lease.Duration())
 	if l.saved.Originals != nil {
 		// The originals are safe already, so a full disk must not stop a cut.
-		l.saveQuietly()
+		l.saveOrLog()
 	}
 	if err := l.enforce(); err != nil {
-		l.saved.Lease = former
+		l.saved.Lease, l.saved.Expires = former, expired
+		l.expiry.Reset(time.Until(expired))
 		l.settle()
-		l.saveQuietly()
+		l.saveOrLog()
 		return err
 	}
-	l.changed = time.Now()
+	if l.drained = nil; former == nil || *former != request {
+		l.changed = time.Now()
+	}
 	if former == nil || former.Holder != request.Holder {
 		l.log.Info("capped", "watts", l.watts, "holder", request.name(), "on_expiry", request.OnExpiry)
 	}
 	return nil
+}
+
+func (l *leases) expireIn(d time.Duration) {
+	l.saved.Expires = time.Now().Add(d)
+	l.expiry.Reset(d)
 }
 
 func (l *leases) release(claim Claim) error {
@@ -125,24 +146,11 @@ func (l *leases) release(claim Claim) error {
 	}
 	l.saved.remember(order)
 	l.saved.Lease = nil
-	l.saveQuietly()
+	if l.drained != nil && (claim.Holder == "" || claim.Holder == l.drained.Holder) {
+		l.drained = nil
+	}
+	l.saveOrLog()
 	return l.restore()
-}
-
-func (l *leases) lapse() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if lease := l.saved.Lease; l.lock != nil && lease != nil && !time.Now().Before(l.expires) {
-		l.log.Warn("the lease has lapsed", "holder", lease.name(), "on_expiry", lease.OnExpiry)
-		l.dropUnlessHeld()
-		l.settle()
-	}
-}
-
-func (l *leases) dropUnlessHeld() {
-	if l.saved.Lease != nil && l.saved.Lease.OnExpiry != Hold {
-		l.saved.Lease = nil
-	}
 }
 
 // settle makes the hardware agree with the lease or the lack of one. It is called
@@ -154,24 +162,34 @@ func (l *leases) settle() {
 	} else {
 		err = l.enforce()
 	}
-	if err != nil && l.trouble == nil {
+	if err != nil && l.failure == nil {
 		l.log.Error("the power limits are not as they should be; trying again at every sample", "reason", err)
 	}
-	l.trouble = err
+	l.failure = err
 }
 
-// enforce writes the lease's limits. If it cannot, the node counts as not capped.
+// enforce writes the lease's limits. Unless every part takes its own, the node counts
+// as not capped.
 func (l *leases) enforce() error {
+	before, request := l.limits, *l.saved.Lease
 	l.limits, l.watts = nil, 0
 	if err := l.saveNewOriginals(); err != nil {
 		return err
 	}
-	limits, watts := l.hardware.divide(*l.saved.Lease, l.dram())
-	if err := l.write(limits); err != nil {
+	limits, total := l.hardware.divide(request, l.dram(), l.unthrottled)
+	if err := l.write(limits, before); err != nil {
 		return err
 	}
-	l.limits, l.watts = limits, watts
+	if l.limits, l.watts = limits, tenths(total); total <= request.Watts+roundoff {
+		l.watts = min(request.Watts, l.maxCap())
+	}
 	return nil
+}
+
+// maxCap is the lowest cap that leaves every part at its ceiling.
+func (l *leases) maxCap() units.Watts {
+	dram := max(l.hardware.dramRated, l.dram(), l.reserve.peak*dramMargin)
+	return units.Watts(math.Ceil(float64(l.hardware.sum(cappable.ceiling) + dram)))
 }
 
 func (l *leases) dram() units.Watts {
@@ -187,12 +205,19 @@ func (l *leases) observe(zones []rapl.Energy, i interval) (watts units.Watts, th
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var dram units.Watts
+	packages := 0
+	l.unthrottled = map[string]units.Watts{}
 	for _, zone := range zones {
-		drawn := zone.Joules.Per(i.length())
-		if zone.Kind == rapl.DRAM {
+		switch drawn := zone.Joules.Per(i.length()); zone.Kind {
+		case rapl.DRAM:
 			dram += drawn
-		} else if limit, capped := l.limits[zone.Zone]; capped && drawn >= limit.Watts()*0.95 {
-			throttled = true
+		case rapl.Package:
+			packages++
+			if limit, capped := l.limits[zone.Zone]; capped && drawn >= limit.Watts()*throttledShare {
+				throttled = true
+			} else {
+				l.unthrottled[zone.Zone] = drawn
+			}
 		}
 	}
 	if zones != nil {
@@ -202,17 +227,28 @@ func (l *leases) observe(zones []rapl.Energy, i interval) (watts units.Watts, th
 		}
 		l.reserve.observe(dram, rapl.Total(zones).Per(i.length()), limit, i.length())
 	}
-	if l.cannot != nil && !errors.Is(l.cannot, rapl.ErrRefused) && time.Since(l.examined) > recheckTime {
+	switch stale := time.Since(l.scanned) > rescanTime; {
+	case l.forbidden:
+	case stale && l.cannot != nil && !errors.Is(l.cannot, rapl.ErrRefused):
 		l.examine()
+	case stale || packages != len(l.hardware.parts):
+		// A package may have come, gone or changed places. A failure shows in settle.
+		_ = l.scan()
 	}
 	if l.lock != nil {
-		if zones == nil && l.saved.Originals != nil {
-			// A gap may mean that the zones have changed places.
-			_ = l.hardware.scan(l.saved.Originals)
-		}
 		l.settle()
 	}
 	return l.watts, throttled
+}
+
+// rated returns the node's figures by its hardware.
+func (l *leases) rated() (r hardwareRating) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if maximum := l.hardware.sum(cappable.maximum); maximum > 0 {
+		r.maximum, r.nominal = maximum+l.hardware.dramRated, l.hardware.sum(cappable.nominal)+l.hardware.dramRated
+	}
+	return r
 }
 
 func (l *leases) describe(node *Node) {
@@ -222,20 +258,20 @@ func (l *leases) describe(node *Node) {
 	if lease := l.saved.Lease; lease != nil && (l.lock != nil || errors.Is(l.cannot, errInUse)) {
 		node.HeldBy = lease.name()
 	}
-	if l.trouble != nil {
-		node.LimitsError = l.trouble.Error()
+	if l.failure != nil {
+		node.LimitsError = l.failure.Error()
 	}
 	if l.cannot != nil {
 		node.CannotCap = l.cannot.Error()
 		return
 	}
-	node.CanCap = true
+	node.CanCap, node.MaxCap = true, l.maxCap()
 	dram := l.reserve.peak * dramMargin
 	if l.reserve.seen == 0 {
 		dram = l.hardware.dramGuess
 	}
 	const step = 5 // so that the figure seldom changes
-	node.MinCap = units.Watts(math.Ceil(float64(max(l.hardware.ceiling()*honouredShare+dram, node.Idle))/step) * step)
+	node.MinCap = units.Watts(math.Ceil(float64(max(l.hardware.sum(cappable.nominal)*honouredShare+dram, node.Idle))/step) * step)
 }
 
 func (l *leases) current() *Cap {
@@ -244,7 +280,7 @@ func (l *leases) current() *Cap {
 	}
 	c := &Cap{
 		Request: *l.saved.Lease, Watts: l.watts, Limits: map[string]units.Watts{},
-		Remaining: units.SecondsOf(max(time.Until(l.expires), 0).Round(time.Millisecond)),
+		Remaining: units.SecondsOf(max(time.Until(l.saved.Expires), 0).Round(time.Millisecond)),
 	}
 	for name, limit := range l.limits {
 		c.Limits[name] = limit.Watts()

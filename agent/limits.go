@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/rapl"
@@ -12,34 +13,50 @@ import (
 )
 
 const (
-	// floorShare of its maximum is the lowest limit that a package is ever given.
-	floorShare = 0.1
-	// honouredShare of its maximum is about what a busy package draws at its lowest
-	// frequency. It may not meet a limit below that.
-	honouredShare = 0.3
-	// dramShare of a package's maximum is allowed for its DRAM until that is measured.
+	// dramShare of a package's nominal power is allowed for its DRAM until that is measured.
 	dramShare = 0.15
-	// highestBelievable is above any package's rating. A higher limit stands for "none".
-	highestBelievable units.Watts = 1000
+	// highestLimit is above any package's rating. A higher limit stands for "none".
+	highestLimit units.Watts = 1000
+	// turboFactor times its rating is more than a package sustains with no limit.
+	turboFactor = 3
 )
 
-// hardware is the zones that a cap is divided over.
+// limiter is one power limit in the hardware. [rapl.Zone] has the contract.
+type limiter interface {
+	Limit() (rapl.Limit, error)
+	SetLimit(rapl.Limit) error
+	CheckWritable() error
+}
+
+// cappable is a part of the node that has a limit of its own: a package or a die.
+type cappable struct {
+	limiter
+	name string
+	// rated is its TDP, and found the limit that it had before any cap. Either may be 0.
+	rated, found units.Watts
+}
+
+// nominal is what the part is built and allowed to sustain.
+func (c cappable) nominal() units.Watts { return min(cmp.Or(c.rated, c.found), c.maximum()) }
+
+// maximum is what the part is expected to draw at most.
+func (c cappable) maximum() units.Watts { return cmp.Or(c.found, c.rated) }
+
+// ceiling is the highest limit that the part is given, and one that slows nothing.
+func (c cappable) ceiling() units.Watts {
+	return cmp.Or(c.found, min(turboFactor*c.rated, highestLimit))
+}
+
+// hardware is the parts that a cap is divided over.
 type hardware struct {
-	fsys     rapl.FS
-	packages []socket
+	fsys  rapl.FS
+	parts []cappable
 	// dramRated is the most that all the DRAM draws, and dramGuess what it may draw
 	// before it has been measured.
 	dramRated, dramGuess units.Watts
 }
 
-// socket is a package or die. Its ceiling is the highest limit that it is given,
-// which is never above its original one, or 0 if that is not known.
-type socket struct {
-	rapl.Zone
-	ceiling units.Watts
-}
-
-// scan finds the zones. originals has the limits of those that are capped now.
+// scan finds the parts. originals has the limits of those that are capped now.
 func (h *hardware) scan(originals map[string]rapl.Limit) error {
 	zones, err := rapl.Zones(h.fsys)
 	if err != nil {
@@ -53,9 +70,13 @@ func (h *hardware) scan(originals map[string]rapl.Limit) error {
 			if !capped {
 				original, _ = zone.Limit()
 			}
-			next.packages = append(next.packages, socket{zone, ceilingOf(zone, original)})
-		case zone.Kind == rapl.DRAM && len(next.packages) > 0:
-			guess := next.packages[len(next.packages)-1].ceiling * dramShare
+			part := cappable{limiter: zone, name: zone.Name, rated: zone.Rated}
+			if original.Watts() <= highestLimit && (original.Enabled || zone.Rated == 0) {
+				part.found = original.Watts()
+			}
+			next.parts = append(next.parts, part)
+		case zone.Kind == rapl.DRAM && len(next.parts) > 0:
+			guess := next.parts[len(next.parts)-1].nominal() * dramShare
 			next.dramGuess += guess
 			next.dramRated += cmp.Or(zone.Rated, guess)
 		}
@@ -64,40 +85,32 @@ func (h *hardware) scan(originals map[string]rapl.Limit) error {
 	return nil
 }
 
-func ceilingOf(zone rapl.Zone, original rapl.Limit) units.Watts {
-	limit := original.Watts()
-	if limit == 0 || limit > highestBelievable || (!original.Enabled && zone.Rated > 0) {
-		return zone.Rated
-	}
-	return min(limit, cmp.Or(zone.Rated, limit))
-}
-
-// ceiling returns the sum of the packages' ceilings, or 0 if one is not known.
-func (h *hardware) ceiling() (sum units.Watts) {
-	for _, p := range h.packages {
-		if p.ceiling == 0 {
+// sum adds up a figure of the parts, or returns 0 if one is not known.
+func (h *hardware) sum(figure func(cappable) units.Watts) (sum units.Watts) {
+	for _, p := range h.parts {
+		if figure(p) == 0 {
 			return 0
 		}
-		sum += p.ceiling
+		sum += figure(p)
 	}
 	return sum
 }
 
 // check says why the node cannot be capped, short of trying to write.
 func (h *hardware) check() error {
-	for _, p := range h.packages {
+	for _, p := range h.parts {
 		if _, err := p.Limit(); err != nil {
 			return err
 		}
-		if p.ceiling == 0 {
-			return fmt.Errorf("%s: %w: its maximum power is not known", p.Name, rapl.ErrRefused)
+		if p.ceiling() == 0 {
+			return fmt.Errorf("%s: %w: its maximum power is not known", p.name, rapl.ErrRefused)
 		}
 	}
 	return nil
 }
 
 func (h *hardware) checkWritable() error {
-	for _, p := range h.packages {
+	for _, p := range h.parts {
 		if err := p.CheckWritable(); err != nil {
 			return err
 		}
@@ -105,35 +118,17 @@ func (h *hardware) checkWritable() error {
 	return nil
 }
 
-// divide returns each package's limit under a cap, leaving reserve for the DRAM,
-// which no limit holds down. total is what the node is then held to.
-func (h *hardware) divide(request CapRequest, reserve units.Watts) (limits map[string]rapl.Limit, total units.Watts) {
-	limits = make(map[string]rapl.Limit, len(h.packages))
-	total, all := reserve, h.ceiling()
-	for _, p := range h.packages {
-		share := (request.Watts - reserve) * p.ceiling / all
-		if request.Percent > 0 {
-			share = cmp.Or(p.Rated, p.ceiling) * units.Watts(request.Percent) / 100
-		}
-		limits[p.Name] = rapl.LimitOf(min(max(share, p.ceiling*floorShare), p.ceiling))
-		total += limits[p.Name].Watts()
-	}
-	if asked := min(request.Watts, all+h.dramRated); total <= request.Watts+1e-6 {
-		return limits, min(max(total, asked), request.Watts)
-	}
-	return limits, tenths(total)
-}
-
-// write sets every package's limit that it can, whatever becomes of the others.
-func (h *hardware) write(limits map[string]rapl.Limit) error {
+// write sets every limit that it can, whatever becomes of the others. It lowers
+// before it raises, going by the limits that were in force.
+func (h *hardware) write(limits, before map[string]rapl.Limit) error {
+	rise := func(name string) units.Watts { return limits[name].Watts() - before[name].Watts() }
 	var errs []error
-	for name, limit := range limits {
-		at := slices.IndexFunc(h.packages, func(p socket) bool { return p.Name == name })
-		if at < 0 {
+	for _, name := range slices.SortedFunc(maps.Keys(limits), func(a, b string) int { return cmp.Compare(rise(a), rise(b)) }) {
+		if at := slices.IndexFunc(h.parts, func(p cappable) bool { return p.name == name }); at >= 0 {
+			errs = append(errs, h.parts[at].SetLimit(limits[name]))
+		} else {
 			errs = append(errs, fmt.Errorf("the zone %s: %w", name, fs.ErrNotExist))
-			continue
 		}
-		errs = append(errs, h.packages[at].SetLimit(limit))
 	}
 	return errors.Join(errs...)
 }

@@ -10,9 +10,12 @@ import (
 	"github.com/rheostat-sched/rheostat/rapl"
 )
 
-var errInUse = errors.New("another agent has charge of this node's limits")
+var (
+	errInUse         = errors.New("another agent has charge of this node's limits")
+	errOtherStateDir = fmt.Errorf("%w: it has another state_dir, and a cap in force", errInUse)
+)
 
-// lockState gives the caller sole charge of the limits until it closes the file or
+// lockState gives the caller sole control of the limits until it closes the file or
 // dies. A second agent would take the first one's cap for the original.
 func lockState(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -38,7 +41,7 @@ func tryLock(file *os.File) error {
 // every agent of the machine finds that, and by default only root can open it.
 func (l *leases) lockMachine() bool {
 	root, onDisk := l.hardware.fsys.(rapl.Dir)
-	if l.capping != nil || !onDisk {
+	if l.machineLock != nil || !onDisk {
 		return true
 	}
 	counter, err := os.Open(filepath.Join(string(root), "class/powercap/intel-rapl:0/energy_uj"))
@@ -49,13 +52,21 @@ func (l *leases) lockMachine() bool {
 		counter.Close()
 		return !errors.Is(err, syscall.EWOULDBLOCK)
 	}
-	l.capping = counter
+	l.machineLock = counter
 	return true
 }
 
+// unlock gives up control of the limits.
+func (l *leases) unlock() {
+	if l.unlockMachine(); l.lock != nil {
+		l.lock.Close()
+		l.lock = nil
+	}
+}
+
 func (l *leases) unlockMachine() {
-	if l.capping != nil {
-		l.capping.Close()
-		l.capping = nil
+	if l.machineLock != nil {
+		l.machineLock.Close()
+		l.machineLock = nil
 	}
 }

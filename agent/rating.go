@@ -22,11 +22,14 @@ const (
 	idleSlack = 0.05
 )
 
+// hardwareRating is a node's power by the limits that it was found with, and by its
+// packages' TDP where that is lower. Both are 0 if they are not known.
+type hardwareRating struct{ maximum, nominal units.Watts }
+
 // rating derives a node's idle, maximum and advertised watts.
 type rating struct {
 	source scheduler.Source
-	// rated is the maximum by the hardware's limits, or 0.
-	rated units.Watts
+	rated  hardwareRating
 	// calibration was read from a file that was last changed at calibrated.
 	calibration Calibration
 	calibrated  time.Time
@@ -86,8 +89,10 @@ func (r *rating) derive(s Settings) {
 		n.Max, n.MaxFrom = best(figure{s.MaxWatts, FromSettings}, figure{r.curve.at(1), from})
 		n.Idle, n.IdleFrom = best(figure{s.IdleWatts, FromSettings}, figure{r.curve.at(0), from})
 	} else {
-		n.Max, n.MaxFrom = best(figure{s.MaxWatts, FromSettings}, figure{r.calibration.Max, FromCalibration}, figure{r.rated, FromLimits})
-		n.Idle, n.IdleFrom = best(figure{s.IdleWatts, FromSettings}, figure{r.calibration.Idle, FromCalibration}, r.seenIdle(n.Max))
+		n.Max, n.MaxFrom = best(figure{s.MaxWatts, FromSettings}, figure{r.calibration.Max, FromCalibration}, figure{r.rated.maximum, FromLimits})
+		// A generous limit says nothing about idle.
+		fullLoad := cmp.Or(s.MaxWatts, r.calibration.Max, r.rated.nominal)
+		n.Idle, n.IdleFrom = best(figure{s.IdleWatts, FromSettings}, figure{r.calibration.Idle, FromCalibration}, r.seenIdle(fullLoad))
 	}
 	n.Watts, n.WattsFrom = best(figure{s.Watts, FromSettings}, figure{n.Max - n.Idle, n.MaxFrom})
 	r.node = n

@@ -1,92 +1,74 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/rapl"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
-const limitsFile = "limits.json"
-
-// saved is what must outlive the agent for its caps to be undone.
-type saved struct {
-	stored
-	// Boot is the boot in which Originals were read. Another has its own limits.
-	Boot string `json:"boot"`
-	// Originals has the limit of every package that may have been changed.
-	Originals map[string]rapl.Limit `json:"originals,omitempty"`
-	Lease     *CapRequest           `json:"lease,omitempty"`
-	Fences    []fence               `json:"last_orders,omitempty"`
+func newLeases(s Settings, o Options) *leases {
+	l := &leases{log: o.Log, store: newLimitsStore(s.stateDir(), o.Sysfs), hardware: hardware{fsys: o.Sysfs}}
+	l.tasks.Mesos, _ = mesosClient(s) // A mistake in those settings must not keep a node capped.
+	l.expiry, l.stop = time.NewTimer(0), func() {}
+	return l
 }
 
-// RestoreLimits undoes the cap of an agent that is no longer running, and reports
-// the one that stays: a [Hold] cap does, unless force is set.
-func RestoreLimits(m Metering, force bool) (held *Cap, err error) {
-	l, err := openLeases(Options{Log: slog.New(slog.DiscardHandler), Sysfs: rapl.Dir(m.Sysfs)}, m.stateDir())
-	if err != nil {
-		return nil, err
-	}
-	if l.lock == nil && l.saved.Originals != nil {
-		return nil, fmt.Errorf("the limits cannot be restored: %w", l.cannot)
-	}
-	if force {
-		err = l.release(Claim{})
-	}
-	held = l.current()
-	return held, errors.Join(err, l.close())
-}
-
-// openLeases takes charge of the limits if the role and the hardware allow it.
-func openLeases(o Options, dir string) (*leases, error) {
-	l := &leases{log: o.Log, dir: dir, hardware: hardware{fsys: o.Sysfs}}
+// openLeases takes control of the limits if the role and the hardware allow it.
+func openLeases(s Settings, o Options) (l *leases, err error) {
+	l = newLeases(s, o)
 	if o.Role == Remote {
 		l.forbid("it has no Rheostat agent")
 		return l, nil
 	}
-	if err := l.load(); err != nil {
+	if l.saved, err = l.store.load(); err != nil {
 		return nil, err
 	}
 	if o.Role == Observer {
-		_ = l.hardware.scan(l.saved.Originals) // With no zones, the maximum is unknown.
+		_ = l.scan() // With no zones, the maximum is unknown.
 		l.forbid("it is only being measured")
+		return l, nil
 	}
 	l.examine()
+	var ctx context.Context
+	ctx, l.stop = context.WithCancel(context.Background())
+	l.watching.Go(func() { l.watchExpiry(ctx) })
 	return l, nil
 }
 
-func (l *leases) load() error {
-	l.saved = saved{stored: current}
-	err := readState(filepath.Join(l.dir, limitsFile), &l.saved)
-	if boot := bootID(); l.saved.Boot != boot {
-		l.saved.Boot, l.saved.Originals = boot, nil
+// scan finds the hardware as it is now, and never takes a cap for an original limit.
+func (l *leases) scan() error {
+	l.scanned = time.Now()
+	if l.lock != nil && l.saved.Originals != nil {
+		return l.hardware.scan(l.saved.Originals)
 	}
-	return err
+	found, err := l.store.load()
+	return errors.Join(err, l.hardware.scan(found.Originals))
 }
 
 // examine finds out afresh whether the node can be capped.
 func (l *leases) examine() {
 	if !l.forbidden {
-		l.cannot, l.examined = l.takeCharge(), time.Now()
+		l.cannot = l.takeControl()
 	}
 }
 
-func (l *leases) takeCharge() error {
-	if err := l.hardware.scan(l.saved.Originals); err != nil {
+func (l *leases) takeControl() error {
+	if err := l.scan(); err != nil {
 		return err
 	}
-	if l.lock == nil {
-		// A machine that cannot be capped gets no state directory.
-		if err := l.hardware.check(); err != nil && l.saved.Originals == nil {
-			return err
-		}
-		if err := l.inherit(); err != nil {
+	found, err := l.store.load()
+	if err != nil {
+		return err
+	}
+	if l.lock == nil || l.saved.Originals == nil && found.Dir != l.store.dir {
+		if err := l.inherit(found); err != nil {
+			l.unlock()
 			return err
 		}
 	}
@@ -96,18 +78,34 @@ func (l *leases) takeCharge() error {
 	return l.hardware.checkWritable()
 }
 
-// inherit locks the state, and undoes or takes over what the last agent left in it.
-func (l *leases) inherit() error {
-	lock, err := lockState(l.dir)
-	if err != nil {
-		return errors.Join(err, l.load()) // which says who holds the node
+// inherit takes the locks, and undoes or takes over what the last agent left.
+func (l *leases) inherit(found saved) (err error) {
+	l.saved = found // If this fails, that says who holds the node.
+	// A machine that cannot be capped gets no state directory.
+	if err := l.hardware.check(); err != nil && found.Originals == nil {
+		return err
 	}
-	if err := errors.Join(l.load(), l.hardware.scan(l.saved.Originals)); err != nil {
-		return errors.Join(err, lock.Close())
+	if l.lock == nil {
+		if l.lock, err = lockState(l.store.dir); err != nil {
+			return err
+		}
 	}
-	l.lock = lock
-	if l.dropUnlessHeld(); l.saved.Lease != nil {
-		l.lockMachine()
+	if (found.Originals != nil || found.Lease != nil) && !l.lockMachine() {
+		return errOtherStateDir
+	}
+	// The last agent may have gone on until the locks were free.
+	if l.saved, err = l.store.load(); err != nil {
+		return err
+	}
+	if from := l.saved.Dir; from != l.store.dir {
+		if l.saved.Dir = l.store.dir; l.store.save(l.saved) == nil {
+			_ = os.Remove(filepath.Join(from, limitsFile)) // or an agent there would bring the cap back
+		}
+	}
+	if l.saved.onExpiry() == Restore {
+		l.saved.Lease = nil
+	} else {
+		l.expireIn(min(max(time.Until(l.saved.Expires), 0), l.saved.Lease.Lease.Duration()))
 	}
 	l.settle()
 	return nil
@@ -125,43 +123,36 @@ func (l *leases) forbid(reason string) {
 	l.cannot, l.forbidden = errors.New(reason), true
 }
 
-// rated returns the node's maximum by its hardware limits, or 0.
-func (l *leases) rated() units.Watts {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if ceiling := l.hardware.ceiling(); ceiling > 0 {
-		return ceiling + l.hardware.dramRated
-	}
-	return 0
-}
-
-// saveNewOriginals must succeed before a package's limit is first written, or a
-// crash would leave nothing to restore.
+// saveNewOriginals must succeed before a part's limit is first written, or a crash
+// would leave nothing to restore.
 func (l *leases) saveNewOriginals() error {
 	next := l.saved
 	next.Originals = map[string]rapl.Limit{}
 	maps.Copy(next.Originals, l.saved.Originals)
-	for _, p := range l.hardware.packages {
-		if _, known := next.Originals[p.Name]; !known {
+	for _, p := range l.hardware.parts {
+		if _, known := next.Originals[p.name]; !known {
 			limit, err := p.Limit()
 			if err != nil {
 				return err
 			}
-			next.Originals[p.Name] = limit
+			next.Originals[p.name] = limit
 		}
 	}
 	if len(next.Originals) == len(l.saved.Originals) {
 		return nil
 	}
-	if err := writeState(filepath.Join(l.dir, limitsFile), next); err != nil {
+	if err := l.hardware.check(); err != nil {
+		return err
+	}
+	if err := l.store.save(next); err != nil {
 		return fmt.Errorf("the original limits cannot be saved, so none is changed: %w", err)
 	}
 	l.saved = next
 	return nil
 }
 
-func (l *leases) saveQuietly() {
-	if err := writeState(filepath.Join(l.dir, limitsFile), l.saved); err != nil {
+func (l *leases) saveOrLog() {
+	if err := l.store.save(l.saved); err != nil {
 		l.log.Error("the lease cannot be saved", "reason", err)
 	}
 }
@@ -173,41 +164,35 @@ func (l *leases) restore() error {
 		l.unlockMachine()
 		return nil
 	}
-	if err := l.write(l.saved.Originals); err != nil {
+	if err := l.write(l.saved.Originals, nil); err != nil {
 		return fmt.Errorf("restoring the original limits: %w", err)
 	}
 	l.saved.Originals = nil
-	l.saveQuietly()
+	l.saveOrLog()
 	l.unlockMachine()
 	l.log.Info("restored the original limits")
 	return nil
 }
 
 // write looks for the zones again if they are not where they were.
-func (l *leases) write(limits map[string]rapl.Limit) error {
-	err := l.hardware.write(limits)
-	if errors.Is(err, os.ErrNotExist) && l.hardware.scan(l.saved.Originals) == nil {
-		return l.hardware.write(limits)
+func (l *leases) write(limits, before map[string]rapl.Limit) error {
+	err := l.hardware.write(limits, before)
+	if errors.Is(err, os.ErrNotExist) && l.scan() == nil {
+		return l.hardware.write(limits, before)
 	}
 	return err
 }
 
-func (l *leases) close() error {
+func (l *leases) close() (err error) {
 	l.forbid("its agent is stopping")
+	l.stop()
+	l.watching.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lock == nil {
-		return nil
-	}
-	if l.expiry != nil {
-		l.expiry.Stop()
-	}
-	var err error
-	if l.dropUnlessHeld(); l.saved.Lease == nil {
+	if l.lock != nil && l.saved.onExpiry() == Restore {
+		l.saved.Lease = nil
 		err = l.restore()
 	}
-	l.unlockMachine()
-	err = errors.Join(err, l.lock.Close())
-	l.lock = nil
+	l.unlock()
 	return err
 }

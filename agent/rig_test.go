@@ -3,6 +3,9 @@ package agent_test
 import (
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,6 +45,17 @@ func (r *rig) start() *rig {
 	}
 	r.t.Cleanup(func() { a.Close() })
 	r.Agent = a
+	return r
+}
+
+// reboot gives a stopped agent a machine with its firmware's limits, in another boot.
+func (r *rig) reboot() *rig {
+	path := filepath.Join(r.settings.StateDir, "limits.json")
+	state, _ := os.ReadFile(path)
+	if err := os.WriteFile(path, []byte(strings.Replace(string(state), `"boot": "`, `"boot": "an earlier `, 1)), 0o644); err != nil {
+		r.t.Fatal(err)
+	}
+	r.machine = fakesys.New(r.t, fakesys.Xeon)
 	return r
 }
 

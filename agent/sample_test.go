@@ -145,7 +145,7 @@ func TestCallersCannotSampleFasterThan10Hz(t *testing.T) {
 
 func TestWhereTheWattsComeFrom(t *testing.T) {
 	for tree, want := range map[string]units.Watts{
-		fakesys.Xeon: 282, fakesys.SapphireRapids: 944, fakesys.CascadeLake: 844, fakesys.Haswell: 96.6, fakesys.Laptop: 55, fakesys.Epyc: 0,
+		fakesys.Xeon: 282, fakesys.SapphireRapids: 944, fakesys.CascadeLake: 844, fakesys.Haswell: 96.6, fakesys.Laptop: 200, fakesys.Epyc: 0,
 	} {
 		inBubble(t, tree, func(t *testing.T, r *rig) {
 			r.machine.SetDemand(8, 2)

@@ -30,6 +30,9 @@ func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 	return budgets, nil
 }
 
+// Set reports whether there is a budget, of the cluster or of a group.
+func (b Budget) Set() bool { return b.Limit != "" || len(b.Groups) > 0 }
+
 func stepsOf(limit string, start time.Time) ([]scheduler.BudgetStep, error) {
 	if watts, err := units.ParseWatts(limit); err == nil {
 		return []scheduler.BudgetStep{{Watts: watts}}, nil

@@ -47,6 +47,9 @@ func TestTheManualListsEverySetting(t *testing.T) {
 func tableOf(fields []settings.Field) string {
 	rows := "| Key | Takes | Default | Meaning |\n| --- | --- | --- | --- |\n"
 	for _, f := range fields {
+		if f.Removed() {
+			continue
+		}
 		key, takes, fallback := "`"+f.Key+"`", f.Type(), ""
 		if f.Section != "" {
 			key += " or `" + f.Section + "`"

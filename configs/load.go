@@ -50,7 +50,7 @@ func Reload(name string, stored []byte, flags *pflag.FlagSet) (Run, error) {
 	if err != nil {
 		return Run{}, input.In(name, err)
 	}
-	return settings.Overlay(Default(), settings.File{Name: name, Root: root}, flags)
+	return settings.Overlay(Default(), settings.File{Name: name, Root: settings.WithoutRemoved[Run](root)}, flags)
 }
 
 // With returns r with one setting changed. The value is written as for a flag;

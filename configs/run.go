@@ -71,8 +71,9 @@ type Capper struct {
 	Hi          string        `key:"hi" help:"cluster power above which extrema and prog-extrema cap, in watts or as a share of the budget, such as 90% (default: the budget, else 700W)"`
 	Lo          string        `key:"lo" help:"cluster power below which they uncap, likewise (default: under a budget, three quarters of the way from idle to hi, else 400W)"`
 	MaxSlowdown float64       `key:"max_slowdown" help:"queue tasks instead of slowing them by more than this factor, such as 1.2"`
-	Lease       units.Seconds `key:"lease" default:"30s" min:"1" help:"how long a cap outlives a scheduler that has gone silent"`
-	OnExpiry    string        `key:"on_expiry" default:"restore" oneof:"restore,hold" help:"what a node does when its lease lapses"`
+	Lease       units.Seconds `key:"lease" default:"30s" min:"1" help:"how long a cap outlives a silent scheduler; under a budget it also waits for the node's tasks to end"`
+
+	_ string `key:"on_expiry" removed:"under a budget, a cap stays while the run's tasks live and is lifted when they end"`
 }
 
 // Agents says how to reach the power agents.

@@ -45,7 +45,7 @@ func randomTrial(t *testing.T, seed int) trial {
 	count := 2 + r.IntN(10)
 	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}") + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
 	tr.settings = []string{
-		"capper=" + pick("share", "share", "uniform"), "capper.on_expiry=hold", fmt.Sprint("seed=", seed),
+		"capper=" + pick("share", "share", "uniform"), fmt.Sprint("seed=", seed),
 		"policy=" + pick("efficient", "first-fit", "bin-packing", "max-min", "spread"), "watts=" + pick("declared", "learned", "ignore"),
 	}
 	for range 10 + r.IntN(40) {

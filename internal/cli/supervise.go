@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/cluster/local"
-	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
+	"github.com/rheostat-sched/rheostat/internal/engine/guard"
 )
 
 // superviseCommand is how the embedded cluster runs this program again, once for each task.
@@ -20,13 +20,13 @@ func superviseCommand() *cobra.Command {
 	return command
 }
 
-// guardCommand is how a run on this machine leaves someone behind to lift its cap.
+// guardCommand is how a local run or a stopping agent leaves someone behind to lift its cap.
 func guardCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    fleet.GuardCommand,
-		Short:  "Lift the cap of a run on this machine if that run dies",
+		Use:    guard.Command,
+		Short:  "Lift this machine's cap when its agent cannot",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE:   func(cmd *cobra.Command, _ []string) error { return fleet.Guard(cmd.InOrStdin()) },
+		RunE:   func(cmd *cobra.Command, _ []string) error { return guard.Run(cmd.Context(), cmd.InOrStdin()) },
 	}
 }

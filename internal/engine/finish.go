@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report"
@@ -19,13 +20,18 @@ const (
 	leaveLimit   = 30 * time.Second
 )
 
+// budgeted reports whether any budget is in force.
+func (s *session) budgeted() bool {
+	return s.core.Budget("") > 0 || slices.ContainsFunc(s.config.Budgets, func(b scheduler.Budget) bool { return s.core.Budget(b.Name) > 0 })
+}
+
 // finish leaves the cluster and completes the directory, however the loop ended.
 func (s *session) finish(outcome error) (*logs.Run, error) {
 	s.control.end()
 	var broken *brokenError
 	detach := errors.As(outcome, &broken) || errors.Is(outcome, ErrDetached)
-	// Tasks that stay behind keep the caps that were meant to outlast us.
-	release := !detach || !s.config.CapsHold
+	// Tasks that stay behind keep their budget.
+	release := !detach || !s.budgeted() || len(s.core.Live()) == 0
 	if detach {
 		s.core.Pause(true)
 	}

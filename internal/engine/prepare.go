@@ -39,7 +39,7 @@ func prepareOn(ctx context.Context, kind platform.Kind, settings configs.Run, op
 		journal:  &journal{notice: options.Notice, background: kind.Simulated},
 		reporter: &reporter{options: options, simulated: kind.Simulated},
 	}
-	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart}
+	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart, Budgeted: s.budgeted}
 	open := s.openNew
 	if settings.Resume != "" {
 		open = s.openResumed

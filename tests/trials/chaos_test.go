@@ -27,6 +27,8 @@ var (
 
 const (
 	chaosNodes, chaosTasks = 2, 12
+	// chaosBudget is in watts, and two busy nodes want 436. chaosLease is in seconds.
+	chaosBudget, chaosLease = 330, 2
 	// chaosFaults is no more than the free tries that a lost task gets.
 	chaosFaults = 5
 	// chaosSpan is about how long a run takes without them.
@@ -45,8 +47,13 @@ func TestChaos(t *testing.T) {
 				}
 			})
 			r := newRound(t, seed)
+			watched := r.watchPeak()
 			r.suffer()
+			r.abandon()
 			r.recover()
+			if peak := watched(); peak > chaosBudget {
+				t.Errorf("true power reached %v of %d W\n%s", peak, chaosBudget, r.read("run/events.jsonl"))
+			}
 			r.check()
 		})
 	}
@@ -65,12 +72,22 @@ type round struct {
 
 func newRound(t *testing.T, seed uint64) *round {
 	r := &round{random: rand.New(rand.NewPCG(seed, 0)), away: map[string]bool{}}
-	r.rack = newRack(newDesk(t), chaosNodes, mesostest.Options{UpdateRetry: 200 * time.Millisecond, AgentTimeout: 400 * time.Millisecond})
-	r.configure(fmt.Sprintf("budget: 330W\npolicy: %s\ncapper: {name: %s, on_expiry: %s}\nmesos: {role: trials, reserve: true}",
-		r.pick("efficient", "first-fit", "bin-packing", "spread"), r.pick("share", "uniform"), r.pick("hold", "restore")))
+	r.rack = newBareRack(newDesk(t), chaosNodes, mesostest.Options{UpdateRetry: 200 * time.Millisecond, AgentTimeout: 400 * time.Millisecond})
+	for i := range r.nodes {
+		r.startAgent(i)
+	}
+	for _, n := range r.nodes {
+		n.awaitAgent()
+	}
+	r.configure(fmt.Sprintf("budget: %dW\npolicy: %s\ncapper: {name: %s, lease: %d}\nmesos: {role: trials, reserve: true}",
+		chaosBudget, r.pick("efficient", "first-fit", "bin-packing", "spread"), r.pick("share", "uniform"), chaosLease))
 	var tasks strings.Builder
-	for range chaosTasks {
-		fmt.Fprintf(&tasks, "- {name: job, cmd: sleep %.2f, cpu: 2, ram: 64, watts: 50}\n", 0.1+r.random.Float64())
+	for i := range chaosTasks {
+		length := 0.1 + r.random.Float64()
+		if i >= chaosTasks-4 { // These outlast a lease, and do not fit on one node.
+			length += chaosLease + 1
+		}
+		fmt.Fprintf(&tasks, "- {name: job, cmd: sleep %.2f, cpu: 2, ram: 64, watts: 50, env: {DRAW: '150'}}\n", length)
 	}
 	r.write("tasks.yaml", tasks.String())
 	r.master.Intercept(func(*api.Call) mesostest.Fault {
@@ -81,6 +98,9 @@ func newRound(t *testing.T, seed uint64) *round {
 	})
 	return r
 }
+
+// startAgent names the Mesos agent, since the test master's tasks have no processes.
+func (r *round) startAgent(i int) { r.nodes[i].startAgent("--mesos-agent " + r.master.Node(i).Addr()) }
 
 func (r *round) pick(choices ...string) string { return choices[r.random.IntN(len(choices))] }
 
@@ -106,7 +126,7 @@ func (r *round) newFault() fault {
 		{"the network of " + n.host, func() { r.away[n.host] = true; agent.Partition() }, agent.Heal},
 		{"the power agent of " + n.host, func() { n.agent.kill() }, func() {
 			if n.agent.ended() {
-				n.startAgent("")
+				r.startAgent(i)
 			}
 		}},
 	}
@@ -148,6 +168,18 @@ func (r *round) suffer() {
 	for _, n := range r.nodes {
 		n.awaitAgent()
 	}
+}
+
+// abandon kills the scheduler during the last tasks, and waits for the agents to lift
+// their caps unaided.
+func (r *round) abandon() {
+	r.resume(1)
+	p := r.scheduler.Load()
+	testenv.Await(r.t, "the last launches", func() bool { return p.ended() || r.master.Launches() >= chaosTasks })
+	p.kill()
+	testenv.Await(r.t, "the tasks to end, and the caps with them", func() bool {
+		return r.master.Live() == 0 && !slices.ContainsFunc(r.nodes, (*node).capped)
+	})
 }
 
 // resume carries the run on if the scheduler has died or given up. Half the time,

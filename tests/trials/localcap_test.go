@@ -2,41 +2,121 @@ package trials
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
-// startCapped starts a run that caps this machine, and returns it once a task runs.
-func startCapped(t *testing.T, flags string) (d *desk, p *process, capped func() bool) {
-	d = newDesk(t)
-	machine := fakesys.New(t, fakesys.Xeon).Animate()
-	original := machine.Limit("package-0")
-	d.write("tasks.yaml", fmt.Sprintf("[{name: nap, cmd: '%s', cpu: 1, ram: 16}]", stubborn))
-	d.write("run.yaml", fmt.Sprintf("workload: tasks.yaml\nbudget: 150W\nlocal: {sysfs: %q, state_dir: state, idle_watts: 40}\n", machine.Dir()))
-	capped = func() bool { return machine.Limit("package-0") != original }
-	p = d.start("run run.yaml --out run " + flags)
-	p.until("a task ran under a cap", func() bool { return len(d.pids()) == 2 && capped() })
-	return d, p, capped
+// localCap is a run that caps this machine, and whose one task lasts until it is told.
+type localCap struct {
+	*desk
+	*node
+	run *process
 }
 
-func TestALocalCapLapsesWhenTheSchedulerDies(t *testing.T) {
-	d, p, capped := startCapped(t, "--capper-lease 2s")
-	p.kill()
-	testenv.Await(t, "the cap to lapse", func() bool { return !capped() })
-	d.start("run --resume run --stop").exits(0)
-	d.wantNoSurvivor()
+func startCapped(t *testing.T, flags string) *localCap {
+	d := newDesk(t)
+	c := &localCap{desk: d, node: newNode(d)}
+	d.write("tasks.yaml", "[{name: nap, cmd: 'echo $$ > pids; until [ -e done ] || [ ! -e pids ]; do sleep 0.1; done', cpu: 1, ram: 16}]")
+	d.write("run.yaml", fmt.Sprintf("workload: tasks.yaml\nlocal: {sysfs: %q, state_dir: state, idle_watts: 40}\n", c.Dir()))
+	c.run = d.start("run run.yaml --out run " + flags)
+	c.run.until("the task ran", func() bool { return len(d.pids()) == 1 })
+	c.SetDemand(200, dram)
+	c.run.until("it was capped", func() bool { return c.capped() && c.Watts() <= 150 })
+	return c
+}
+
+func (c *localCap) awaitRestore() {
+	testenv.Await(c.t, "the cap to be lifted", func() bool { return !c.capped() })
+}
+
+var waysToFallSilent = map[string]syscall.Signal{"killed": syscall.SIGKILL, "suspended": syscall.SIGSTOP, "detached": syscall.SIGQUIT}
+
+func TestALocalBudgetHoldsForAsLongAsTheTasks(t *testing.T) {
+	for name, signal := range waysToFallSilent {
+		t.Run(name, func(t *testing.T) {
+			c := startCapped(t, "--budget 150W --capper-lease 1s")
+			c.run.signal(signal)
+			time.Sleep(3 * time.Second)
+			if !c.capped() || c.Watts() > 150 {
+				t.Errorf("past the lease, the task draws %v", c.Watts())
+			}
+			c.write("done", "")
+			c.awaitRestore()
+			if signal == syscall.SIGSTOP {
+				c.run.signal(syscall.SIGCONT)
+				c.run.exits(0)
+			} else {
+				c.start("run --resume run").exits(0)
+			}
+			if c.capped() {
+				t.Errorf("the limits are left at %v", c.limits())
+			}
+		})
+	}
+}
+
+func TestWithNoBudgetALocalCapEndsWithItsLease(t *testing.T) {
+	for name, signal := range waysToFallSilent {
+		t.Run(name, func(t *testing.T) {
+			c := startCapped(t, "--capper extrema --capper-hi 100W --capper-lo 50W --capper-lease 1s")
+			c.run.signal(signal)
+			c.awaitRestore()
+			if c.survivors() != 1 {
+				t.Error("the task has ended")
+			}
+			if signal == syscall.SIGSTOP {
+				c.run.signal(syscall.SIGCONT)
+				c.run.until("the cap was back", c.capped)
+			}
+			c.write("done", "")
+			if signal == syscall.SIGSTOP {
+				c.run.exits(0)
+			}
+			c.awaitRestore()
+		})
+	}
 }
 
 func TestASecondLocalRunIsToldWhoHoldsTheNode(t *testing.T) {
-	d, p, capped := startCapped(t, "--capper-on-expiry hold")
-	d.start("run run.yaml --out second").exits(1, "could cap no node", "is held by 2", "end that run")
-	p.signal(syscall.SIGQUIT)
-	p.exits(130)
-	d.start("run run.yaml --out second").exits(1, "could cap no node", "agent restore --force")
-	d.start("run run.yaml --budget none --dry-run").exits(0, "is under a cap")
-	d.start("run --resume run --stop").exits(0)
-	testenv.Await(t, "the cap to be lifted", func() bool { return !capped() })
+	c := startCapped(t, "--budget 150W")
+	c.start("run run.yaml --budget 150W --out second").exits(1, "could cap no node", "is held by 2", "end that run")
+	c.run.signal(syscall.SIGQUIT)
+	c.run.exits(130)
+	c.start("run run.yaml --dry-run").exits(0, "is under a cap", "once that run's tasks there have ended")
+	c.start("run --resume run --stop").exits(0)
+	c.awaitRestore()
+}
+
+func TestABudgetWithRoomToSpareSlowsNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit string
+		draw  units.Watts
+	}{"a limit of 30 W": {"30000000", 30}, "no limit": {"3409250000", 40}} {
+		t.Run(name, func(t *testing.T) {
+			d, machine := newDesk(t), fakesys.New(t, fakesys.Haswell)
+			const zone = "class/powercap/intel-rapl:0/"
+			must(t, os.WriteFile(filepath.Join(machine.Dir(), zone, "constraint_0_max_power_uw"), []byte("17000000\n"), 0o644))
+			must(t, machine.Write(zone+"constraint_0_power_limit_uw", c.limit))
+			machine.Animate().SetDemand(c.draw, 4)
+			found, free := machine.Limit("package-0"), machine.Watts()
+			d.write("tasks.yaml", "[{name: nap, cmd: sleep 3, cpu: 1, ram: 16}]")
+			p := d.start("run --workload tasks.yaml --out run --budget 100W --local-state-dir state --local-idle-watts 5 --local-sysfs " + machine.Dir())
+			p.until("it had ended", func() bool {
+				if limit := machine.Limit("package-0"); machine.Watts() < free || limit.Microwatts > found.Microwatts {
+					t.Fatalf("the limit is %v\n%s", limit.Watts(), d.read("run/events.jsonl"))
+				}
+				return p.ended()
+			})
+			if p.exits(0); d.count("run", `"event":"cap",`) == 0 {
+				t.Error("no cap was set, so this shows nothing")
+			}
+		})
+	}
 }

@@ -166,7 +166,7 @@ func TestStoppingOnMesosLeavesNothing(t *testing.T) {
 			p.signal(syscall.SIGQUIT)
 			p.exits(130, "--resume")
 			if r.master.Live() != 2 || len(r.master.Reserved()) == 0 || !r.nodes[0].capped() {
-				r.t.Error("the tasks, the reservations and the held cap should have stayed")
+				r.t.Error("the tasks, the reservations and the cap should have stayed")
 			}
 			r.start("run --resume run --stop").exits(0)
 		},
@@ -182,7 +182,7 @@ func TestStoppingOnMesosLeavesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRack(newDesk(t), 1, mesostest.Options{})
-			r.configure("budget: 170W\ncapper: {name: uniform, on_expiry: hold}\nmesos: {role: trials, reserve: true}")
+			r.configure("budget: 170W\ncapper: uniform\nmesos: {role: trials, reserve: true}")
 			r.write("tasks.yaml", "[{name: nap, cmd: sleep 600, cpu: 4, ram: 64, watts: 50, inst: 3}]")
 			p := r.start("run run.yaml --out run")
 			p.until("two tasks ran", r.running("run", 2))

@@ -30,7 +30,7 @@ func TestOnRealMesos(t *testing.T) {
 		}
 		return supplied == len(nodes)
 	})
-	d.write("run.yaml", fmt.Sprintf("master: %s\nworkload: tasks.yaml\nbudget: 340W\ncapper: {on_expiry: hold}\nmesos: {role: trials, reserve: true}", cluster.Addr()))
+	d.write("run.yaml", fmt.Sprintf("master: %s\nworkload: tasks.yaml\nbudget: 340W\ncapper: {lease: 1s}\nmesos: {role: trials, reserve: true}", cluster.Addr()))
 	d.write("tasks.yaml", `
 - {name: busy, cmd: 'while :; do :; done & sleep 4; kill $!', cpu: 4, ram: 64, watts: 60, inst: 2}
 - {name: nap, cmd: sleep 4, cpu: 4, ram: 64, watts: 60, inst: 4}`)

@@ -45,6 +45,7 @@ type answer struct {
 	Containers struct {
 		List []Container `json:"containers"`
 	} `json:"get_containers"`
+	Tasks     taskLists `json:"get_tasks"`
 	Providers struct {
 		List []struct {
 			Info Provider `json:"resource_provider_info"`

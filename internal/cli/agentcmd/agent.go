@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/engine/guard"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/rapl"
@@ -28,7 +29,8 @@ func Agent() *cobra.Command {
 		Use:   "agent",
 		Short: "Measure, advertise and cap this node's power",
 		Long: "The node daemon. It samples power, splits it among tasks, advertises watts to Mesos\n" +
-			"and holds caps. SIGHUP reloads its settings; SIGTERM restores the original limits.",
+			"and holds caps. SIGHUP reloads its settings; SIGTERM restores the original limits,\n" +
+			"under a budget once the run's tasks have ended.",
 		Example: "  rheostat agent --token-file /etc/rheostat/agent.token --mesos-agent 127.0.0.1:5051",
 		Args:    cobra.NoArgs,
 		RunE:    serve,
@@ -111,11 +113,21 @@ func serve(cmd *cobra.Command, _ []string) error {
 	for {
 		select {
 		case err := <-served:
-			return errors.Join(err, a.Close())
+			return errors.Join(err, shutDown(a, s))
 		case <-hangups:
 			reload(cmd, a, log)
 		}
 	}
+}
+
+// shutDown leaves a guard behind if a cap is to last until some tasks end.
+func shutDown(a *agent.Agent, s agent.Settings) error {
+	node, _ := a.Node(context.Background())
+	err := a.Close()
+	if node.Cap != nil && node.Cap.Request.OnExpiry == agent.Drain {
+		err = errors.Join(err, guard.Leave(s))
+	}
+	return err
 }
 
 func reload(cmd *cobra.Command, a *agent.Agent, log *slog.Logger) {

@@ -1,6 +1,7 @@
 package agentcmd_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"math"
 	"os"
@@ -38,12 +39,22 @@ func TestNoCapIsLeftBehind(t *testing.T) {
 			_ = d.signalAndWait(syscall.SIGKILL)
 			startDaemon(t, flags...)
 		},
+		"kill -9 and a new start with another state_dir": func(t *testing.T, d *daemon, flags []string) {
+			_ = d.signalAndWait(syscall.SIGKILL)
+			d = startDaemon(t, append(flags, "--state-dir", t.TempDir())...)
+			d.setCap(agent.CapRequest{Watts: 100})
+			_ = d.signalAndWait(syscall.SIGTERM)
+		},
+		"kill -9 and the unit's restore": func(t *testing.T, d *daemon, flags []string) {
+			_ = d.signalAndWait(syscall.SIGKILL)
+			run(t, append([]string{"agent", "restore", "--wait"}, flags...)...)
+		},
 		"kill -9 and a restore with broken settings": func(t *testing.T, d *daemon, flags []string) {
 			_ = d.signalAndWait(syscall.SIGKILL)
 			config := write(t, filepath.Join(t.TempDir(), "agent.yaml"), "intervall: 1")
 			run(t, append([]string{"agent", "restore", "--config", config}, flags...)...)
 		},
-		"kill -9 and the unit's restore": func(t *testing.T, d *daemon, flags []string) {
+		"kill -9 and a restore": func(t *testing.T, d *daemon, flags []string) {
 			restore := append([]string{"agent", "restore"}, flags...)
 			if _, stderr, status := run(t, restore...); status != 1 || !strings.Contains(stderr, "another agent") {
 				t.Errorf("beside a running agent, restore gave status %d: %s", status, stderr)
@@ -65,6 +76,33 @@ func TestNoCapIsLeftBehind(t *testing.T) {
 			if got := machine.Limit("package-1"); got != factory {
 				t.Errorf("the limit is left at %+v", got)
 			}
+		})
+	}
+}
+
+func TestAStoppedAgentsCapLastsAsLongAsTheTasks(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "kill -9 and a restore": syscall.SIGKILL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			machine, flags := xeon(t)
+			id, task := rand.Text(), exec.CommandContext(t.Context(), "sleep", "600")
+			task.Env = []string{"RHEOSTAT_ATTEMPT=" + id + ".1.1"}
+			if err := task.Start(); err != nil {
+				t.Fatal(err)
+			}
+			d := startDaemon(t, flags...)
+			d.setCap(agent.CapRequest{Claim: agent.Claim{Holder: id}, Watts: 120, Lease: 0.1, OnExpiry: agent.Drain})
+			if _ = d.signalAndWait(signal); signal == syscall.SIGKILL {
+				if stdout, _, _ := run(t, append([]string{"agent", "restore"}, flags...)...); !strings.Contains(stdout, "until the tasks of run "+id) {
+					t.Errorf("restore said %q", stdout)
+				}
+			}
+			time.Sleep(1500 * time.Millisecond)
+			if machine.Limit("package-0") == factory {
+				t.Error("the cap was lifted while the task ran")
+			}
+			_, _ = task.Process.Kill(), task.Wait()
+			testenv.Await(t, "the cap to be lifted", func() bool { return machine.Limit("package-0") == factory })
 		})
 	}
 }

@@ -53,9 +53,10 @@ func TestBudgetSetWhileRunningCapsTheNode(t *testing.T) {
 	s.run("set --budget 150W").exits(0, "capper share")
 	testenv.Await(t, "the node is capped", capped)
 	s.server.signal(syscall.SIGTERM).exits(0)
-	testenv.Await(t, "the cap is released", free)
+	if machine.Limit("package-0"); !capped() {
+		t.Error("the task has lost its cap")
+	}
 	s.start().run("status").exits(0, "capper share, budget 150 W")
-	testenv.Await(t, "the node is capped again", capped)
 	s.run("set --capper none").exits(0, "capper none")
 	testenv.Await(t, "no capper means no cap", free)
 	s.run("set --capper uniform").exits(0, "capper uniform")

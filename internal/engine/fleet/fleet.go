@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/cluster"
@@ -28,7 +29,11 @@ type Fleet struct {
 	// interval is the time between polls.
 	interval units.Seconds
 	// local is the agent of a run on this machine.
-	local *agent.Agent
+	local *localAgent
+	// onExpiry is what leases ask for. It is nil until [Fleet.SetBudgeted].
+	onExpiry atomic.Pointer[string]
+	// resumedBudget is set if an earlier process may have left caps that outlast their leases.
+	resumedBudget bool
 
 	mu     sync.Mutex
 	nodes  map[string]*node
@@ -51,6 +56,7 @@ func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[st
 	f := &Fleet{
 		run: run, capper: config.Capper, logged: logged, interval: config.Agents.Interval,
 		nodes: map[string]*node{}, warned: map[string]bool{},
+		resumedBudget: run.Resumed && config.Budget.Set(),
 	}
 	var err error
 	if f.dialer, err = newDialer(config); err != nil {
@@ -115,6 +121,20 @@ func (f *Fleet) Unmatched(nodes []scheduler.NodeInfo) []string {
 	return f.dialer.listed.Unmatched(hosts)
 }
 
+// SetBudgeted says whether the run is under a budget. If so, its caps outlast their
+// leases for as long as its tasks live.
+func (f *Fleet) SetBudgeted(budgeted bool) {
+	onExpiry := agent.Restore
+	if budgeted {
+		onExpiry = agent.Drain
+	}
+	if was := f.onExpiry.Swap(&onExpiry); was == nil || *was != onExpiry {
+		for _, n := range f.all() {
+			n.lease.renew()
+		}
+	}
+}
+
 // Cap carries out orders, each node's in turn, and answers every one with a
 // [scheduler.CapResult]. It does not keep the slice.
 func (f *Fleet) Cap(orders []scheduler.CapOrder) {
@@ -176,13 +196,16 @@ func (f *Fleet) Close(ctx context.Context, release bool) error {
 	return errors.Join(errs...)
 }
 
-// Abort restores this machine's limits, unless they are held, for a process that is
-// about to exit.
-func (f *Fleet) Abort() error {
+// Abort lifts the run's cap on this machine, for a process that has killed its tasks and
+// is about to exit. Whatever fails is left to the guard.
+func (f *Fleet) Abort() {
 	if f.local == nil {
-		return nil
+		return
 	}
-	return f.local.Close()
+	if c := f.local.cap(); c != nil && c.Request.Holder == f.run.ID {
+		_ = f.local.Release(context.Background(), c.Request.Claim)
+	}
+	_ = f.local.Close()
 }
 
 func (f *Fleet) node(name string) *node {

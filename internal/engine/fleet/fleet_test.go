@@ -115,6 +115,25 @@ func TestALeaseIsRenewedAndItsLossReported(t *testing.T) {
 	eventtest.Await(r, func(e scheduler.CapResult) bool { return e.Seq == 1 && e.Err != "" })
 }
 
+func TestALeaseFollowsTheBudget(t *testing.T) {
+	t.Parallel()
+	h, r := cappedFor(t, 3000)
+	for _, want := range []string{agent.Drain, agent.Restore} {
+		r.SetBudgeted(want == agent.Drain)
+		testenv.Await(t, want, func() bool { node, _ := h.Node(t.Context()); return node.Cap.Request.OnExpiry == want })
+	}
+}
+
+func TestTheCoreHearsOfACapThatTheOperatorReplaced(t *testing.T) {
+	t.Parallel()
+	h, r := cappedFor(t, 3000)
+	if _, err := h.SetCap(t.Context(), agent.CapRequest{Watts: 200}); err != nil {
+		t.Fatal(err)
+	}
+	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Cap == 200 })
+	eventtest.Await(r, func(e scheduler.CapResult) bool { return strings.Contains(e.Err, "held by the operator") })
+}
+
 func TestACapThatCannotBeReleasedIsNamed(t *testing.T) {
 	t.Parallel()
 	h, r := cappedFor(t, 3000)
@@ -158,9 +177,9 @@ func task(t *testing.T, key string, started func(string, int), exited func(strin
 func TestAResumedRunBackFillsAndTakesOverItsCap(t *testing.T) {
 	t.Parallel()
 	h, r := newHost(t), newRig(t, "run")
-	r.config.Capper.OnExpiry = agent.Hold
 	node := nodeAt("n", h.settings.Listen)
 	r.open(nil, node)
+	r.SetBudgeted(true)
 	r.Cap([]scheduler.CapOrder{{Node: "n", Seq: 7, Watts: 120}})
 	r.result(7)
 	if err := r.Close(t.Context(), false); err != nil {

@@ -32,12 +32,14 @@ func (n *node) noteHolder(described agent.Node) {
 	h, remedy := Held{Lasting: true}, "end that run, or wait for it"
 	switch c := described.Cap; {
 	case c == nil: // Another agent on the node has charge of it.
-	case c.Request.OnExpiry != agent.Hold:
+	case c.Request.OnExpiry == agent.Drain:
+		h.Lasting, remedy = false, "unless it is renewed, it lapses once that run's tasks there have ended; 'rheostat run --resume DIR --stop' ends them"
+	case c.Request.OnExpiry == agent.Restore:
 		h.Lasting, remedy = false, "it lapses unless it is renewed"
 	case n.fleet.local != nil:
-		remedy = "lift it with 'rheostat run --resume DIR --stop' on that run, or with 'rheostat agent restore --force'"
+		remedy = "lift it with 'rheostat agent restore --force'"
 	default:
-		remedy = "if that run is over, lift it with 'rheostat run --resume DIR --stop', or send the node's agent DELETE /v1/cap"
+		remedy = "to lift it, send the node's agent DELETE /v1/cap"
 	}
 	h.Reason = fmt.Sprintf("%s is under a cap that is held by %s; %s", n.name, holder, remedy)
 	n.held.Store(&h)

@@ -28,6 +28,8 @@ type lease struct {
 	// that it is not in force.
 	standing scheduler.CapOrder
 	failing  bool
+	// onExpiry is what the lease last asked for, in this process or an earlier one.
+	onExpiry string
 	// mayHold is set from the sending of a cap until its release is confirmed.
 	mayHold bool
 	// highest is the highest order that this process has sent, or found in force when
@@ -39,7 +41,7 @@ type lease struct {
 }
 
 func newLease(n *node) *lease {
-	return &lease{node: n, wake: make(chan struct{}, 1), mayHold: n.fleet.run.Resumed && n.fleet.capper.OnExpiry == agent.Hold}
+	return &lease{node: n, wake: make(chan struct{}, 1), mayHold: n.fleet.resumedBudget, onExpiry: agent.Restore}
 }
 
 func caps(order scheduler.CapOrder) bool { return order.Watts > 0 || order.Percent > 0 }
@@ -51,6 +53,15 @@ func (l *lease) enqueue(order scheduler.CapOrder) {
 	l.nudge()
 }
 
+// renew sends the standing cap again at once.
+func (l *lease) renew() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if caps(l.standing) {
+		l.nudge()
+	}
+}
+
 func (l *lease) nudge() {
 	select {
 	case l.wake <- struct{}{}:
@@ -59,7 +70,8 @@ func (l *lease) nudge() {
 }
 
 // observe takes in how the node stood some time after asked. It adopts the cap of a
-// run that is resumed, and renews at once one that the agent lost in a restart.
+// run that is resumed, and renews at once one that is gone. The core learns of that
+// from the samples, and from the renewal if it fails.
 func (l *lease) observe(node agent.Node, asked units.Seconds) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,7 +89,7 @@ func (l *lease) observe(node agent.Node, asked units.Seconds) {
 }
 
 func (l *lease) adopt(request agent.CapRequest) {
-	l.highest = max(l.highest, request.Seq)
+	l.highest, l.onExpiry = max(l.highest, request.Seq), request.OnExpiry
 	if l.standing.Node == "" {
 		l.standing = scheduler.CapOrder{Node: l.node.name, Seq: request.Seq, Watts: request.Watts, Percent: request.Percent}
 		l.nudge()
@@ -164,6 +176,10 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	defer cancel()
 	l.mu.Lock()
 	l.sent, l.highest = f.run.Now(), max(l.highest, order.Seq)
+	if wanted := f.onExpiry.Load(); wanted != nil {
+		l.onExpiry = *wanted
+	}
+	onExpiry := l.onExpiry
 	l.mu.Unlock()
 
 	claim := agent.Claim{Holder: f.run.ID, Seq: order.Seq}
@@ -171,7 +187,7 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	var err error
 	if caps(order) {
 		granted, err = link.SetCap(ctx, agent.CapRequest{
-			Claim: claim, Watts: order.Watts, Percent: order.Percent, Lease: f.capper.Lease, OnExpiry: f.capper.OnExpiry,
+			Claim: claim, Watts: order.Watts, Percent: order.Percent, Lease: f.capper.Lease, OnExpiry: onExpiry,
 		})
 	} else {
 		err = link.Release(ctx, claim)
@@ -188,6 +204,9 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	default:
 		l.mayHold = caps(order) || (l.mayHold && err != nil)
 	}
+	if refused && refusal.Status == http.StatusBadRequest && onExpiry == agent.Drain {
+		err = fmt.Errorf("%w; upgrade the node's power agent", err)
+	}
 	return granted.Watts, err
 }
 
@@ -197,18 +216,15 @@ func (l *lease) release(ctx context.Context) error {
 	f := l.node.fleet
 	ctx, cancel := context.WithTimeout(ctx, releaseTime)
 	defer cancel()
-	lapsed := f.capper.OnExpiry != agent.Hold && l.answered > 0 && f.run.Now() > l.answered+f.capper.Lease
+	lapsed := l.answered > 0 && f.run.Now() > l.answered+f.capper.Lease
 	for l.mayHold {
 		_, err := l.send(ctx, scheduler.CapOrder{Seq: l.highest})
 		if !l.mayHold || lapsed {
 			break
 		}
 		if !wait.For(ctx, 3*retryPause) {
-			fate := fmt.Sprintf("it lapses within %v if that agent is running, and otherwise when it next starts", f.capper.Lease)
-			if f.capper.OnExpiry == agent.Hold {
-				fate = "it stays until you send its agent DELETE /v1/cap, or run 'rheostat agent restore --force' there"
-			}
-			return fmt.Errorf("the cap of %s could not be released (%w); %s", l.node.name, withoutURL(err), fate)
+			return fmt.Errorf("the cap of %s could not be released (%w); with the run's tasks gone, it lapses within %v if that agent is running, and otherwise when it next starts",
+				l.node.name, withoutURL(err), f.capper.Lease)
 		}
 	}
 	return nil

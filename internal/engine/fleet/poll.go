@@ -189,6 +189,10 @@ func (p *poller) describe(node agent.Node) []scheduler.Event {
 	if node.ReadOnly {
 		meter.CanCap, meter.MinCap = false, 0
 	}
+	// The core sets no cap above Max, so that must be one that slows nothing.
+	if meter.CanCap && node.MaxFrom != agent.FromSettings {
+		meter.Max = max(meter.Max, node.MaxCap)
+	}
 	if node.Idle == 0 || (p.meter != nil && reflect.DeepEqual(*p.meter, meter)) {
 		return nil
 	}

@@ -109,6 +109,8 @@ type Run struct {
 	Notice func(message string)
 	// Power is given each row for the power log, during Survey, Wait or Leave.
 	Power func(scheduler.Sample)
+	// Budgeted reports, during Do, whether any budget is in force.
+	Budgeted func() bool
 	// Restart restores the core from the journal, as after a crash.
 	Restart func()
 }

@@ -35,6 +35,7 @@ type live struct {
 	resumed  platform.Resumed
 	power    func(scheduler.Sample)
 	caps     bool
+	budgeted func() bool
 
 	cluster cluster.Cluster
 	// list finds the nodes without joining the cluster.
@@ -44,12 +45,12 @@ type live struct {
 
 	fleet *fleet.Fleet
 	// running are the attempts whose energy is to be asked for when they end.
-	running                    map[scheduler.AttemptID]bool
-	started, left, fleetClosed bool
+	running       map[scheduler.AttemptID]bool
+	started, left bool
 }
 
 func newLive(run platform.Run) *live {
-	w := &live{inbox: newInbox(), settings: run.Settings, power: run.Power, caps: run.Caps, running: map[scheduler.AttemptID]bool{}}
+	w := &live{inbox: newInbox(), settings: run.Settings, power: run.Power, caps: run.Caps, budgeted: run.Budgeted, running: map[scheduler.AttemptID]bool{}}
 	if run.Resumed != nil {
 		w.resumed = *run.Resumed
 	}
@@ -193,6 +194,7 @@ func (w *live) Wait(until units.Seconds) []scheduler.Event {
 }
 
 func (w *live) Do(orders *scheduler.Orders) {
+	w.fleet.SetBudgeted(w.budgeted())
 	w.fleet.Cap(orders.Caps)
 	w.cluster.Do(orders)
 	for i := range orders.Records {
@@ -231,8 +233,7 @@ func (w *live) Leave(ctx context.Context, detach, releaseCaps bool) error {
 				w.post(scheduler.Warning{Message: err.Error()})
 			}
 		}
-		err := w.fleet.Close(ctx, releaseCaps)
-		errs, w.fleetClosed = append(errs, err), err == nil
+		errs = append(errs, w.fleet.Close(ctx, releaseCaps))
 	}
 	return errors.Join(errs...)
 }

@@ -2,12 +2,8 @@ package platforms
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/cluster/local"
-	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -25,8 +21,6 @@ var Local = platform.Kind{
 type machine struct {
 	*live
 	tasks *local.Cluster
-	// dismissGuard is set once this machine's cap has a guard.
-	dismissGuard atomic.Pointer[func()]
 }
 
 func openLocal(run platform.Run) (platform.Platform, error) {
@@ -47,45 +41,7 @@ func openLocal(run platform.Run) (platform.Platform, error) {
 // Outlook has no patience, since no node will join.
 func (m *machine) Outlook() platform.Outlook { return platform.Outlook{} }
 
-func (m *machine) Do(orders *scheduler.Orders) {
-	if len(orders.Caps) > 0 {
-		m.guard()
-	}
-	m.live.Do(orders)
-}
-
-func (m *machine) Leave(ctx context.Context, detach, releaseCaps bool) error {
-	err := m.live.Leave(ctx, detach, releaseCaps)
-	if m.fleetClosed {
-		m.dismiss()
-	}
-	return err
-}
-
 func (m *machine) Abort() {
 	m.tasks.Abort()
-	if m.fleet.Abort() == nil { // on an error, the guard stays
-		m.dismiss()
-	}
-}
-
-// guard sees to it that a cap on this machine does not outlive the scheduler.
-func (m *machine) guard() {
-	capper := m.settings.Capper
-	if capper.OnExpiry == "hold" || m.dismissGuard.Load() != nil {
-		return
-	}
-	dismiss, err := fleet.StartGuard(m.settings.Local, capper.Lease)
-	if err != nil {
-		dismiss = func() {}
-		m.post(scheduler.Warning{Message: fmt.Sprintf("after a crash, this machine's cap would stay until 'rheostat agent restore': %v", err)})
-	}
-	m.dismissGuard.Store(new(sync.OnceFunc(dismiss)))
-}
-
-// dismiss sends the guard away, once the limits have been restored.
-func (m *machine) dismiss() {
-	if dismiss := m.dismissGuard.Load(); dismiss != nil {
-		(*dismiss)()
-	}
+	m.fleet.Abort()
 }

@@ -38,7 +38,7 @@ func openSim(run platform.Run) (platform.Platform, error) {
 	p.sim = sim.New(in.Cluster, sim.Options{
 		Seed: settings.Seed, Nodes: run.Nodes, Names: in.Names,
 		Role: settings.Mesos.Role, GPUs: !p.outlook.GPUNodesWithheld,
-		Lease: settings.Capper.Lease, Hold: settings.Capper.OnExpiry == "hold",
+		Lease: settings.Capper.Lease, Hold: settings.Budget.Set(),
 		Truth: truthsOf(in.Workload), OnPower: run.Power,
 		OnRestart: func() {
 			p.posted = slices.DeleteFunc(p.posted, func(e scheduler.Event) bool {

@@ -139,6 +139,9 @@ func (f Field) assign(root reflect.Value, node tree.Node, dir string) error {
 	if node.Kind == tree.Null {
 		return nil
 	}
+	if f.Removed() {
+		return fmt.Errorf("this setting is gone, so remove it: %s", f.tag.Get("removed"))
+	}
 	if f.has("secret") || f.has("path") {
 		for secret, file := range secrets(root.Type()) {
 			if f.Key == secret.Key || f.Key == file.Key {

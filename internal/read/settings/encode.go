@@ -23,7 +23,7 @@ func encodeStruct(root, defaults reflect.Value) Document {
 	document := Document{}
 	for _, f := range fieldsOf(root.Type(), "", nil) {
 		value := f.in(root)
-		if f.has("secret") || defaults.IsValid() && reflect.DeepEqual(value.Interface(), f.in(defaults).Interface()) {
+		if f.has("secret") || f.Removed() || defaults.IsValid() && reflect.DeepEqual(value.Interface(), f.in(defaults).Interface()) {
 			continue
 		}
 		put(document, f.Key, encode(value))

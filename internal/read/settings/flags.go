@@ -10,7 +10,7 @@ func AddFlags[T any](flags *pflag.FlagSet) {
 			continue
 		}
 		flag := flags.VarPF(&flagValue{kind: f.Type()}, f.Flag(), "", f.Help())
-		flag.DefValue = f.Default()
+		flag.DefValue, flag.Hidden = f.Default(), f.Removed()
 		if f.Type() == "bool" {
 			flag.NoOptDefVal = "true"
 		}

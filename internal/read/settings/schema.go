@@ -12,6 +12,7 @@
 //	oneof     the values allowed, with commas between
 //	min, max  the range of a number, which otherwise is not negative
 //	needs     "KEY: VALUE"; [Overlay] refuses this key unless that one is given too, with any value
+//	removed   what replaces a setting of an earlier release, which is refused with that
 //	required  must be given, in the entries of a list and in [Decode]
 //
 // A field is a string, bool, int, int64, float64, [units.Watts], [units.Seconds]
@@ -102,6 +103,9 @@ func (f Field) names() []string {
 
 // Default returns the default as a user would write it, or "".
 func (f Field) Default() string { return f.tag.Get("default") }
+
+// Removed reports whether the field is only there to refuse a former setting.
+func (f Field) Removed() bool { return f.has("removed") }
 
 // Required reports whether the field must be given.
 func (f Field) Required() bool { return f.has("required") }

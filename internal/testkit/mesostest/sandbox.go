@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
 )
 
@@ -14,13 +15,12 @@ var sandboxFile = regexp.MustCompile(`/frameworks/([^/]+)/executors/([^/]+)/runs
 
 var errNoFile = &refusal{http.StatusNotFound, "404 Not Found."}
 
-// ServeHTTP is the part of the agent's API that reads sandboxes: READ_FILE and
-// /files/download.
+// ServeHTTP is a part of the agent's API: GET_TASKS, READ_FILE and /files/download.
 func (n *TestNode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refused := errNoFile
 	switch strings.TrimPrefix(r.URL.Path, "/slave(1)") {
 	case "/api/v1":
-		refused = n.readFile(w, r)
+		refused = n.serveCall(w, r)
 	case "/files/download":
 		if text, found := n.file(r.URL.Query().Get("path")); found {
 			_, _ = io.WriteString(w, text)
@@ -35,10 +35,13 @@ func (n *TestNode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // maxRead is the most that READ_FILE returns at once: 16 pages.
 const maxRead = 16 * 4096
 
-func (n *TestNode) readFile(w http.ResponseWriter, r *http.Request) *refusal {
+func (n *TestNode) serveCall(w http.ResponseWriter, r *http.Request) *refusal {
 	call := new(agent.Call)
 	if refused := decode(w, r, call); refused != nil {
 		return refused
+	}
+	if call.Type == agent.Call_GET_TASKS {
+		return answer(w, r, &agent.Response{Type: agent.Response_GET_TASKS, GetTasks: n.listTasks()})
 	}
 	if call.Type != agent.Call_READ_FILE || call.ReadFile == nil {
 		return &refusal{http.StatusNotImplemented, "The test master's agents lack " + call.Type.String()}
@@ -55,6 +58,25 @@ func (n *TestNode) readFile(w http.ResponseWriter, r *http.Request) *refusal {
 	return answer(w, r, &agent.Response{
 		Type: agent.Response_READ_FILE, ReadFile: &agent.Response_ReadFile{Size_: size, Data: []byte(text[start:min(start+length, size)])},
 	})
+}
+
+func (n *TestNode) listTasks() *agent.Response_GetTasks {
+	list := new(agent.Response_GetTasks)
+	n.master.do(func() {
+		for _, t := range inLaunchOrder(n.tasks) {
+			listed := mesos.Task{Name: t.info.Name, TaskID: t.info.TaskID, FrameworkID: *t.owner.ID, AgentID: *n.info.ID, State: t.state.Enum()}
+			switch {
+			case !t.delivered:
+			case terminal(t.state):
+				list.TerminatedTasks = append(list.TerminatedTasks, listed)
+			case t.state == mesos.TASK_STAGING:
+				list.QueuedTasks = append(list.QueuedTasks, listed)
+			default:
+				list.LaunchedTasks = append(list.LaunchedTasks, listed)
+			}
+		}
+	})
+	return list
 }
 
 func (n *TestNode) file(path string) (text string, found bool) {
