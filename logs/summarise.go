@@ -137,37 +137,37 @@ func (r *Run) timeOverBudget(cluster []Step, from, to units.Seconds) *units.Seco
 	if len(budgets) > 0 && len(cluster) == 0 {
 		return nil
 	}
-	var spells []spell
+	var periods []period
 	for _, budget := range budgets {
 		steps := cluster
 		if len(budget.Where) > 0 {
 			steps = r.GroupPower(budget.Where, from, to)
 		}
-		spells = append(spells, overBudget(steps, budget.Steps)...)
+		periods = append(periods, overBudget(steps, budget.Steps)...)
 	}
-	slices.SortFunc(spells, func(a, b spell) int { return cmp.Compare(a.from, b.from) })
+	slices.SortFunc(periods, func(a, b period) int { return cmp.Compare(a.from, b.from) })
 	total, counted := units.Seconds(0), from
-	for _, s := range spells {
+	for _, s := range periods {
 		total += max(0, s.to-max(s.from, counted))
 		counted = max(counted, s.to)
 	}
 	return new(roundTime(total))
 }
 
-// spell is a stretch of time.
-type spell struct{ from, to units.Seconds }
+// period is a stretch of time.
+type period struct{ from, to units.Seconds }
 
 // overBudget returns when a series is above a schedule of limits.
-func overBudget(steps []Step, limits []scheduler.BudgetStep) []spell {
-	var spells []spell
+func overBudget(steps []Step, limits []scheduler.BudgetStep) []period {
+	var periods []period
 	for len(steps) > 0 && len(limits) > 0 {
 		step, limit, until := steps[0], limits[0], units.Never
 		if len(limits) > 1 {
 			until = limits[1].At
 		}
-		both := spell{max(step.Start, limit.At), min(step.End, until)}
+		both := period{max(step.Start, limit.At), min(step.End, until)}
 		if both.from < both.to && limit.Watts > 0 && step.Watts > limit.Watts+rowRounding*units.Watts(step.Nodes) {
-			spells = append(spells, both)
+			periods = append(periods, both)
 		}
 		if step.End <= until {
 			steps = steps[1:]
@@ -175,5 +175,5 @@ func overBudget(steps []Step, limits []scheduler.BudgetStep) []spell {
 			limits = limits[1:]
 		}
 	}
-	return spells
+	return periods
 }

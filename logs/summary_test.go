@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/runtest"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
-	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // oneTask is a story on nodes a and b whose span is that of one task.
@@ -147,37 +145,4 @@ func TestARunThatIsStillGoing(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 	near(t, "makespan", s.Makespan, 11)
-}
-
-func TestRerun(t *testing.T) {
-	rerun, err := runtest.Eventful("mesos").Run(t).Rerun()
-	check(t, err)
-	want := []workload.Truth{
-		{Duration: 6, Sensitivity: 1, Phases: []workload.Phase{{Duration: 6, Draw: 440.0 / 6}}},
-		{Duration: 10, Sensitivity: 1, Phases: []workload.Phase{{Duration: 4, Draw: 50}, {Duration: 6, Draw: 40}}},
-		{Duration: 6, Sensitivity: 1, Phases: []workload.Phase{{Duration: 6, Draw: 20}}},
-	}
-	w := rerun.Workload
-	if !reflect.DeepEqual(w.Truths, want) || w.Tasks[2].Submit != 3 || w.Tasks[1].Inst != 1 || w.Tasks[1].Watts != 40 {
-		t.Errorf("got %+v", w)
-	}
-	if notes := strings.Join(w.Notes, "\n"); !strings.Contains(notes, "left out") || !strings.Contains(notes, "capped") {
-		t.Errorf("the notes are %q", notes)
-	}
-	if len(rerun.Nodes) != 2 || rerun.Nodes[0].Meter.Idle != 50 || rerun.Nodes[0].Meter.Max != 250 {
-		t.Errorf("got nodes %+v", rerun.Nodes)
-	}
-	_, err = runtest.New("local").Run(t).Rerun()
-	wantError(t, err, "nothing to replay")
-}
-
-func TestRerunKeepsTheRunsEnergy(t *testing.T) {
-	story := oneTask("local", 0, 4)
-	story.Power("a", 0, 2, 400, 300)
-	story.Power("b", 0, 2, 60, 80)
-	rerun, err := story.Run(t).Rerun()
-	check(t, err)
-	near(t, "the draw of a task with no joules", &rerun.Workload.Truths[0].Phases[0].Draw, 300)
-	near(t, "the maximum of its node", &rerun.Nodes[0].Meter.Max, 350)
-	near(t, "the base of a node with foreign load", &rerun.Nodes[1].Meter.Idle, 70)
 }

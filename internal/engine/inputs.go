@@ -14,6 +14,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
+	"github.com/rheostat-sched/rheostat/internal/study/replay"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -92,7 +93,7 @@ func readRun(in *platform.Scenario, dir string, simulated bool) error {
 		in.Hash = workload.Hash(in.Tasks, nil)
 		return nil
 	}
-	rerun, err := run.Rerun()
+	rerun, err := replay.Of(run)
 	if in.Workload = rerun.Workload; err != nil || len(in.Cluster.Nodes) > 0 {
 		return err
 	}

@@ -218,6 +218,9 @@ func (p *poller) translate(s agent.Sample, start, end units.Seconds, share float
 	for _, zone := range s.Zones {
 		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "zone_watts", Instance: zone.Name, Value: float64(watts(zone.Joules))})
 	}
+	if s.Throttled {
+		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "throttled", Value: 1})
+	}
 	// With no agent on the node, nothing tells the run's draw from anyone else's.
 	if !p.energy.pcpOnly.Load() {
 		out.Other = watts(s.Other)
