@@ -25,8 +25,10 @@ type Experiment struct {
 	Keys []string
 	// Cells are every combination of their values. The last key changes fastest.
 	Cells []Cell
-	// Baseline is the index of the cell that the others are compared with.
-	Baseline int
+	// Baseline is the index of the first cell that has the baseline's values, and
+	// BaselineKeys are the keys that it names.
+	Baseline     int
+	BaselineKeys []string
 	// Repeats is the number of runs of each cell, and Warmup that of the
 	// discarded runs before them all.
 	Repeats, Warmup int
@@ -47,7 +49,7 @@ type Cell struct {
 type experimentFile struct {
 	Run
 	Vary     tree.Node     `key:"vary" help:"settings to vary, each with a list of values"`
-	Baseline tree.Node     `key:"baseline" help:"values of the cell that the others are compared with (default: the first)"`
+	Baseline tree.Node     `key:"baseline" help:"values that each cell is compared with, its other settings unchanged (default: the first policy)"`
 	Repeats  int           `key:"repeats" default:"1" min:"1" max:"10000" help:"runs of each cell"`
 	Warmup   int           `key:"warmup" default:"1" max:"100" help:"discarded runs before the first, on a real cluster"`
 	Settle   units.Seconds `key:"settle" default:"60s" help:"longest wait for power to settle between runs, on a real cluster"`
@@ -77,7 +79,9 @@ func LoadExperiment(path string, flags *pflag.FlagSet) (Experiment, error) {
 	if e.Repeats > 1 && slices.Contains(e.Keys, "seed") {
 		return Experiment{}, input.In(path, input.At(f.Vary.Line, errors.New("repeats already vary the seed, so cells would share runs; remove seed from vary, or set repeats to 1")))
 	}
-	e.Baseline, err = e.find(f.Baseline)
+	if e.Baseline, err = e.find(f.Baseline); err == nil {
+		e.BaselineKeys = e.keysOf(f.Baseline)
+	}
 	return e, input.In(path, input.At(f.Baseline.Line, input.About("baseline", err)))
 }
 
@@ -185,4 +189,16 @@ func (e *Experiment) find(baseline tree.Node) (int, error) {
 		return 0, fmt.Errorf("no cell has %s; write its values as they are under vary", spell(baseline))
 	}
 	return i, nil
+}
+
+// keysOf returns the keys that a baseline names, once it is found.
+func (e *Experiment) keysOf(baseline tree.Node) (keys []string) {
+	for i, key := range e.Keys {
+		value := e.Cells[e.Baseline].Values[i]
+		if baseline.Kind == tree.Scalar && (baseline.Text == value || strings.Contains(" "+baseline.Text+" ", " "+key+"="+value+" ")) ||
+			slices.ContainsFunc(baseline.Items, func(item tree.Node) bool { return input.Fold(item.Key) == key }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }

@@ -137,14 +137,19 @@ func titleOf(plan configs.Experiment) string {
 
 // dryRun lists the cells as they pass their checks, and stops at the first that does not.
 func dryRun(ctx context.Context, w io.Writer, plan configs.Experiment, check Checker) error {
-	for _, cell := range plan.Cells {
+	for i, baseline := range experiment.Baselines(plan) {
+		cell := plan.Cells[i]
 		cell.Run.Resume = "" // It names the experiment, and no run.
 		if err := check(ctx, cell.Run); err != nil {
 			return fmt.Errorf("%s: %w", cell.Label, err)
 		}
-		fmt.Fprintln(w, cell.Label)
+		if baseline == i {
+			fmt.Fprintf(w, "%s (baseline)\n", cell.Label)
+		} else {
+			fmt.Fprintf(w, "%s (against %s)\n", cell.Label, plan.Cells[baseline].Label)
+		}
 	}
-	_, err := fmt.Fprintf(w, "%d cells × %d repeats; the baseline is %s\n", len(plan.Cells), plan.Repeats, plan.Cells[plan.Baseline].Label)
+	_, err := fmt.Fprintf(w, "%d cells × %d repeats\n", len(plan.Cells), plan.Repeats)
 	return err
 }
 

@@ -49,7 +49,7 @@ repeats, and their figures get confidence intervals.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.out, "out", "", "directory to write to (default: the run's own, or ./comparison)")
-	flags.StringVar(&c.baseline, "baseline", "", "directory, name or policy of the run that the others are compared with (default: the first)")
+	flags.StringVar(&c.baseline, "baseline", "", "directory, name or policy of the run that the others are compared with (default: the first under the same budget)")
 	flags.BoolVar(&c.json, "json", false, "print the figures as JSON, and nothing else, on standard output")
 	flags.BoolVar(&c.separate, "separate", false, "count no runs as repeats of each other")
 	return cmd
@@ -101,23 +101,23 @@ func (c *reportCommand) several(w io.Writer, dirs []string) error {
 
 func (c *reportCommand) setBaseline(groups []report.Group) error {
 	if c.baseline == "" {
+		report.DefaultBaselines(groups)
 		return nil
 	}
 	var names []string
-	for _, group := range groups {
-		names = append(names, group.Name)
-	}
-	at := slices.IndexFunc(groups, func(g report.Group) bool {
-		return g.Name == c.baseline ||
+	var candidates []report.Group
+	for _, g := range groups {
+		names = append(names, g.Name)
+		if g.Name == c.baseline ||
 			slices.ContainsFunc(g.Results, func(r *report.Result) bool { return sameAs(c.baseline)(r.Dir) || filepath.Base(r.Dir) == c.baseline }) ||
-			slices.ContainsFunc(g.Settings, func(s report.Setting) bool { return s.Value == c.baseline })
-	})
-	if at < 0 {
+			slices.ContainsFunc(g.Settings, func(s report.Setting) bool { return s.Value == c.baseline }) {
+			candidates = append(candidates, g)
+		}
+	}
+	if len(candidates) == 0 {
 		return fault.Inputf("--baseline %q is none of the runs; give a directory, or one of: %s", c.baseline, strings.Join(names, "; "))
 	}
-	for i := range groups {
-		groups[i].Baseline = names[at]
-	}
+	report.NearestBaselines(groups, candidates)
 	return nil
 }
 

@@ -144,7 +144,7 @@ func TestExperimentCommand(t *testing.T) {
 			return invent(ctx, settings, settle)
 		}, func(context.Context, configs.Run) error { return nil })
 	}
-	expect(t, command(), "trial.yaml --dry-run --repeats 3", 0, "policy=max-min 2 cells × 3 repeats")
+	expect(t, command(), "trial.yaml --dry-run --repeats 3", 0, "policy=max-min (against policy=spread) 2 cells × 3 repeats")
 	expect(t, command(), "trial.yaml --repeats 3 --jobs 1", 0, "spread 3 ", "Report runs/trial/comparison.html")
 	if out := expect(t, command(), "--resume runs/trial --json", 0); !json.Valid([]byte(out)) || runs != 6 {
 		t.Errorf("after %d runs it printed %s", runs, out)

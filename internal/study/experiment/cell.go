@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -9,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -35,11 +35,11 @@ type outcome struct {
 	err    error
 }
 
-func cellsOf(plan configs.Experiment, dir string, profiles map[string][]byte) []*cell {
+func cellsOf(plan configs.Experiment, dir string, m *manifest) []*cell {
 	cells, inputs := make([]*cell, len(plan.Cells)), digests{}
 	for i, planned := range plan.Cells {
-		c := &cell{Cell: planned, profiles: profiles[planned.Run.Profiles], outcomes: make([]outcome, plan.Repeats)}
-		c.dir = filepath.Join(dir, runsDir, c.slug()+"-"+c.fingerprint(inputs))
+		c := &cell{Cell: planned, profiles: m.Profiles[planned.Run.Profiles], outcomes: make([]outcome, plan.Repeats)}
+		c.dir = filepath.Join(dir, runsDir, c.slug()+"-"+c.fingerprint(m.Cells[i].Settings, inputs))
 		cells[i] = c
 	}
 	return cells
@@ -57,25 +57,28 @@ func (c *cell) slug() string {
 	return slug[:min(len(slug), 60)]
 }
 
-// fingerprint identifies the cell's settings and the content of the files that
-// they name. A simulation's also depends on the program, so that a policy that
+// fingerprint identifies the cell's stored settings and the content of the files
+// that they name. A simulation's also depends on the program, so that a policy that
 // is being written is never judged by the runs of its last version. Runs on
 // hardware cost too much to repeat for an upgrade.
-func (c *cell) fingerprint(inputs digests) string {
-	run := c.Run
-	run.Budget.Groups, run.Profiles = slices.Clone(run.Budget.Groups), ""
-	paths := []*string{&run.Workload, &run.Cluster, &run.Switching.File, &run.PCP.Config, &run.Budget.Limit}
-	for i := range run.Budget.Groups {
-		paths = append(paths, &run.Budget.Groups[i].Limit)
+func (c *cell) fingerprint(settings []byte, inputs digests) string {
+	replace := func(value, with string) {
+		from, _ := json.Marshal(value) // Any string can be written.
+		to, _ := json.Marshal(with)
+		settings = bytes.ReplaceAll(settings, from, to)
 	}
-	for _, path := range paths {
-		*path = inputs.of(*path)
+	run := &c.Run
+	replace(run.Profiles, "")
+	for _, path := range []string{run.Workload, run.Cluster, run.Switching.File, run.PCP.Config, run.Budget.Limit} {
+		replace(path, inputs.of(path))
+	}
+	for _, group := range run.Budget.Groups {
+		replace(group.Limit, inputs.of(group.Limit))
 	}
 	program := ""
 	if c.simulated() {
 		program, _ = os.Executable()
 	}
-	settings, _ := json.Marshal(run) // They are plain values.
 	return fmt.Sprintf("%.5x", sha256.Sum256(fmt.Appendf(settings, "%q %q %q", c.Label, c.profiles, inputs.of(program))))
 }
 

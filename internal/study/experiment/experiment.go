@@ -10,7 +10,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -50,20 +49,20 @@ type session struct {
 // Cells that fail do not stop it: it then returns a comparison and an error.
 // The comparison is nil if no run succeeded or ctx ended.
 func Run(ctx context.Context, plan configs.Experiment, options Options) (*report.Comparison, error) {
-	profiles, held, err := prepare(options.Dir, plan)
+	m, held, err := prepare(options.Dir, plan)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
-	s := &session{Options: options, plan: plan, cells: cellsOf(plan, options.Dir, profiles)}
-	kept, simulated, physical := s.trials()
-	s.progress = &progress{out: options.Progress, total: len(kept) + len(simulated) + len(physical)}
+	s := &session{Options: options, plan: plan, cells: cellsOf(plan, options.Dir, m)}
+	kept, simulated, onCluster := s.trials()
+	s.progress = &progress{out: options.Progress, total: len(kept) + len(simulated) + len(onCluster)}
 	s.progress.start(options.Dir, len(s.cells), len(kept))
 
 	s.inParallel(ctx, kept, s.reread)
 	s.progress.begin(len(simulated))
 	s.inParallel(ctx, simulated, func(t trial) { s.attempt(ctx, t) })
-	s.oneByOne(ctx, physical)
+	s.oneByOne(ctx, onCluster)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%w; carry on with the same command, or with: rheostat experiment --resume %s", fault.ErrInterrupted, options.Dir)
 	}
@@ -73,7 +72,7 @@ func Run(ctx context.Context, plan configs.Experiment, options Options) (*report
 // trials parts the repeats into those that are done, and those to do in the
 // simulator and on a real cluster. Each round has every cell once, in an order
 // of its own, so that a drift such as the room's temperature favours none.
-func (s *session) trials() (kept, simulated, physical []trial) {
+func (s *session) trials() (kept, simulated, onCluster []trial) {
 	random := rand.New(rand.NewPCG(uint64(s.cells[s.plan.Baseline].Run.Seed), 0))
 	for repeat := range s.plan.Repeats {
 		for _, i := range random.Perm(len(s.cells)) {
@@ -83,11 +82,11 @@ func (s *session) trials() (kept, simulated, physical []trial) {
 			case t.simulated():
 				simulated = append(simulated, t)
 			default:
-				physical = append(physical, t)
+				onCluster = append(onCluster, t)
 			}
 		}
 	}
-	return kept, simulated, physical
+	return kept, simulated, onCluster
 }
 
 func (s *session) inParallel(ctx context.Context, trials []trial, do func(trial)) {
@@ -124,8 +123,9 @@ func (s *session) compare() (*report.Comparison, error) {
 	var warnings []string
 	var failures []error
 	results, short := 0, 0
-	for _, c := range s.cells {
-		group := report.Group{Name: c.name(), Baseline: s.baselineOf(c).name()}
+	baselines := Baselines(s.plan)
+	for i, c := range s.cells {
+		group := report.Group{Name: c.name(), Baseline: s.cells[baselines[i]].name()}
 		for i, key := range s.plan.Keys {
 			group.Settings = append(group.Settings, report.Setting{Key: key, Value: c.Values[i]})
 		}
@@ -156,19 +156,4 @@ func (s *session) compare() (*report.Comparison, error) {
 		return comparison, fmt.Errorf("in %d of %d runs some tasks did not finish", short, results)
 	}
 	return comparison, nil
-}
-
-// groundKeys are the settings that say what is run and where. Cells that differ
-// in one cannot be compared.
-var groundKeys = []string{"workload", "cluster", "master", "nodes"}
-
-// baselineOf returns the cell that has the baseline's values, but c's ground.
-func (s *session) baselineOf(c *cell) *cell {
-	values := slices.Clone(s.cells[s.plan.Baseline].Values)
-	for i, key := range s.plan.Keys {
-		if slices.Contains(groundKeys, key) {
-			values[i] = c.Values[i]
-		}
-	}
-	return s.cells[slices.IndexFunc(s.cells, func(other *cell) bool { return slices.Equal(other.Values, values) })]
 }

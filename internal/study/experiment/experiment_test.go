@@ -241,7 +241,7 @@ func TestBadInputInEveryCellIsBadInput(t *testing.T) {
 	}
 }
 
-func TestSpoiltRepeatsAreSetAside(t *testing.T) {
+func TestInvalidRepeatsAreSetAside(t *testing.T) {
 	r := newRig(t)
 	r.during = func(call int, _ configs.Run, l *madeup.Log) error {
 		switch call {
@@ -284,10 +284,64 @@ func TestEachWorkloadHasItsOwnBaseline(t *testing.T) {
 	}
 }
 
+func TestACellIsComparedWithTheBaselineThatSharesItsOtherSettings(t *testing.T) {
+	const perBudget = "200W / first-fit<200W / first-fit:1, 200W / max-min<200W / first-fit:1, " +
+		"300W / first-fit<300W / first-fit:1, 300W / max-min<300W / first-fit:1"
+	const onlyOne = "200W / first-fit<300W / first-fit:1, 200W / max-min<300W / first-fit:1, " +
+		"300W / first-fit<300W / first-fit:1, 300W / max-min<300W / first-fit:1"
+	r, runs := newRig(t), 4
+	for baseline, want := range map[string]string{
+		"": perBudget, "first-fit": perBudget, "{policy: first-fit}": perBudget, "policy=first-fit": perBudget,
+		"{policy: first-fit, budget: 300W}": onlyOne, "budget=300W policy=first-fit": onlyOne,
+		"300W": "200W / first-fit<300W / first-fit:1, 200W / max-min<300W / max-min:1, " +
+			"300W / first-fit<300W / first-fit:1, 300W / max-min<300W / max-min:1",
+	} {
+		r.expect(r.mustRun(inSimulator+"vary: {budget: [200W, 300W], policy: [first-fit, max-min]}\nbaseline: "+baseline, runs), want)
+		plan, err := Load(r.dir())
+		if runs = 0; err != nil {
+			t.Fatal(err)
+		}
+		c, err := r.carryOut(plan)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.expect(c, want)
+	}
+}
+
+// The sample has runs on a real machine, of which none may be lost or made again.
+func TestAnExperimentOfTheLastRelease(t *testing.T) {
+	const sample, want = "testdata/release-88d8fe5", "first-fit / 1s<first-fit / 1s:1, first-fit / 2s<first-fit / 2s:1, " +
+		"max-min / 1s<first-fit / 1s:1, max-min / 2s<first-fit / 2s:1"
+	for _, resume := range []bool{false, true} {
+		r := &rig{T: t, home: t.TempDir(), during: func(int, configs.Run, *madeup.Log) error { return errors.New("a run was made again") }}
+		stored, err := os.ReadFile(filepath.Join(sample, "out", manifestFile))
+		if err := errors.Join(err, os.CopyFS(r.home, os.DirFS(sample))); err != nil {
+			t.Fatal(err)
+		}
+		r.write(filepath.Join("out", manifestFile), strings.ReplaceAll(string(stored), "/tmp/sample", r.home))
+		// The second time, the manifest is this program's.
+		for range 2 {
+			plan, err := configs.LoadExperiment(filepath.Join(r.home, "experiment.yaml"), nil)
+			if resume {
+				plan, err = Load(r.dir())
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			c, err := r.carryOut(plan)
+			if err != nil {
+				t.Fatalf("with resume %v: %v; if a setting's default has changed, means must know", resume, err)
+			}
+			r.expect(c, want)
+		}
+	}
+}
+
 func TestRefusesDirectoriesThatItCannotUse(t *testing.T) {
 	for want, files := range map[string][2]string{
 		"neither empty": {"notes.txt", "mine"},
-		"upgrade":       {manifestFile, `{"format": 2}`},
+		"upgrade":       {manifestFile, `{"format": 3}`},
 		"damaged":       {manifestFile, `{"format": 1, "repeats": 1, "baseline": 3}`},
 		"is running":    {},
 	} {

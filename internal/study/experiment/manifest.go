@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/rheostat-sched/rheostat/configs"
@@ -24,25 +26,29 @@ const (
 	runsDir      = "runs"
 )
 
-const manifestFormat = 1
+// manifestFormat 1 had no BaselineKeys.
+const manifestFormat = 2
 
 // manifest is the experiment as it was last started.
 type manifest struct {
-	Format   int           `json:"format"`
-	Keys     []string      `json:"keys"`
-	Cells    []storedCell  `json:"cells"`
-	Baseline int           `json:"baseline"`
-	Repeats  int           `json:"repeats"`
-	Warmup   int           `json:"warmup"`
-	Settle   units.Seconds `json:"settle_s"`
+	Format       int           `json:"format"`
+	Keys         []string      `json:"keys"`
+	Cells        []storedCell  `json:"cells"`
+	Baseline     int           `json:"baseline"`
+	BaselineKeys []string      `json:"baseline_keys"`
+	Repeats      int           `json:"repeats"`
+	Warmup       int           `json:"warmup"`
+	Settle       units.Seconds `json:"settle_s"`
 	// Profiles has each file of learned profiles as it was when the experiment
 	// first used it, or nil where there was none yet.
 	Profiles map[string][]byte `json:"profiles"`
 }
 
 type storedCell struct {
-	Label    string          `json:"label"`
-	Values   []string        `json:"values"`
+	Label  string   `json:"label"`
+	Values []string `json:"values"`
+	// Settings stay as they were first written for as long as they mean the same.
+	// The cell's directory is named for them, and must outlast a release's new keys.
 	Settings json.RawMessage `json:"settings"`
 }
 
@@ -58,7 +64,7 @@ func Load(dir string) (configs.Experiment, error) {
 	if err != nil {
 		return configs.Experiment{}, err
 	}
-	plan := configs.Experiment{Keys: m.Keys, Baseline: m.Baseline, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
+	plan := configs.Experiment{Keys: m.Keys, Baseline: m.Baseline, BaselineKeys: m.BaselineKeys, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
 	for _, c := range m.Cells {
 		run, err := configs.Reload(filepath.Join(dir, manifestFile), c.Settings, nil)
 		if err != nil {
@@ -83,6 +89,15 @@ func readManifest(dir string) (manifest, error) {
 	if err != nil || !m.sound() {
 		return m, fmt.Errorf("%s is damaged; restore it from a copy, or name a new directory with --out", path)
 	}
+	if m.Format == 1 {
+		// Its baseline must have named each key for which it does not have the first value.
+		m.BaselineKeys = defaultKeys(m.Keys)
+		for i, key := range m.Keys {
+			if m.Cells[m.Baseline].Values[i] != m.Cells[0].Values[i] {
+				m.BaselineKeys = append(m.BaselineKeys, key)
+			}
+		}
+	}
 	return m, nil
 }
 
@@ -95,9 +110,8 @@ func (m *manifest) sound() bool {
 const maxRuns = 100_000
 
 // prepare takes a directory for an experiment, and records the plan in it. It
-// returns the profiles that runs start from, by the path in their settings, and
-// the hold on the directory.
-func prepare(dir string, plan configs.Experiment) (profiles map[string][]byte, held io.Closer, err error) {
+// returns that record, and the lock on the directory.
+func prepare(dir string, plan configs.Experiment) (*manifest, io.Closer, error) {
 	if runs := len(plan.Cells) * plan.Repeats; runs > maxRuns {
 		return nil, nil, fault.Inputf("the experiment has %d runs, and the limit is %d; vary or repeat less", runs, maxRuns)
 	}
@@ -113,7 +127,7 @@ func prepare(dir string, plan configs.Experiment) (profiles map[string][]byte, h
 		locked.Close()
 		return nil, nil, fault.Input(err)
 	}
-	return m.Profiles, locked, nil
+	return &m, locked, nil
 }
 
 // lock holds a directory until it is closed or the process ends.
@@ -146,8 +160,11 @@ func earlier(dir *os.File) (manifest, error) {
 
 // record replaces the plan in the manifest, and writes it.
 func (m *manifest) record(dir string, plan configs.Experiment) error {
-	known := m.Profiles
-	*m = manifest{manifestFormat, plan.Keys, nil, plan.Baseline, plan.Repeats, plan.Warmup, plan.Settle, map[string][]byte{}}
+	known, written := m.Profiles, map[string]json.RawMessage{}
+	for _, c := range m.Cells {
+		written[c.Label] = c.Settings
+	}
+	*m = manifest{manifestFormat, plan.Keys, nil, plan.Baseline, plan.BaselineKeys, plan.Repeats, plan.Warmup, plan.Settle, map[string][]byte{}}
 	maps.Copy(m.Profiles, known)
 	for _, c := range plan.Cells {
 		settings, err := json.Marshal(c.Run)
@@ -157,6 +174,9 @@ func (m *manifest) record(dir string, plan configs.Experiment) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		if means(written[c.Label], c.Run) {
+			settings = written[c.Label]
+		}
 		m.Cells = append(m.Cells, storedCell{c.Label, c.Values, settings})
 	}
 	text, err := json.Marshal(m)
@@ -164,4 +184,17 @@ func (m *manifest) record(dir string, plan configs.Experiment) error {
 		return err
 	}
 	return durable.WriteFile(filepath.Join(dir, manifestFile), text, 0o666)
+}
+
+// means reports whether stored settings lead to the same runs as the given ones.
+func means(stored []byte, run configs.Run) bool {
+	old, err := configs.Reload(manifestFile, stored, nil)
+	// Format 1 spelled out Elektron's thresholds where none were set. Only its cappers have others under a budget.
+	was, is := &old.Capper, run.Capper
+	if was.Hi == "700W" && was.Lo == "400W" && is.Hi+is.Lo == "" && (run.Budget.Limit == "" || !strings.HasSuffix(is.Name, "extrema")) {
+		was.Hi, was.Lo = "", ""
+	}
+	a, _ := json.Marshal(old) // They are plain values.
+	b, _ := json.Marshal(run)
+	return err == nil && bytes.Equal(a, b)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// maxTries is how often a repeat is run before it is given up as spoilt.
+// maxTries is how often a repeat is run before it is given up.
 const maxTries = 3
 
 // acceptedFile marks a run directory that counts. One without it was
@@ -55,7 +55,7 @@ func (s *session) reread(t trial) {
 
 // attempt runs a trial, and records its outcome.
 func (s *session) attempt(ctx context.Context, t trial) {
-	run, err := s.runUnspoilt(ctx, t)
+	run, err := s.runUntilValid(ctx, t)
 	if ctx.Err() != nil {
 		return
 	}
@@ -70,7 +70,7 @@ func (s *session) attempt(ctx context.Context, t trial) {
 	s.progress.finish(t, o)
 }
 
-func (s *session) runUnspoilt(ctx context.Context, t trial) (*logs.Run, error) {
+func (s *session) runUntilValid(ctx context.Context, t trial) (*logs.Run, error) {
 	for try := 1; ; try++ {
 		run, err := s.runOnce(ctx, t)
 		// A simulation would only go wrong again in the same way, by the faults that
@@ -78,17 +78,17 @@ func (s *session) runUnspoilt(ctx context.Context, t trial) (*logs.Run, error) {
 		if err != nil || ctx.Err() != nil || t.simulated() {
 			return run, err
 		}
-		flaw := spoilt(run)
-		if flaw == "" {
+		reason := whyInvalid(run)
+		if reason == "" {
 			return run, nil
 		}
 		aside, err := setAside(t.out)
 		if err != nil {
 			return nil, err
 		}
-		s.progress.say("%s is set aside in %s: %s", t, aside, flaw)
+		s.progress.say("%s is set aside in %s: %s", t, aside, reason)
 		if try == maxTries {
-			return nil, fmt.Errorf("set aside %d times, lastly because %s", maxTries, flaw)
+			return nil, fmt.Errorf("set aside %d times, lastly because %s", maxTries, reason)
 		}
 	}
 }
@@ -132,8 +132,8 @@ func (s *session) call(ctx context.Context, settings configs.Run, simulated bool
 	return s.Run(ctx, settings, 0)
 }
 
-// spoilt says why a run tells more about a fault than about its settings, or "" if it does not.
-func spoilt(run *logs.Run) string {
+// whyInvalid says why a run tells more about a fault than about its settings, or "" if it does not.
+func whyInvalid(run *logs.Run) string {
 	// A launch that was dropped before it began costs a moment, and is common on Mesos.
 	lostWork := func(a logs.Attempt) bool { return a.State == scheduler.Lost && a.Start != units.Never }
 	if run.Summary.Lost > 0 || slices.ContainsFunc(run.Attempts, lostWork) {

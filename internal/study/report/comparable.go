@@ -2,8 +2,8 @@ package report
 
 import "fmt"
 
-// flaws are the reasons for which a run cannot fairly be set against its baseline.
-var flaws = []struct {
+// mismatches are the reasons for which a run cannot fairly be set against its baseline.
+var mismatches = []struct {
 	warning string
 	found   func(r *Result, baseline conditions) bool
 }{
@@ -23,11 +23,11 @@ var flaws = []struct {
 
 func (c *Comparison) check() []string {
 	var warnings []string
-	for _, flaw := range flaws {
+	for _, mismatch := range mismatches {
 		if names := c.names(func(r *row) bool {
-			return r.has(func(result *Result) bool { return flaw.found(result, r.reference()) })
+			return r.has(func(result *Result) bool { return mismatch.found(result, r.reference()) })
 		}); len(names) > 0 {
-			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", flaw.warning, some(names)))
+			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", mismatch.warning, some(names)))
 		}
 	}
 	if names := c.names(func(r *row) bool { return r.base == nil }); len(names) > 0 {

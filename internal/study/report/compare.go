@@ -125,10 +125,6 @@ func (r *row) has(trait func(*Result) bool) bool { return slices.ContainsFunc(r.
 // reference returns the conditions that the row's runs should have.
 func (r *row) reference() conditions { return cmp.Or(r.base, r).Results[0].conditions }
 
-// sets parts the rows by the conditions of their baselines, as by workload in
-// an experiment that has several.
-func (c *Comparison) sets() [][]*row { return partition(c.rows, (*row).reference) }
-
 // partition parts items by a key, keeping their order.
 func partition[T any, K comparable](items []T, key func(T) K) [][]T {
 	var parts [][]T

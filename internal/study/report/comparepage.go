@@ -35,7 +35,7 @@ func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
 	trade, changes, power := page.Section{Title: "Energy against makespan"}, page.Section{Title: "Change from the baseline"}, page.Section{Title: "Power"}
 	var chief []chart.Chart
 	sets := c.sets()
-	for _, rows := range firstOf(sets, maxSets, "workloads or clusters", &trade) {
+	for _, rows := range firstOf(sets, maxSets, "workloads, clusters or budgets", &trade) {
 		v := setView{rows: rows, look: lookOf(rows), mark: mark}
 		if len(sets) > 1 {
 			v.suffix = ": " + sharedSettings(rows)

@@ -115,6 +115,9 @@ func (c *Comparison) columns() []column {
 // notes say how to read the figures.
 func (c *Comparison) notes() []string {
 	notes := []string{"Each figure is the mean of n runs ± its 95 % confidence interval, then its change from the baseline. Less is better."}
+	if names := c.names(func(r *row) bool { return r.base == r }); len(names) > 1 {
+		notes = append(notes, "There are several baselines. A row's is the one that shares its other settings, and comparison.csv names it.")
+	}
 	if names := c.names(func(r *row) bool { return r.Identical }); len(names) > 0 {
 		notes = append(notes, "Repeats that are identical (n marked =) have no interval: they show no spread, not that hardware would have none.")
 	}

@@ -34,14 +34,14 @@ func (v *runView) settings() page.Section {
 }
 
 // prune removes the settings that are of no interest, and the sections that this leaves empty.
-func prune(section *yaml.Node, prefix string, dull func(key string) bool) {
+func prune(section *yaml.Node, prefix string, omit func(key string) bool) {
 	var kept []*yaml.Node
 	for pair := range slices.Chunk(section.Content, 2) {
 		key, value := prefix+pair[0].Value, pair[1]
 		if value.Kind == yaml.MappingNode {
-			prune(value, key+".", dull)
+			prune(value, key+".", omit)
 		}
-		if !dull(key) || value.Kind == yaml.MappingNode && len(value.Content) > 0 {
+		if !omit(key) || value.Kind == yaml.MappingNode && len(value.Content) > 0 {
 			kept = append(kept, pair...)
 		}
 	}
