@@ -140,7 +140,7 @@ func (d *dialer) explain(info scheduler.NodeInfo, err error) error {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		remedy = "start 'rheostat agent --token-file FILE' on the node, or set pcp.power to measure it through PCP"
 	default:
-		remedy = "check that the node runs 'rheostat agent' on that port, that this machine can reach it, and that its log has no trouble with its source"
+		remedy = "check that the node runs 'rheostat agent' on that port, and that this machine can reach it"
 	}
 	return fmt.Errorf("the power agent at %s: %w; %s", d.address(info), withoutURL(err), remedy)
 }

@@ -242,6 +242,37 @@ func TestANodeWithOnlyPCPIsMeasured(t *testing.T) {
 	eventtest.Await(r, func(scheduler.Silent) bool { return true })
 }
 
+func TestASlowPmcdMakesNoSpikeAndAHungOneIsNamed(t *testing.T) {
+	t.Parallel()
+	h, r := newHost(t), newRig(t, "run")
+	h.stop()
+	h.machine.Animate().SetDemand(70, 10)
+	pmcd := pcptest.Start(t, pcptest.Options{Sysfs: h.machine.Dir()})
+	h.settings.Source, h.settings.PMCD = "pcp", pmcd.Addr
+	h.start()
+	r.open(nil, nodeAt("n", h.settings.Listen))
+	thaw := pmcd.Freeze()
+	time.Sleep(2500 * time.Millisecond)
+	thaw()
+	thawed := r.run.Now()
+	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Start > thawed })
+	for _, s := range eventtest.All[scheduler.Sample](r) {
+		// The stand-in's counters lag on a busy machine. A spike would be twice the power.
+		if s.Watts < 50 || s.Watts > 110 {
+			t.Errorf("80 W reads as %+v", s)
+		}
+	}
+
+	pmcd.Freeze()
+	r.flush()
+	eventtest.Await(r, func(s scheduler.Silent) bool { return strings.Contains(s.Reason, "hangs") })
+	for _, s := range eventtest.All[scheduler.Silent](r) {
+		if strings.Contains(s.Reason, "power agent") {
+			t.Errorf("the agent is blamed: %s", s.Reason)
+		}
+	}
+}
+
 func TestProbe(t *testing.T) {
 	t.Parallel()
 	h, r := newHost(t), newRig(t, "run")

@@ -26,6 +26,8 @@ type poller struct {
 	// believes that power is unknown.
 	measured bool
 	silence  string
+	// gap is the agent's reason for having no reading at present.
+	gap string
 }
 
 func (p *poller) run() {
@@ -55,7 +57,7 @@ func (p *poller) firstSample(ctx context.Context) {
 			continue
 		case ctx.Err() != nil:
 		case reached:
-			p.shift.decide(noReading(cmp.Or(p.silence, "the counters do not move")).Error())
+			p.shift.decide(noReading(cmp.Or(p.silence, p.gap, "it is slow to answer, or its counters do not move")).Error())
 		default:
 			p.shift.decide(p.silence)
 		}
@@ -143,6 +145,7 @@ func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
 		return false, p.fleet.dialer.explain(p.shift.info, err)
 	}
 	received := p.fleet.run.Now()
+	p.gap = page.Node.Gap
 	p.lease.observe(page.Node, sent)
 	if page.Node.Epoch != t.epoch {
 		p.noteHolder(page.Node)

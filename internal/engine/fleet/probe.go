@@ -51,5 +51,5 @@ func Probe(ctx context.Context, config configs.Run, info scheduler.NodeInfo) (Fi
 }
 
 func noReading(gap string) error {
-	return fmt.Errorf("its power agent has no reading: %s; run 'rheostat measure' on the node", gap)
+	return fmt.Errorf("its meter has no reading: %s", gap)
 }

@@ -161,6 +161,12 @@ func (d *Daemon) greets() bool {
 	return err == nil
 }
 
+// Freeze stops pmcd from running, with its connections open, until thaw is called.
+func (d *Daemon) Freeze() (thaw func()) {
+	d.check(d.process.Process.Signal(syscall.SIGSTOP))
+	return func() { d.check(d.process.Process.Signal(syscall.SIGCONT)) }
+}
+
 // Stop kills pmcd and its agents.
 func (d *Daemon) Stop() {
 	if d.process != nil && d.process.Process != nil {
