@@ -49,7 +49,7 @@ type Agent struct {
 	log     *slog.Logger
 	epoch   string
 	born    time.Time
-	ledger  *attribution.Ledger
+	tasks   *attribution.Tracker
 	leases  *leases
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -119,7 +119,7 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 	if err := a.rating.loadCalibration(a.calibrationPath); err != nil {
 		return err
 	}
-	a.ledger = attribution.New(tasks)
+	a.tasks = attribution.New(tasks)
 	a.devices, err = device.Open(ctx, device.Config{Source: scheduler.Source(s.Source), Sysfs: o.Sysfs, PMCD: s.PMCD, Model: a.modelWatts})
 	if err != nil {
 		return err
@@ -204,13 +204,13 @@ func (a *Agent) Release(_ context.Context, claim Claim) error { return a.leases.
 
 // TaskStarted begins to attribute energy to a process and its descendants.
 func (a *Agent) TaskStarted(key string, pid int) {
-	a.ledger.Started(key, pid)
+	a.tasks.Started(key, pid)
 	a.expectTasks()
 }
 
 // TaskExited gives the CPU time of that whole tree. The next sample lists the task
 // as ended.
-func (a *Agent) TaskExited(key string, cpu units.Seconds) { a.ledger.Exited(key, cpu) }
+func (a *Agent) TaskExited(key string, cpu units.Seconds) { a.tasks.Exited(key, cpu) }
 
 // Reload takes up new settings, or none of them if it fails. Those that name the
 // hardware, an address or the state directory need a restart, and are logged.

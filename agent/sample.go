@@ -30,12 +30,12 @@ func (a *Agent) sample(ctx context.Context) {
 	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: a.devices.Source(), CPU: used.cores, RAM: used.ram}
 	var split attribution.Split
 	if reading.Gap != nil {
-		sample.Gap, split = reading.Gap.Error(), a.ledger.Gap()
+		sample.Gap, split = reading.Gap.Error(), a.tasks.Gap()
 	} else {
 		microjoules := int64(math.Round(float64(reading.Total()) * 1e6))
 		sample.Joules = fromMicrojoules(microjoules)
 		sample.Watts = sample.Joules.Per(i.length())
-		split = a.ledger.Split(microjoules, i.length(), idle)
+		split = a.tasks.Split(microjoules, i.length(), idle)
 	}
 	if sample.attribute(split); len(split.Tasks) > 0 {
 		a.expectTasks()

@@ -113,7 +113,7 @@ func (a *Agent) scheduleNext() chan struct{} {
 func (a *Agent) watchTasks(ctx context.Context) {
 	select {
 	case <-a.tasksExpected:
-		a.ledger.Run(ctx)
+		a.tasks.Run(ctx)
 	case <-ctx.Done():
 	}
 }

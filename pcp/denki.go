@@ -27,9 +27,9 @@ func planDenki(ctx context.Context, d daemon, source source, all snapshot) (*rap
 		}
 	}
 	if strings.HasSuffix(source.metric, ".msr") && len(tops) > 1 {
-		return nil, unfit("is used only on machines of one socket")
+		return nil, unmeasurable("is used only on machines of one socket")
 	}
-	vendors, err := look(ctx, d, "hinv.cpu.vendor")
+	vendors, err := takeSnapshot(ctx, d, "hinv.cpu.vendor")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func planDenki(ctx context.Context, d daemon, source source, all snapshot) (*rap
 		name, instance := packageAmong(tops[top])
 		socket, _, isDie := strings.Cut(name, "-die-")
 		if name == "" || sockets[socket] || isDie && !mirrored {
-			return nil, unfitf("misses a package or a die (it has %s): %s",
+			return nil, unmeasurablef("misses a package or a die (it has %s): %s",
 				strings.Join(slices.Sorted(maps.Keys(all.values)), ", "), useAnother)
 		}
 		sockets[socket] = true

@@ -184,7 +184,7 @@ func (m *Meter) prepare(ctx context.Context) error {
 		return nil
 	}
 	if m.rapl, m.problem = findRAPL(ctx, m.daemon); m.problem != nil {
-		if errors.As(m.problem, new(unfit)) {
+		if errors.As(m.problem, new(unmeasurable)) {
 			return nil
 		}
 		return m.problem

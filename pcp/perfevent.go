@@ -25,10 +25,10 @@ const (
 
 // planPerfevent picks one CPU of each package.
 func planPerfevent(ctx context.Context, d daemon, source source, packages snapshot) (*raplMeter, error) {
-	nodes, err := look(ctx, d, "hinv.map.cpu_node")
+	nodes, err := takeSnapshot(ctx, d, "hinv.map.cpu_node")
 	var dram snapshot
 	if err == nil && source.dram != "" {
-		dram, err = look(ctx, d, source.dram)
+		dram, err = takeSnapshot(ctx, d, source.dram)
 	}
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func planPerfevent(ctx context.Context, d daemon, source source, packages snapsh
 		}
 		at := slices.IndexFunc(cpus, func(cpu string) bool { _, found := dram.values[cpu]; return found })
 		if at < 0 {
-			return nil, unfitf("has no DRAM counter for %s: give both events the same CPUs in perfevent.conf", cpus[0])
+			return nil, unmeasurablef("has no DRAM counter for %s: give both events the same CPUs in perfevent.conf", cpus[0])
 		}
 		if err := meter.add(zone+"/dram", source, dram, cpus[at]); err != nil {
 			return nil, err
@@ -77,7 +77,7 @@ func groupCPUs(packages, nodes snapshot, unit float64) (groups [][]string, err e
 			alike = alikeInNode
 		}
 		if math.Abs(joules(cpu)-joules(first)) > alike*joules(first) {
-			return nil, unfitf("has not counted long enough to show whether %s and %s are in one package: "+
+			return nil, unmeasurablef("has not counted long enough to show whether %s and %s are in one package: "+
 				"try again in a few minutes", first, cpu)
 		}
 		groups[i] = append(groups[i], cpu)

@@ -42,12 +42,14 @@ func isPower(name string) bool {
 	return slices.ContainsFunc(sources, func(s source) bool { return name == s.metric || name == s.dram })
 }
 
-// unfit says why a node that answers cannot be measured.
-type unfit string
+// unmeasurable says why a node that answers cannot be measured.
+type unmeasurable string
 
-func (u unfit) Error() string { return string(u) }
+func (u unmeasurable) Error() string { return string(u) }
 
-func unfitf(format string, args ...any) error { return unfit(fmt.Sprintf(format, args...)) }
+func unmeasurablef(format string, args ...any) error {
+	return unmeasurable(fmt.Sprintf(format, args...))
+}
 
 // snapshot is a metric's present values, by the names of their instances.
 type snapshot struct {
@@ -56,8 +58,8 @@ type snapshot struct {
 	ids    map[string]uint32
 }
 
-// look takes a snapshot, which is empty if the node does not have the metric.
-func look(ctx context.Context, d daemon, name string) (snapshot, error) {
+// takeSnapshot returns an empty one if the node does not have the metric.
+func takeSnapshot(ctx context.Context, d daemon, name string) (snapshot, error) {
 	m, err := lookUp(ctx, d, name)
 	var result pmcd.Result
 	if err == nil {
@@ -77,7 +79,7 @@ func look(ctx context.Context, d daemon, name string) (snapshot, error) {
 func findRAPL(ctx context.Context, d daemon) (*raplMeter, error) {
 	var reasons []string
 	for _, source := range sources {
-		packages, err := look(ctx, d, source.metric)
+		packages, err := takeSnapshot(ctx, d, source.metric)
 		if err != nil {
 			return nil, err
 		}
@@ -88,15 +90,15 @@ func findRAPL(ctx context.Context, d daemon) (*raplMeter, error) {
 		if err == nil {
 			meter.instances = len(packages.values)
 			return meter, nil
-		} else if !errors.As(err, new(unfit)) {
+		} else if !errors.As(err, new(unmeasurable)) {
 			return nil, err
 		}
 		reasons = append(reasons, source.metric+" "+err.Error())
 	}
 	if len(reasons) == 0 {
-		return nil, unfit("it has no RAPL metrics: install PCP's denki or perfevent agent on the node, or run the power agent there")
+		return nil, unmeasurable("it has no RAPL metrics: install PCP's denki or perfevent agent on the node, or run the power agent there")
 	}
-	return nil, unfit(strings.Join(reasons, "; "))
+	return nil, unmeasurable(strings.Join(reasons, "; "))
 }
 
 // raplMeter turns the counters of a node's packages and DRAM into energy.
@@ -111,7 +113,7 @@ type raplMeter struct {
 // add makes an instance one of the zones.
 func (r *raplMeter) add(zone string, source source, from snapshot, instance string) error {
 	if from.values[instance].Bits == 0 {
-		return unfitf("reads 0 for %s, as it does when it may not read the counter: start that PCP agent with -U root", zone)
+		return unmeasurablef("reads 0 for %s, as it does when it may not read the counter: start that PCP agent with -U root", zone)
 	}
 	r.counters = append(r.counters, &counter{
 		zone: zone, metric: from.ID, instance: from.ids[instance], joules: source.joules, wraps: source.wraps,

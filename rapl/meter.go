@@ -20,8 +20,8 @@ var errUnmoved = errors.New("its counter is stuck; check that the BIOS has RAPL 
 // millisecond, but a hypervisor that passes it on may be far slower.
 const stuckAfter = 900 * time.Millisecond
 
-// shortestLap is the least range of any known counter, in microjoules: AMD's.
-const shortestLap = 65_532_610_987
+// shortestRange is the least range of any known counter, in microjoules: AMD's.
+const shortestRange = 65_532_610_987
 
 // Energy is what one zone spent in an interval.
 type Energy struct {
@@ -72,7 +72,7 @@ func NewMeter(fsys FS) (*Meter, error) {
 	m.began = time.Now()
 	for _, zone := range zones {
 		c := counter{Zone: zone}.reread()
-		if fault := cmp.Or(c.fault, zone.lapDenied); fault != nil && zone.Kind.Counted() {
+		if fault := cmp.Or(c.fault, zone.rangeDenied); fault != nil && zone.Kind.Counted() {
 			return nil, fmt.Errorf("%w: %w", ErrUnreadable, fault)
 		}
 		m.counters = append(m.counters, c)
@@ -152,15 +152,15 @@ func (c counter) since(before counter, elapsed units.Seconds) (units.Joules, err
 	}
 	// A counter that moves in steps can put a whole step into a very short interval.
 	most := c.mostWatts().Over(max(elapsed, 0.25))
-	if most > units.Joules(cmp.Or(c.lap, shortestLap))/1e6 {
+	if most > units.Joules(cmp.Or(c.maxRange, shortestRange))/1e6 {
 		return 0, fmt.Errorf("its counter went unread for %v, in which it may have wrapped twice", elapsed)
 	}
 	microjoules := c.count - before.count
 	if c.count < before.count {
-		if c.lap < before.count {
-			return 0, cmp.Or(c.lapDenied, errors.New("its counter wrapped or was reset, and its range is unknown: "+rangeFile+" does not give it"))
+		if c.maxRange < before.count {
+			return 0, cmp.Or(c.rangeDenied, errors.New("its counter wrapped or was reset, and its range is unknown: "+rangeFile+" does not give it"))
 		}
-		microjoules += c.lap
+		microjoules += c.maxRange
 	}
 	joules := units.Joules(microjoules) / 1e6
 	if joules > most {

@@ -69,10 +69,10 @@ type Zone struct {
 
 	fsys FS
 	dir  string
-	// lap is the count of microjoules after which the counter wraps, or 0. lapDenied is
+	// maxRange is the count of microjoules after which the counter wraps, or 0. rangeDenied is
 	// set if that is for want of permission.
-	lap       uint64
-	lapDenied error
+	maxRange    uint64
+	rangeDenied error
 	// constraint starts the paths of the long-term limit's files, if there is one.
 	constraint string
 }
@@ -135,8 +135,8 @@ func kindOf(name string) Kind {
 func describe(fsys FS, dir, name string, kind Kind) Zone {
 	zone := Zone{Name: name, Kind: kind, fsys: fsys, dir: dir}
 	var err error
-	if zone.lap, err = readNumber(fsys, dir+"/"+rangeFile); errors.Is(err, fs.ErrPermission) {
-		zone.lapDenied = withRemedy(err)
+	if zone.maxRange, err = readNumber(fsys, dir+"/"+rangeFile); errors.Is(err, fs.ErrPermission) {
+		zone.rangeDenied = withRemedy(err)
 	}
 	const mostConstraints = 4
 	for i := range mostConstraints {

@@ -25,10 +25,10 @@ var containerUnmatched = func() string {
 }()
 
 const (
-	// hurry is how long a container is watched closely, before and after it starts.
-	hurry = 3 * time.Second
-	// exitPatience is how long an account outlives a supervisor that went unreported.
-	exitPatience = time.Minute
+	// fastPollTime is how long a container is watched closely, before and after it starts.
+	fastPollTime = 3 * time.Second
+	// unreportedExitWait is how long an account outlives a supervisor that went unreported.
+	unreportedExitWait = time.Minute
 )
 
 // account is one task: where its CPU time is read, and what it has been given.
@@ -40,8 +40,8 @@ type account struct {
 	// Docker client, whose work is done in a container outside its tree.
 	local, docker bool
 	// matched is set once that container has been found.
-	matched    bool
-	hurryUntil time.Time
+	matched       bool
+	fastPollUntil time.Time
 	// home is the container that the anchor itself runs in, if any.
 	home string
 
@@ -58,7 +58,7 @@ type account struct {
 	reaped time.Duration
 	// booked is the CPU time that energy has been given for.
 	booked time.Duration
-	// stale is set until the time that it used before the ledger began is discounted.
+	// stale is set until the time that it used before the tracker began is discounted.
 	stale bool
 
 	exits       chan struct{}
@@ -92,7 +92,7 @@ func (a *account) exit(cpu time.Duration) {
 // notice takes note of what a member's name says about the task.
 func (a *account) notice(name string) {
 	if !a.docker && (name == "docker" || name == dockerExecutor) {
-		a.docker, a.hurryUntil = true, time.Now().Add(hurry)
+		a.docker, a.fastPollUntil = true, time.Now().Add(fastPollTime)
 	}
 }
 
@@ -112,13 +112,13 @@ func (a *account) takeCPU() time.Duration {
 }
 
 // book adds a share to the account and fills in the rest of the task.
-func (a *account) book(t *Task, doubt string) {
+func (a *account) book(t *Task, whyUnknown string) {
 	a.total += t.Energy
 	if t.CPU > 0 {
-		a.unknown = cmp.Or(a.unknown, doubt)
+		a.unknown = cmp.Or(a.unknown, whyUnknown)
 	}
 	a.closed = a.exited() || !a.local && !a.anchored()
-	if !a.closed && !a.missedSince.IsZero() && time.Since(a.missedSince) > exitPatience {
+	if !a.closed && !a.missedSince.IsZero() && time.Since(a.missedSince) > unreportedExitWait {
 		a.closed, a.unknown = true, cmp.Or(a.unknown, exitUnreported)
 	}
 	t.Key, t.Total, t.Final, t.Unknown = a.key, a.total, a.closed, a.unknown

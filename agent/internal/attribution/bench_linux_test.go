@@ -16,12 +16,12 @@ func BenchmarkSecond(b *testing.B) {
 	b.Run("steady", func(b *testing.B) {
 		// Like a busy process, the worker has run by every sample; it just costs less.
 		crowd(b, `bash -c 'sleep 9999 & while :; do read -t 0.5; done'; :`)
-		b.Run("ledger", benchmarkLedger)
+		b.Run("tracker", benchmarkTracker)
 		b.Run("full-scan", benchmarkFullScan)
 	})
 	b.Run("forking", func(b *testing.B) {
 		crowd(b, "(while :; do sleep 1; done); :")
-		b.Run("ledger", benchmarkLedger)
+		b.Run("tracker", benchmarkTracker)
 	})
 }
 
@@ -35,13 +35,13 @@ func crowd(b *testing.B, task string) {
 	others := max(1000-len(newKernel("/proc", "/sys").pids()), 0)
 	_, begin := shell(b, fmt.Sprintf("for i in $(seq %d); do sleep 9999 & done; while :; do sleep 0.1; done", others))
 	begin()
-	time.Sleep(3 * infancy)
+	time.Sleep(3 * execWindow)
 }
 
-func benchmarkLedger(b *testing.B) {
-	l := keepRunning(b, New(Config{}))
+func benchmarkTracker(b *testing.B) {
+	tr := keepRunning(b, New(Config{}))
 	timeSeconds(b, func() {
-		if tasks := len(l.Split(100e6, 1, 40).Tasks); tasks < 100 {
+		if tasks := len(tr.Split(100e6, 1, 40).Tasks); tasks < 100 {
 			b.Fatalf("found %d tasks", tasks)
 		}
 	})

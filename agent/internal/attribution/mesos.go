@@ -71,82 +71,82 @@ type ownership struct {
 	warned map[string]bool
 }
 
-func (l *Ledger) ownerOf(from origin) owner {
-	isOurs, known := l.ours[from.agentID]
+func (tr *Tracker) ownerOf(from origin) owner {
+	isOurs, known := tr.ours[from.agentID]
 	switch {
-	case l.config.Mesos == nil || isOurs:
+	case tr.config.Mesos == nil || isOurs:
 		return ours
 	case known || from.agentID == "":
 		return foreign
 	}
-	l.ask()
+	tr.ask()
 	return undecided
 }
 
-func (l *Ledger) sawHiddenExecutor() {
-	if l.config.Mesos == nil {
+func (tr *Tracker) sawHiddenExecutor() {
+	if tr.config.Mesos == nil {
 		remedy := "run the power agent as root"
 		if os.Geteuid() == 0 {
 			remedy = "give the power agent CAP_SYS_PTRACE"
 		}
-		l.warnOnce("Mesos tasks of other users get no joules, since their environment cannot be read: " + remedy + ", or give it --mesos-agent")
+		tr.warnOnce("Mesos tasks of other users get no joules, since their environment cannot be read: " + remedy + ", or give it --mesos-agent")
 		return
 	}
-	l.hidden = true
-	l.ask()
+	tr.hidden = true
+	tr.ask()
 }
 
-func (l *Ledger) warnOnce(message string) {
-	if !l.warned[message] {
-		l.warned[message] = true
-		l.config.Warn(message)
+func (tr *Tracker) warnOnce(message string) {
+	if !tr.warned[message] {
+		tr.warned[message] = true
+		tr.config.Warn(message)
 	}
 }
 
-func (l *Ledger) ask() {
+func (tr *Tracker) ask() {
 	select {
-	case l.inquiry <- struct{}{}:
+	case tr.query <- struct{}{}:
 	default:
 	}
 }
 
-// inquire asks the Mesos agent whenever a question is open, and once at the
+// queryMesos asks the Mesos agent whenever a question is open, and once at the
 // start. It does so without the lock, so that a slow agent delays no sample.
-func (l *Ledger) inquire(ctx context.Context) {
+func (tr *Tracker) queryMesos(ctx context.Context) {
 	for {
-		info, err := l.config.Mesos.Info(ctx)
-		if l.decide(info.ID, err) {
-			l.enrol(l.config.Mesos.Containers(ctx))
+		info, err := tr.config.Mesos.Info(ctx)
+		if tr.decide(info.ID, err) {
+			tr.addContainers(tr.config.Mesos.Containers(ctx))
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.inquiry:
+		case <-tr.query:
 		}
 	}
 }
 
 // decide settles the undecided tasks by the agent's id or, if it does not answer,
 // by its port. It reports whether the agent's containers are needed.
-func (l *Ledger) decide(agentID string, err error) (hidden bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (tr *Tracker) decide(agentID string, err error) (hidden bool) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
 	if err == nil {
-		l.ours[agentID] = true
+		tr.ours[agentID] = true
 	}
-	for _, a := range l.accounts {
+	for _, a := range tr.accounts {
 		if a.owner != undecided {
 			continue
 		}
 		a.owner = foreign
 		if err == nil {
-			l.ours[a.agentID] = a.agentID == agentID
+			tr.ours[a.agentID] = a.agentID == agentID
 		}
-		if l.ours[a.agentID] || err != nil && port(a.endpoint) == port(l.config.Mesos.Address()) {
+		if tr.ours[a.agentID] || err != nil && port(a.endpoint) == port(tr.config.Mesos.Address()) {
 			a.owner = ours
 		}
 	}
-	hidden, l.hidden = l.hidden, false
+	hidden, tr.hidden = tr.hidden, false
 	return hidden
 }
 
@@ -155,22 +155,22 @@ func port(address string) string {
 	return port
 }
 
-// enrol opens accounts for the containers that were not recognised from /proc.
-func (l *Ledger) enrol(containers []mesosagent.Container, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// addContainers opens accounts for the containers that were not recognised from /proc.
+func (tr *Tracker) addContainers(containers []mesosagent.Container, err error) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
 	if err != nil {
-		l.warnOnce("Mesos tasks of other users get no joules: " + err.Error())
+		tr.warnOnce("Mesos tasks of other users get no joules: " + err.Error())
 	}
 	for _, c := range containers {
 		key, id := c.Executor.Value, c.ID.Value
-		if key == "" || l.ended.has(id) || l.accountOf(key, id) != nil {
+		if key == "" || tr.ended.has(id) || tr.accountOf(key, id) != nil {
 			continue
 		}
-		a := l.account(key)
+		a := tr.account(key)
 		a.container, a.owner = id, ours
-		if p, ok := l.kernel.process(c.Status.PID); ok {
-			l.adopt(a, p)
+		if p, ok := tr.kernel.process(c.Status.PID); ok {
+			tr.adopt(a, p)
 		} else {
 			a.docker = true // out of sight, as an unmatched container is
 		}

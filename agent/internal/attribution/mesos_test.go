@@ -45,7 +45,7 @@ func fakeAgent(t *testing.T, answer string) *mesosagent.Client {
 func (w *world) inquireOnce() {
 	info, err := w.config.Mesos.Info(w.t.Context())
 	if w.decide(info.ID, err) {
-		w.enrol(w.config.Mesos.Containers(w.t.Context()))
+		w.addContainers(w.config.Mesos.Containers(w.t.Context()))
 	}
 }
 
@@ -56,7 +56,7 @@ func TestOnlyItsOwnAgentsTasks(t *testing.T) {
 			w.begin(Config{Mesos: agent})
 			own, other := w.executor("own", "S0", agent.Address()), w.executor("other", "S1", "127.0.0.1:1")
 			w.spawn(nil, "work", "RHEOSTAT_ATTEMPT=no-agent")
-			w.glance(true)
+			w.poll(true)
 			w.inquireOnce()
 			w.run(own, 10)
 			w.run(other, 30)
@@ -78,7 +78,7 @@ func TestExecutorsWhoseEnvironmentIsHidden(t *testing.T) {
 		{"executor_id":{"value":"docker"},"container_id":{"value":"c2"},"container_status":{}}]}}`)})
 	helper := w.spawn(nil, "mesos-container")
 	w.run(w.spawn(w.spawn(helper, "mesos-executor"), "work"), 25)
-	w.glance(true)
+	w.poll(true)
 	for _, want := range []string{"command=25 docker=0?.", "command=25"} {
 		w.sawHiddenExecutor()
 		w.inquireOnce()
@@ -93,12 +93,12 @@ func TestExecutorsWhoseEnvironmentIsHidden(t *testing.T) {
 	}
 }
 
-func keepRunning(t testing.TB, l *Ledger) *Ledger {
+func keepRunning(t testing.TB, tr *Tracker) *Tracker {
 	ctx, cancel := context.WithCancel(t.Context())
 	var done sync.WaitGroup
-	done.Go(func() { l.Run(ctx) })
+	done.Go(func() { tr.Run(ctx) })
 	t.Cleanup(func() { cancel(); done.Wait() })
-	return l
+	return tr
 }
 
 // No sample is taken until the tasks and their executors are gone.
@@ -110,7 +110,7 @@ func TestRealMesosTasks(t *testing.T) {
 	own, all := keepRunning(t, New(Config{Mesos: first})), keepRunning(t, New(Config{}))
 	listed := New(Config{LocalOnly: true})
 
-	dir, prefix := frameworktest.Dir(t), fmt.Sprint("ledger-", os.Getpid(), "-")
+	dir, prefix := frameworktest.Dir(t), fmt.Sprint("tracker-", os.Getpid(), "-")
 	tasks := []struct {
 		name         string
 		node, rounds int
@@ -122,7 +122,7 @@ func TestRealMesosTasks(t *testing.T) {
 	testenv.Await(t, "the agent to list a container with its pid", func() bool {
 		containers, err := first.Containers(t.Context())
 		containers = slices.DeleteFunc(containers, func(c mesosagent.Container) bool { return c.Status.PID == 0 })
-		listed.enrol(containers, err)
+		listed.addContainers(containers, err)
 		return len(listed.accounts) > 0
 	})
 	if split := listed.Split(1e6, 1, 0); len(split.Tasks) == 0 || split.Tasks[0].CPU == 0 {
@@ -132,14 +132,14 @@ func TestRealMesosTasks(t *testing.T) {
 		framework.Await(prefix+task.name, mesos.TASK_FINISHED)
 	}
 	testenv.Await(t, "the executors to exit", func() bool {
-		time.Sleep(glancePeriod)
+		time.Sleep(pollPeriod)
 		a, _ := first.Containers(t.Context())
 		b, _ := client(t, cluster.Node(1).Addr()).Containers(t.Context())
 		return len(a)+len(b) == 0
 	})
 
-	for l, count := range map[*Ledger]int{own: 2, all: 3} {
-		got := slices.DeleteFunc(l.Split(100e6, 1, 40).Tasks, func(task Task) bool { return !strings.HasPrefix(task.Key, prefix) })
+	for tr, count := range map[*Tracker]int{own: 2, all: 3} {
+		got := slices.DeleteFunc(tr.Split(100e6, 1, 40).Tasks, func(task Task) bool { return !strings.HasPrefix(task.Key, prefix) })
 		if len(got) != count {
 			t.Fatalf("got %+v, want %d tasks", got, count)
 		}

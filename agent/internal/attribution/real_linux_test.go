@@ -39,11 +39,11 @@ func stop(command *exec.Cmd) {
 
 // follow samples until a file has been written, and once more. It returns a task's
 // last account, with its CPU time in all.
-func follow(t *testing.T, l *Ledger, key, file string) (total Task) {
+func follow(t *testing.T, tr *Tracker, key, file string) (total Task) {
 	for written := false; !written; time.Sleep(15 * time.Millisecond) {
 		text, _ := os.ReadFile(file)
 		written = len(text) > 0
-		split := l.Split(1e6, 0.01, 40)
+		split := tr.Split(1e6, 0.01, 40)
 		checkBalance(t, split, 1e6)
 		for _, task := range split.Tasks {
 			if task.Key == key {
@@ -64,24 +64,24 @@ func checkCPU(t *testing.T, got Task, want units.Seconds) {
 }
 
 func TestRealProcessTree(t *testing.T) {
-	l, report := New(Config{LocalOnly: true}), filepath.Join(t.TempDir(), "times")
+	tr, report := New(Config{LocalOnly: true}), filepath.Join(t.TempDir(), "times")
 	supervisor, begin := shell(t, burn(10, report)+"; read end")
-	l.Started("a", supervisor.Process.Pid)
+	tr.Started("a", supervisor.Process.Pid)
 	begin()
-	checkCPU(t, follow(t, l, "a", report), reportedCPU(t, report))
+	checkCPU(t, follow(t, tr, "a", report), reportedCPU(t, report))
 }
 
 func TestRealTaskWithinOneSample(t *testing.T) {
-	l := New(Config{LocalOnly: true})
+	tr := New(Config{LocalOnly: true})
 	supervisor, begin := shell(t, burn(1, os.DevNull))
-	l.Started("a", supervisor.Process.Pid)
+	tr.Started("a", supervisor.Process.Pid)
 	begin()
 	if err := supervisor.Wait(); err != nil {
 		t.Fatal(err)
 	}
 	used := units.SecondsOf(supervisor.ProcessState.UserTime() + supervisor.ProcessState.SystemTime())
-	l.Exited("a", used)
-	if got := l.Split(50e6, 1, 40).Tasks; len(got) != 1 || !got[0].Final || got[0].Total == 0 || math.Abs(float64(got[0].CPU-used)) > 1e-6 {
+	tr.Exited("a", used)
+	if got := tr.Split(50e6, 1, 40).Tasks; len(got) != 1 || !got[0].Final || got[0].Total == 0 || math.Abs(float64(got[0].CPU-used)) > 1e-6 {
 		t.Errorf("got %+v, want %v of CPU", got, used)
 	}
 }
@@ -132,7 +132,7 @@ func TestRealCgroups(t *testing.T) {
 			"mesos": "mesos/CONTAINER/leaf", "docker-cgroupfs": "docker/" + id, "docker-systemd": "system.slice/docker-" + id + ".scope",
 		} {
 			t.Run(hierarchy+"/"+name, func(t *testing.T) {
-				l, report := New(Config{}), filepath.Join(t.TempDir(), "times")
+				tr, report := New(Config{}), filepath.Join(t.TempDir(), "times")
 				key := fmt.Sprint(hierarchy, "-", name, "-", os.Getpid())
 				script := "(env -i sh -c '" + burn(4, report) + "' &); read end"
 				environ := []string{"MESOS_EXECUTOR_ID=" + key, "MESOS_SLAVE_ID=S0", "MESOS_DIRECTORY=/runs/c" + key}
@@ -143,7 +143,7 @@ func TestRealCgroups(t *testing.T) {
 				container, begin := shell(t, script, environ...)
 				enter(t, filepath.Join(root, strings.Replace(path, "CONTAINER", "c"+key, 1)), container)
 				begin()
-				checkCPU(t, follow(t, l, key, report), reportedCPU(t, report))
+				checkCPU(t, follow(t, tr, key, report), reportedCPU(t, report))
 			})
 		}
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// infancy is how long a process of no task is looked at again: it shows what it
+	// execWindow is how long a process of no task is looked at again: it shows what it
 	// is only once it has called exec, or its supervisor has been announced.
-	infancy = 2 * time.Second
+	execWindow = 2 * time.Second
 	// maxProbes is the number of new pids beyond which listing /proc costs less
 	// than trying each.
 	maxProbes = 1000
@@ -24,7 +24,7 @@ const (
 // pids in rising order and tells the last, so only new ones need a look.
 type search struct {
 	members map[int]*member
-	infants map[int]infant
+	young   map[int]youngProcess
 	// cursor is the last pid at the previous search, and lagging at the one before.
 	// Each pid is tried twice, since it is handed out before its process appears.
 	cursor, lagging int
@@ -34,12 +34,12 @@ type search struct {
 	ended recentSet
 }
 
-// infant is a young process of no task. clock is its CPU time at the last look, or
+// youngProcess is a young process of no task. clock is its CPU time at the last look, or
 // 0 if that is not known: until it has run again, it has not called exec.
-type infant struct{ start, clock time.Duration }
+type youngProcess struct{ start, clock time.Duration }
 
 func newSearch(lastPID int, everything bool) search {
-	return search{members: map[int]*member{}, infants: map[int]infant{}, cursor: lastPID, lagging: lastPID, everything: everything}
+	return search{members: map[int]*member{}, young: map[int]youngProcess{}, cursor: lastPID, lagging: lastPID, everything: everything}
 }
 
 // candidates returns the pids that may have become part of a task.
@@ -59,7 +59,7 @@ func (s *search) candidates(k *kernel) []int {
 			pids = append(pids, pid)
 		}
 	}
-	for pid := range s.infants {
+	for pid := range s.young {
 		pids = append(pids, pid)
 	}
 	slices.Sort(pids)
@@ -67,121 +67,121 @@ func (s *search) candidates(k *kernel) []int {
 }
 
 // discover adds new processes to their tasks, and opens accounts for new tasks.
-func (l *Ledger) discover() {
-	pids := l.candidates(l.kernel)
+func (tr *Tracker) discover() {
+	pids := tr.candidates(tr.kernel)
 	if len(pids) == 0 {
 		return
 	}
-	now, before := l.kernel.uptime(), l.infants
-	l.infants = map[int]infant{}
+	now, before := tr.kernel.uptime(), tr.young
+	tr.young = map[int]youngProcess{}
 	var found []process
 	clocks := map[int]time.Duration{}
 	for _, pid := range pids {
-		clock, exists := l.kernel.peek(pid)
-		if last := before[pid]; clock > 0 && clock == last.clock && now-last.start < infancy {
-			l.infants[pid] = last
+		clock, exists := tr.kernel.peek(pid)
+		if last := before[pid]; clock > 0 && clock == last.clock && now-last.start < execWindow {
+			tr.young[pid] = last
 		} else if exists {
-			if p, ok := l.kernel.process(pid); ok {
+			if p, ok := tr.kernel.process(pid); ok {
 				found, clocks[pid] = append(found, p), clock
 			}
 		}
 	}
 	slices.SortStableFunc(found, func(p, q process) int { return cmp.Compare(p.start, q.start) })
 	for _, p := range found {
-		if parent := l.members[p.parent]; parent != nil {
-			l.members[p.pid] = parent.account.join(l.kernel, p, parent.grouped)
-		} else if !l.recognise(p) && (now-p.start < infancy || strings.HasPrefix(p.name, "runc:")) {
-			l.infants[p.pid] = infant{p.start, clocks[p.pid]}
+		if parent := tr.members[p.parent]; parent != nil {
+			tr.members[p.pid] = parent.account.join(tr.kernel, p, parent.grouped)
+		} else if !tr.recognise(p) && (now-p.start < execWindow || strings.HasPrefix(p.name, "runc:")) {
+			tr.young[p.pid] = youngProcess{p.start, clocks[p.pid]}
 		}
 	}
 }
 
 // recognise places a process by its environment, and reports whether it could.
-func (l *Ledger) recognise(p process) bool {
-	if l.config.LocalOnly && len(l.accounts) == 0 {
+func (tr *Tracker) recognise(p process) bool {
+	if tr.config.LocalOnly && len(tr.accounts) == 0 {
 		return false
 	}
-	environ, err := l.kernel.read(l.kernel.path(p.pid, "environ"))
+	environ, err := tr.kernel.read(tr.kernel.path(p.pid, "environ"))
 	if errors.Is(err, fs.ErrPermission) && (p.name == "mesos-executor" || p.name == dockerExecutor) {
-		l.sawHiddenExecutor()
+		tr.sawHiddenExecutor()
 	}
 	key, from := parseEnviron(environ)
-	a := l.accountOf(key, from.container)
+	a := tr.accountOf(key, from.container)
 	switch {
 	case a != nil && (from.agentID == "" || from.container == a.container):
-		l.joinStray(a, p)
+		tr.joinUnparented(a, p)
 		// Only a Docker container is told its Mesos container and not its agent.
 		a.matched = a.matched || from.agentID == "" && from.container != ""
 	case a != nil && from.agentID == a.agentID:
 		// Executor ids are unique only within a framework; namesakes share an account.
-		l.anchor(a, p, from.container)
-	case key == "" || l.config.LocalOnly || l.ended.has(cmp.Or(from.container, key)):
+		tr.anchor(a, p, from.container)
+	case key == "" || tr.config.LocalOnly || tr.ended.has(cmp.Or(from.container, key)):
 		return false
 	default:
-		return l.open(key, from, p)
+		return tr.open(key, from, p)
 	}
 	return true
 }
 
-func (l *Ledger) accountOf(key, container string) *account {
+func (tr *Tracker) accountOf(key, container string) *account {
 	if container != "" {
-		if i := slices.IndexFunc(l.accounts, func(a *account) bool { return a.container == container }); i >= 0 {
-			return l.accounts[i]
+		if i := slices.IndexFunc(tr.accounts, func(a *account) bool { return a.container == container }); i >= 0 {
+			return tr.accounts[i]
 		}
 	}
-	if i, found := l.find(key); found {
-		return l.accounts[i]
+	if i, found := tr.find(key); found {
+		return tr.accounts[i]
 	}
 	return nil
 }
 
 // open starts the account of a task that p is the first process of.
-func (l *Ledger) open(key string, from origin, p process) bool {
-	owner := l.ownerOf(from)
+func (tr *Tracker) open(key string, from origin, p process) bool {
+	owner := tr.ownerOf(from)
 	if owner == foreign {
 		return false
 	}
-	a := l.account(key)
+	a := tr.account(key)
 	if len(a.members) == 0 {
 		a.origin, a.owner = from, owner
 	}
-	l.anchor(a, p, from.container)
+	tr.anchor(a, p, from.container)
 	return true
 }
 
 // adopt anchors an account at a process that somebody else has named.
-func (l *Ledger) adopt(a *account, p process) {
-	if m := l.members[p.pid]; m != nil {
+func (tr *Tracker) adopt(a *account, p process) {
+	if m := tr.members[p.pid]; m != nil {
 		m.anchor = true
 		return
 	}
-	l.anchor(a, p, a.container)
+	tr.anchor(a, p, a.container)
 	// Its descendants may have been passed over: lately, or for good.
-	for pid := range l.infants {
-		l.infants[pid] = infant{}
+	for pid := range tr.young {
+		tr.young[pid] = youngProcess{}
 	}
-	l.everything = l.everything || p.start <= l.born || l.kernel.uptime()-p.start >= infancy
+	tr.everything = tr.everything || p.start <= tr.born || tr.kernel.uptime()-p.start >= execWindow
 }
 
-func (l *Ledger) anchor(a *account, p process, container string) {
-	groups := l.kernel.cgroups(p.pid)
-	m := a.join(l.kernel, p, a.count(l.kernel, groups.named(container)))
-	l.members[p.pid], m.anchor = m, true
+func (tr *Tracker) anchor(a *account, p process, container string) {
+	groups := tr.kernel.cgroups(p.pid)
+	m := a.join(tr.kernel, p, a.count(tr.kernel, groups.named(container)))
+	tr.members[p.pid], m.anchor = m, true
 	a.home = groups.docker().id
-	if p.start < l.born {
+	if p.start < tr.born {
 		a.unknown, a.stale = beganUnseen, true
 	}
 }
 
-// joinStray adds a process whose parent is not in the task: an orphan, or the
+// joinUnparented adds a process whose parent is not in the task: an orphan, or the
 // first process of a Docker container.
-func (l *Ledger) joinStray(a *account, p process) {
-	groups := l.kernel.cgroups(p.pid)
+func (tr *Tracker) joinUnparented(a *account, p process) {
+	groups := tr.kernel.cgroups(p.pid)
 	group := groups.named(a.container)
 	if docker := groups.docker(); docker.id != "" && docker.id != a.home {
-		group, a.matched, a.hurryUntil = docker, true, time.Now().Add(hurry)
+		group, a.matched, a.fastPollUntil = docker, true, time.Now().Add(fastPollTime)
 	}
-	l.members[p.pid] = a.join(l.kernel, p, a.count(l.kernel, group))
+	tr.members[p.pid] = a.join(tr.kernel, p, a.count(tr.kernel, group))
 }
 
 // recentSet holds at least the last few thousand strings added to it.

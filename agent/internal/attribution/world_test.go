@@ -12,7 +12,7 @@ import (
 // world is a /proc and a /sys of plain files, in which a test runs processes by hand.
 // Times are in ticks.
 type world struct {
-	*Ledger
+	*Tracker
 	t            testing.TB
 	dir          string
 	processes    map[int]*fake
@@ -36,7 +36,7 @@ func (w *world) begin(config Config) {
 	w.pass(100)
 	config.Proc, config.Sys = w.dir+"/proc", w.dir+"/sys"
 	config.Warn = func(message string) { w.warnings <- message }
-	w.Ledger = New(config)
+	w.Tracker = New(config)
 }
 
 func (w *world) write(path, format string, args ...any) {
@@ -106,7 +106,7 @@ func (w *world) end(p *fake) {
 // second ends a second of 40 W idle, in which each busy tick cost one joule.
 func (w *world) second() Split {
 	w.pass(100)
-	dynamic := int64(time.Duration(w.busy)*tick-w.Ledger.busy) / int64(tick) * 1e6
+	dynamic := int64(time.Duration(w.busy)*tick-w.Tracker.busy) / int64(tick) * 1e6
 	split := w.Split(40e6+dynamic, 1, 40)
 	checkBalance(w.t, split, 40e6+dynamic)
 	return split

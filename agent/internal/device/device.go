@@ -61,7 +61,7 @@ const WholeNode = "node"
 
 // Domain is a part of a node whose energy is measured.
 type Domain struct {
-	// Name is such as "package-0/dram", and Kind such as "dram".
+	// Name is such as "package-0/dram", and Kind such as "dram". An estimate has neither.
 	Name, Kind string
 	// Within names the domain that contains this one, whether or not that is measured.
 	Within string
@@ -89,7 +89,8 @@ func (r Reading) Length() units.Seconds { return units.SecondsOf(r.End.Sub(r.Sta
 // Total adds up the domains that lie in no other that is measured.
 func (r Reading) Total() (total units.Joules) {
 	for _, e := range r.Domains {
-		if !e.Overlaps && !slices.ContainsFunc(r.Domains, func(outer Energy) bool { return outer.Name == e.Within }) {
+		contained := e.Within != "" && slices.ContainsFunc(r.Domains, func(outer Energy) bool { return outer.Name == e.Within })
+		if !contained && !e.Overlaps {
 			total += e.Joules
 		}
 	}

@@ -18,8 +18,8 @@ func openModel(_ context.Context, c Config) (Device, error) {
 	if !c.auto() && c.Source != scheduler.SourceModel {
 		return nil, errAbsent
 	}
-	usage, err := ReadUsage()
-	return &model{c.Model, usage}, err
+	usage, _ := ReadUsage() // Read reports the failure.
+	return &model{c.Model, usage}, nil
 }
 
 func (m *model) Read(context.Context) ([]Energy, error) {

@@ -123,7 +123,7 @@ func TestNothingIsCountedTwice(t *testing.T) {
 		if got := watts(readEachSecond(t, 1, parts()...)[0]); got != 380 {
 			t.Errorf("a package and a board read %g W", got)
 		}
-		if got := watts(readEachSecond(t, 1, append(parts(), newSteady(WholeNode, "", 500))...)[0]); got != 500 {
+		if got := watts(readEachSecond(t, 1, append(parts(), newSteady("", WholeNode, 9), newSteady(WholeNode, "", 500))...)[0]); got != 500 {
 			t.Errorf("with a meter of the whole node, they read %g W", got)
 		}
 	})

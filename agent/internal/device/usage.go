@@ -18,7 +18,7 @@ type Usage struct {
 func ReadUsage() (Usage, error) {
 	times, err := cpu.Times(false)
 	if err != nil || len(times) == 0 {
-		return Usage{}, fmt.Errorf("CPU use cannot be read: %w", errors.Join(err, errors.ErrUnsupported))
+		return Usage{at: time.Now()}, fmt.Errorf("CPU use cannot be read: %w", errors.Join(err, errors.ErrUnsupported))
 	}
 	t := times[0]
 	// Guest time is already part of User, and stolen time ran nothing of ours.
@@ -36,7 +36,7 @@ func (u Usage) LoadSince(before Usage) float64 {
 
 // CoresSince returns the mean number of busy cores.
 func (u Usage) CoresSince(before Usage) float64 {
-	if !u.at.After(before.at) {
+	if before.all == 0 || !u.at.After(before.at) {
 		return 0
 	}
 	return max(u.busy-before.busy, 0) / u.at.Sub(before.at).Seconds()

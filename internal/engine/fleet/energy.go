@@ -123,7 +123,7 @@ func (m *energyMatcher) whyUnreported(endedAt units.Seconds) string {
 	case m.fleet.local != nil:
 		return "its processes could not be found; of containers, only Docker's are followed"
 	}
-	return "the power agent could not match it to any process; that agent needs --mesos-agent or root, and the task must last long enough to be seen"
+	return "the power agent never saw its processes: it ended too soon, or that agent's log says what hid them"
 }
 
 func (m *energyMatcher) post(attempt scheduler.AttemptID, task agent.EndedTask) {

@@ -56,7 +56,7 @@ func TestRandomTreesGetWhatTheyUsed(t *testing.T) {
 					*tree = slices.DeleteFunc(*tree, func(q *fake) bool { return q == p })
 				}
 			case 5:
-				w.glance(true)
+				w.poll(true)
 			case 6:
 				w.second()
 			}
@@ -117,7 +117,7 @@ func TestASupervisorThatIsNotReported(t *testing.T) {
 	w.begin(Config{LocalOnly: true})
 	w.Started("a", 999)
 	w.expect("a=0")
-	w.accounts[0].missedSince = time.Now().Add(-2 * exitPatience)
+	w.accounts[0].missedSince = time.Now().Add(-2 * unreportedExitWait)
 	w.expect("a=0?.")
 }
 
@@ -125,11 +125,11 @@ func TestAMesosTaskWithinOneSample(t *testing.T) {
 	w := newWorld(t)
 	w.begin(Config{})
 	executor := w.executor("a", "S0", "")
-	w.glance(true)
+	w.poll(true)
 	shell := w.spawn(executor, "sh")
 	w.run(shell, 9)
 	w.end(shell)
-	w.glance(true)
+	w.poll(true)
 	w.end(executor)
 	w.expect("a=10.")
 }
@@ -206,10 +206,10 @@ func TestUnknownEnergy(t *testing.T) {
 }
 
 func TestNoProc(t *testing.T) {
-	l := New(Config{Proc: t.TempDir(), LocalOnly: true})
-	l.Started("a", 1)
-	l.Exited("a", 3)
-	if got := l.Split(50e6, 1, 40); len(got.Tasks) != 1 || got.Tasks[0].Unknown != noCPUTimes {
+	tr := New(Config{Proc: t.TempDir(), LocalOnly: true})
+	tr.Started("a", 1)
+	tr.Exited("a", 3)
+	if got := tr.Split(50e6, 1, 40); len(got.Tasks) != 1 || got.Tasks[0].Unknown != noCPUTimes {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -290,7 +290,7 @@ func TestAnUnmatchedContainerGetsABlankAndAWarning(t *testing.T) {
 	w := newWorld(t)
 	w.begin(Config{})
 	executor := w.dockerExecutor("a")
-	if next := w.glance(false); next != hurriedPeriod {
+	if next := w.poll(false); next != fastPollPeriod {
 		t.Errorf("the next look is in %v", next)
 	}
 	w.end(executor)
