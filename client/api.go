@@ -64,7 +64,8 @@ type Task struct {
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
 	// Joules is the attempt's energy above idle, which is known a moment after its
-	// end, if at all. Source is its node's; "model" makes the figure an estimate.
+	// end, if at all. [Client.Wait] waits for it. Source is its node's; "model"
+	// makes the figure an estimate.
 	Joules  *units.Joules    `json:"joules,omitempty"`
 	Source  scheduler.Source `json:"source,omitempty"`
 	Message string           `json:"message,omitempty"`
@@ -89,6 +90,8 @@ type Status struct {
 	Modelled bool        `json:"modelled"`
 	Measured int         `json:"measured"`
 	Nodes    int         `json:"nodes"`
+	// Overruns are the budgets that those readings exceed.
+	Overruns []Overrun `json:"over_budget,omitempty"`
 	// Counts is of all the tasks that the server has ever been given.
 	Counts scheduler.Counts `json:"counts"`
 	// Open is the number of jobs that are not done. Jobs lists the oldest thousand of
@@ -99,9 +102,19 @@ type Status struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// Overrun is a budget whose nodes draw more than it allows.
+type Overrun struct {
+	// Group is empty for the whole cluster.
+	Group  string      `json:"group,omitempty"`
+	Watts  units.Watts `json:"watts"`
+	Budget units.Watts `json:"budget_watts"`
+}
+
 // Settings are what can be changed while the server runs. In a change, what is
 // empty stays as it is.
 type Settings struct {
+	// Reset, in a change, puts what is empty back to the run file's and the flags'.
+	Reset  bool   `json:"reset,omitempty"`
 	Policy string `json:"policy,omitempty"`
 	Capper string `json:"capper,omitempty"`
 	// Budget is the cluster's limit, and Groups the limits of the run file's budget

@@ -59,6 +59,17 @@ func Replay(dir string, f Follower) error {
 	return readDetails(file, f.Detail)
 }
 
+// ReadJournal visits every record of a run's journal, and reads nothing else.
+func ReadJournal(dir string, visit func(*scheduler.Record) error) error {
+	journal, err := os.Open(filepath.Join(dir, journalFile))
+	if err != nil {
+		return err
+	}
+	defer journal.Close()
+	_, err = readJournal(journal, 0, visit)
+	return err
+}
+
 func readRun(dir string, record func(*scheduler.Record) error, row func(string, Row)) error {
 	journal, err := os.Open(filepath.Join(dir, journalFile))
 	if err != nil {

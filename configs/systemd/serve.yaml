@@ -1,8 +1,8 @@
 # Settings of `rheostat serve`, for /etc/rheostat/serve.yaml. It is a run file, and
 # `rheostat doctor /etc/rheostat/serve.yaml` checks it.
 #
-# The server keeps the settings that it first started with. Change its budget, policy
-# or capper with `rheostat set`; for anything else, give it a new `out`.
+# Edits take effect at the next start. `rheostat set` changes the budget, the policy
+# or the capper at once.
 
 # Its run directory, from which it carries on at each start.
 out: /var/lib/rheostat-serve/run

@@ -13,8 +13,16 @@ import (
 
 const maxBudget units.Watts = 1e12
 
+// The journal's reasons for a change of settings that lasts, and for the end of one.
+const (
+	SetOnRequest = "set on request"
+	AsConfigured = "as configured"
+)
+
 // Change is new settings for a long-lived run. What is empty stays as it is.
 type Change struct {
+	// Reset puts what is empty back to the run's settings instead.
+	Reset  bool   `json:"-"`
 	Policy string `json:"policy,omitempty"`
 	Capper string `json:"capper,omitempty"`
 	// Budgets are limits by the budget's name, "" being the cluster's. 0 lifts one.
@@ -25,67 +33,99 @@ type Change struct {
 // Like [Control.Apply], it is for use within [Control.Call] or [Service.Open].
 func (c *Control) InForce() Change {
 	s := c.s
-	now := Change{s.config.PolicyName, s.config.capperName, map[string]units.Watts{"": s.core.Budget("")}}
+	now := Change{Policy: s.config.PolicyName, Capper: s.config.capperName, Budgets: map[string]units.Watts{"": s.core.Budget("")}}
 	for _, b := range s.config.Budgets {
 		now.Budgets[b.Name] = s.core.Budget(b.Name)
 	}
 	return now
 }
 
-// Apply checks a change as a run's start would, and makes all of it or none. Its
-// records have the given reason. A change that is restored, from before a restart,
-// is checked as a resume's settings are.
-func (c *Control) Apply(change Change, reason string, restored bool) (err error) {
-	s, now := c.s, c.s.platform.Now()
-	trial := *s
+// Apply checks a change as a run's start would, and makes all of it or none.
+func (c *Control) Apply(change Change) error { return c.apply(change, SetOnRequest) }
+
+// Restore makes a change from before a restart, checked as a resume's settings are.
+func (c *Control) Restore(change Change) error { return c.apply(change, "as set before the restart") }
+
+func (c *Control) apply(change Change, reason string) (err error) {
+	s, restored := c.s, reason != SetOnRequest
+	trial, meters := *s, metersOf(s.core.Nodes())
 	if change.Policy != "" {
-		if trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy); err != nil {
-			return err
-		}
+		trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy)
+	} else if change.Reset {
+		trial.config.Policy, trial.config.PolicyName, err = newPolicy(s.settings)
 	}
-	budgets, err := trial.changeBudgets(change.Budgets, restored)
 	if err != nil {
 		return err
 	}
-	meters := metersOf(s.core.Nodes())
+	budgets, err := s.changeBudgets(change, restored)
+	if err != nil {
+		return err
+	}
+
+	if change.Reset {
+		trial.settings.Capper.Name = c.configuredCapper
+	}
+	trial.settings.Capper.Name = cmp.Or(change.Capper, trial.settings.Capper.Name)
+	capper, limited := trial.settings.Capper.Name, slices.ContainsFunc(budgets, hasLimit)
+	byDefault := limited && capper == "" && (change.Reset || s.config.Capper == nil)
+	if byDefault {
+		capper = "share"
+	}
+	newCapper := change.Capper != "" || change.Reset || byDefault
+	if newCapper {
+		if trial.config.Capper, trial.config.capperName, err = NewCapper(cmp.Or(capper, "none"), s.settings); err != nil {
+			return err
+		}
+		if err := trial.checkCapper(meters, restored || change.Capper == ""); err != nil {
+			return err
+		}
+	}
 	if !restored {
-		changed := trial
-		changed.config.Budgets = budgets
-		if err := changed.checkBudgets(meters); err != nil {
-			return err
-		}
-	}
-	trial.settings.Capper.Name = cmp.Or(change.Capper, s.settings.Capper.Name)
-	limited := slices.ContainsFunc(budgets, func(b scheduler.Budget) bool { return b.Steps[0].Watts > 0 })
-	byDefault := limited && trial.settings.Capper.Name == "" && s.config.Capper == nil
-	if change.Capper != "" || byDefault {
-		if trial.config.Capper, trial.config.capperName, err = NewCapper(cmp.Or(change.Capper, "share"), s.settings); err != nil {
-			return err
-		}
-		if err := trial.checkCapper(meters, restored); err != nil {
-			return err
-		}
-	}
-	if _, given := change.Budgets[""]; !restored && (given || change.Capper != "") {
-		inForce := scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: s.core.Budget("")}}}
-		if err := trial.checkThresholds(append(budgets, inForce), meters); err != nil {
+		if err := trial.checkChange(change, budgets, meters); err != nil {
 			return err
 		}
 	}
 
 	s.config, s.settings.Capper.Name = trial.config, trial.settings.Capper.Name
-	if change.Policy != "" {
-		s.core.SetPolicy(now, s.config.PolicyName, s.config.Policy, reason)
+	now := s.platform.Now()
+	why := func(named bool) string {
+		if named {
+			return reason
+		}
+		return AsConfigured
 	}
-	if byDefault {
-		s.core.SetCapper(now, s.config.capperName, s.config.Capper, "the default under a budget")
-	} else if change.Capper != "" {
-		s.core.SetCapper(now, s.config.capperName, s.config.Capper, reason)
+	if change.Policy != "" || change.Reset {
+		s.core.SetPolicy(now, s.config.PolicyName, s.config.Policy, why(change.Policy != ""))
+	}
+	if newCapper {
+		s.core.SetCapper(now, s.config.capperName, s.config.Capper, why(change.Capper != ""))
 	}
 	for _, b := range budgets {
-		s.core.SetBudget(now, b.Name, b.Steps[0].Watts, reason)
+		_, named := change.Budgets[b.Name]
+		s.core.SetSchedule(now, b.Name, b.Steps, why(named))
 	}
 	return nil
+}
+
+func hasLimit(b scheduler.Budget) bool {
+	return slices.ContainsFunc(b.Steps, func(step scheduler.BudgetStep) bool { return step.Watts > 0 })
+}
+
+// checkChange refuses the limits and the capper that a change names, if the nodes rule them out.
+func (s *session) checkChange(change Change, budgets []scheduler.Budget, meters map[string]scheduler.Meter) error {
+	named := *s
+	named.config.Budgets = slices.DeleteFunc(slices.Clone(budgets), func(b scheduler.Budget) bool {
+		_, given := change.Budgets[b.Name]
+		return !given
+	})
+	if err := named.checkBudgets(meters); err != nil {
+		return err
+	}
+	if _, given := change.Budgets[""]; !given && change.Capper == "" {
+		return nil
+	}
+	inForce := scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: s.core.Budget("")}}}
+	return s.checkThresholds(append(slices.Clip(budgets), inForce), meters)
 }
 
 // metersOf returns the meters of the nodes that are up. After a restart none is until
@@ -100,8 +140,8 @@ func metersOf(nodes []*scheduler.Node) map[string]scheduler.Meter {
 	return meters
 }
 
-// changeBudgets returns the budgets that have new limits, each with one step.
-func (s *session) changeBudgets(limits map[string]units.Watts, restored bool) ([]scheduler.Budget, error) {
+// changeBudgets returns the budgets that a change gives new steps.
+func (s *session) changeBudgets(change Change, restored bool) ([]scheduler.Budget, error) {
 	known := s.config.Budgets
 	if !slices.ContainsFunc(known, func(b scheduler.Budget) bool { return b.Name == "" }) {
 		known = append([]scheduler.Budget{{}}, known...)
@@ -110,12 +150,15 @@ func (s *session) changeBudgets(limits map[string]units.Watts, restored bool) ([
 	var names []string
 	for _, b := range known {
 		names = append(names, b.Name)
-		if watts, ok := limits[b.Name]; ok {
+		watts, named := change.Budgets[b.Name]
+		if named {
 			b.Steps = []scheduler.BudgetStep{{Watts: watts}}
+		}
+		if named || change.Reset {
 			changed = append(changed, b)
 		}
 	}
-	for name, watts := range limits {
+	for name, watts := range change.Budgets {
 		switch {
 		case watts < 0 || watts > maxBudget:
 			return nil, fmt.Errorf("a budget of %s is out of range; give up to %s", watts, maxBudget)

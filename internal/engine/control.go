@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -23,10 +24,11 @@ var ErrEnded = errors.New("the scheduler has stopped")
 // Service is what makes a run long-lived. Its methods are called on the loop's
 // goroutine, and so must be quick.
 type Service interface {
-	// Open is called once, before the cluster is joined; the core may be used until
-	// it returns. past is the journal so far or, on a resume, the last checkpoint's
-	// snapshot and the records after it.
-	Open(control *Control, core *scheduler.Core, past []scheduler.Record) error
+	// Open is called once, before the cluster is joined. past is the journal so far
+	// or, on a resume, the last checkpoint's snapshot and the records after it.
+	Open(control *Control, past []scheduler.Record) error
+	// Sampled is told of each row of the power log, before Open too.
+	Sampled(scheduler.Sample)
 	// Journalled is told of each further record, once it is durable.
 	Journalled(records []scheduler.Record)
 	// Checkpoint makes durable whatever the service takes from the records so far:
@@ -36,13 +38,16 @@ type Service interface {
 
 // Control lets other goroutines use the core of a long-lived run.
 type Control struct {
-	// Dir is the run directory, and ID the run's id.
+	// Dir is the run directory, ID the run's id and Start the zero of its clock.
 	Dir, ID string
+	Start   time.Time
 
-	s     *session
-	calls chan call
-	ended chan struct{}
-	once  sync.Once
+	s *session
+	// configuredCapper is the setting as it was before any change.
+	configuredCapper string
+	calls            chan call
+	ended            chan struct{}
+	once             sync.Once
 	// unsynced are the records that are not durable yet. sinceCheckpoint counts those
 	// since the last checkpoint, which had checkpointSize.
 	unsynced                        []scheduler.Record
@@ -57,7 +62,8 @@ type call struct {
 
 func newControl(s *session, past int) *Control {
 	return &Control{
-		Dir: s.dir, ID: s.meta.ID, s: s, calls: make(chan call, 1024), ended: make(chan struct{}),
+		Dir: s.dir, ID: s.meta.ID, Start: s.meta.Start, s: s, configuredCapper: s.settings.Capper.Name,
+		calls: make(chan call, 1024), ended: make(chan struct{}),
 		sinceCheckpoint: past, checkpointAt: time.Now(),
 	}
 }
@@ -80,6 +86,19 @@ func (c *Control) Call(ctx context.Context, do func(core *scheduler.Core, now un
 	case <-c.ended:
 		return ErrEnded
 	}
+}
+
+// EnergyDue reports whether the energy of an attempt that has ended is expected within
+// moments. If not, any that there is has been journalled after a [Control.Sync].
+func (c *Control) EnergyDue(attempt scheduler.AttemptID, node string) bool {
+	return c.s.platform.EnergyDue(attempt, node)
+}
+
+// Sync returns once all that the platform has reported so far is in the journal.
+func (c *Control) Sync(ctx context.Context) error {
+	// The first call may join a turn that has already taken its events.
+	nothing := func(*scheduler.Core, units.Seconds) {}
+	return cmp.Or(c.Call(ctx, nothing), c.Call(ctx, nothing))
 }
 
 // Ended is closed when the run takes no more calls.

@@ -40,6 +40,12 @@ func prepareOn(ctx context.Context, kind platform.Kind, settings configs.Run, op
 		reporter: &reporter{options: options, simulated: kind.Simulated},
 	}
 	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart, Budgeted: s.budgeted}
+	if options.Service != nil {
+		run.Power = func(row scheduler.Sample) {
+			s.journal.power(row)
+			options.Service.Sampled(row)
+		}
+	}
 	open := s.openNew
 	if settings.Resume != "" {
 		open = s.openResumed

@@ -75,7 +75,7 @@ func knownNodes(records []scheduler.Record) (nodes []scheduler.NodeInfo) {
 // the run holds.
 func (s *session) checkUnchanged() error {
 	refuse := func(key string) error {
-		return fmt.Errorf("%s: a resume cannot change %s, or it would lose track of what the run holds; leave that flag or variable out", s.dir, key)
+		return fmt.Errorf("%s: a resume cannot change %s, or it would lose track of what the run holds; leave that setting as it was", s.dir, key)
 	}
 	if s.kind.Name != s.meta.Master {
 		return refuse("master")

@@ -46,7 +46,7 @@ func (s *session) begin(ctx context.Context) error {
 	s.announce(first)
 	if s.options.Service != nil {
 		s.control = newControl(s, len(past))
-		if err := s.options.Service.Open(s.control, s.core, past); err != nil {
+		if err := s.options.Service.Open(s.control, past); err != nil {
 			return err
 		}
 	}

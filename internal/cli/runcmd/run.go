@@ -56,6 +56,19 @@ Exit status: 0 every task finished, 1 a task or the run failed, 2 bad input, 130
 // Settings loads the run file in args, if there is one, under the flags. For a
 // resume it loads the settings that the run stored instead.
 func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
+	given, err := Given(args, flags)
+	if err != nil || given.Resume == "" {
+		return given, err
+	}
+	meta, err := logs.ReadMeta(given.Resume)
+	if err != nil {
+		return given, fault.Input(err)
+	}
+	return Stored(given, filepath.Join(given.Resume, "run.json"), meta.Settings, flags)
+}
+
+// Given loads the run file in args, if there is one, under the flags.
+func Given(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 	file := ""
 	if len(args) > 0 {
 		file = args[0]
@@ -69,19 +82,12 @@ func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 			return settings, fault.Inputf("%s is an experiment, not a run file; run it with 'rheostat experiment %[1]s'", file)
 		}
 	}
-	if err != nil || settings.Resume == "" {
-		return settings, fault.Input(err)
-	}
-	return Stored(settings, flags)
+	return settings, fault.Input(err)
 }
 
-// Stored returns the settings of the run that given.Resume names, under the flags.
-func Stored(given configs.Run, flags *pflag.FlagSet) (configs.Run, error) {
-	meta, err := logs.ReadMeta(given.Resume)
-	if err != nil {
-		return given, fault.Input(err)
-	}
-	settings, err := configs.Reload(filepath.Join(given.Resume, "run.json"), meta.Settings, flags)
+// Stored returns the settings that a file of given.Resume stored, under the flags.
+func Stored(given configs.Run, file string, stored []byte, flags *pflag.FlagSet) (configs.Run, error) {
+	settings, err := configs.Reload(file, stored, flags)
 	settings.Resume, settings.JSON = given.Resume, given.JSON
 	// Secrets are never stored, so those of a run file given now still count.
 	for stored, secret := range map[*string]string{

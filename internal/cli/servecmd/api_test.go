@@ -76,6 +76,7 @@ func TestTLS(t *testing.T) {
 	}
 	s := onLocal(t, "--serve-cert-file", "cert.pem", "--serve-key-file", "key.pem", "--serve-token-file", "own.token")
 	s.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
+	s.spawn(s.flags...).exits(2, "key.pem: no such file")
 	s.write("key.pem", "")
 	s.spawn(s.flags...).exits(2, "matching pair")
 	s.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
@@ -83,7 +84,7 @@ func TestTLS(t *testing.T) {
 
 	remote := newSite(t)
 	flags := " --server " + s.api.URL() + " --token-file " + s.path("own.token")
-	remote.run("submit "+s.path("a.json")+flags).exits(1, "certificate")
+	remote.run("submit "+s.path("a.json")+flags).exits(1, "certificate", "--ca-file")
 	remote.run("status --ca-file "+s.path("cert.pem")+flags).exits(0, "1 finished")
 }
 

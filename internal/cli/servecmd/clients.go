@@ -2,6 +2,7 @@ package servecmd
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -60,8 +62,15 @@ func classify(err error) error {
 	case http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusRequestEntityTooLarge:
 		return fault.Input(err)
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%w; start it with 'rheostat serve', or name another with --server", err)
+	case errors.As(err, new(*net.DNSError)):
+		return fmt.Errorf("%w; check the host in --server", err)
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("%w; name the certificate that signs the server's with --ca-file", err)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%w; give --server an address that starts with http://", err)
 	}
 	return err
 }

@@ -17,16 +17,16 @@ func TestWaiterGetsTheResult(t *testing.T) {
 	t.Parallel()
 	s := onLocal(t).start()
 	job := answerOf[client.Job](s.run("submit --wait --json " + s.job("good", "true", 2)).exits(0))
-	if job.State != client.Finished || len(job.Tasks) != 2 || job.Tasks[1].ID != "good-2" || job.Ended.Before(job.Submitted) {
+	if job.State != client.Finished || len(job.Tasks) != 2 || job.Tasks[1].ID != "good-2" || job.Ended.Before(job.Submitted) || job.Tasks[1].Joules == nil {
 		t.Errorf("the result is %+v", job)
 	}
 	s.run("submit --wait --id bad "+s.job("bad", "echo oops >&2; exit 3", 1)).exits(1, "exit status 3: oops", "1 of 1 tasks did not finish")
 	s.run("status bad --wait").exits(1, "job bad: failed")
-	s.run("submit --wait "+s.write("huge.csv", "name,cmd,cpu,ram\nhuge,true,64,1\n")).exits(1, "no node could hold it", "needs 64")
+	s.run("submit "+s.write("huge.csv", "name,cmd,cpu,ram\nsmall,true,1,1\nhuge,true,64,1\n")).exits(2, `task 2 ("huge"): no node could hold it`, "needs 64")
 	s.run("submit "+s.write("broken.csv", "name,cmd,cpu,ram\nx,true,many,1\n")).exits(2, "broken.csv", "cpu")
 	s.run("submit --id ../up good.json").exits(2, "cannot name a job")
 	s.run("status nothing").exits(2, `there is no job "nothing"`)
-	s.run("status").exits(0, "(modelled)", "2 finished, 1 failed, 1 unscheduled", job.ID)
+	s.run("status").exits(0, "(modelled)", "tasks: 2 finished, 1 failed\n", job.ID)
 }
 
 func TestPriorityThenArrivalDecides(t *testing.T) {
@@ -149,9 +149,17 @@ func TestStoreIsMadeAgainFromTheJournal(t *testing.T) {
 		}
 	}
 	remove("run/jobs.db")
-	s.spawn(s.flags...).exits(1, "remove jobs.db and checkpoint.json")
-	remove("run/checkpoint.json")
 	s.start().run("status workload").exits(0, "job workload: finished")
+
+	s.run("submit --id left " + s.job("hold", gated, 1)).exits(0)
+	s.awaitRunning("left")
+	s.server.signal(syscall.SIGTERM).exits(0)
+	s.write("run/jobs.db", s.read("run/jobs.db")[:2*os.Getpagesize()])
+	s.write("run/settings.json", "{")
+	s.spawn(s.flags...).exits(2, "settings.json is damaged; remove it")
+	s.run("serve --resume run --stop --serve-listen nonsense").exits(0, "jobs.db is damaged")
+	remove("run/settings.json")
+	s.start().run("status left").exits(0, "job left: killed")
 
 	// A crash between the two checkpoints leaves the store ahead of the journal's.
 	s.server.signal(syscall.SIGTERM).exits(0)

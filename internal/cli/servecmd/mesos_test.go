@@ -80,7 +80,7 @@ func BenchmarkHistory(b *testing.B) {
 			began := time.Now()
 			s.pass(jobs)
 			b.ReportMetric(float64(jobs)/time.Since(began).Seconds(), "jobs/s")
-			b.ReportMetric(s.heapMiB(), "heap-MiB")
+			b.ReportMetric(s.metric("server_live_heap_bytes")/(1<<20), "heap-MiB")
 			if found := regexp.MustCompile(`RssAnon:\s*(\d+)`).FindStringSubmatch(s.procStatus()); found != nil {
 				kib, _ := strconv.ParseFloat(found[1], 64)
 				b.ReportMetric(kib/1024, "resident-MiB")
@@ -113,8 +113,10 @@ func (s *site) pass(jobs int) {
 		all.Go(func() {
 			for i := user; i < jobs; i += users {
 				job, err := api.Submit(s.t.Context(), client.Submission{ID: fmt.Sprint("job-", i), Tasks: []workload.Task{{Name: "n", Cmd: "true", CPU: 1, RAM: 32}}})
-				if err == nil && i/users%ahead == ahead-1 {
-					_, err = api.Wait(s.t.Context(), job.ID)
+				// Wait would stay for joules, which the test master's tasks never get.
+				for err == nil && i/users%ahead == ahead-1 && !job.Done() {
+					time.Sleep(100 * time.Millisecond)
+					job, err = api.Job(s.t.Context(), job.ID)
 				}
 				if err != nil {
 					s.t.Error(err)
@@ -125,12 +127,6 @@ func (s *site) pass(jobs int) {
 	}
 	all.Wait()
 	testenv.Await(s.t, "every job is done", func() bool { return s.status().Open == 0 })
-}
-
-func (s *site) heapMiB() float64 {
-	_, page := s.request("GET", "/metrics", s.token(), "")
-	size, _ := strconv.ParseFloat(regexp.MustCompile(`(?m)^rheostat_server_live_heap_bytes (\d+)`).FindStringSubmatch(page)[1], 64)
-	return size / (1 << 20)
 }
 
 func (s *site) procStatus() string {

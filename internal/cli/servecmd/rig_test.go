@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -115,6 +117,17 @@ func (s *site) request(method, path, token, body string) (status int, answer str
 	var text bytes.Buffer
 	_, _ = text.ReadFrom(response.Body)
 	return response.StatusCode, text.String()
+}
+
+// metric returns the first value of a metric, or -1 if it has none.
+func (s *site) metric(name string) float64 {
+	_, page := s.request("GET", "/metrics", s.token(), "")
+	found := regexp.MustCompile(`(?m)^rheostat_` + name + `(?:\{.*\})? (\S+)`).FindStringSubmatch(page)
+	if found == nil {
+		return -1
+	}
+	value, _ := strconv.ParseFloat(found[1], 64)
+	return value
 }
 
 func (s *site) tokenFile() string {

@@ -4,12 +4,15 @@ package servecmd
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
@@ -19,7 +22,6 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/engine/server"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
-	"github.com/rheostat-sched/rheostat/logs"
 )
 
 // Serve returns the serve command.
@@ -38,14 +40,11 @@ Ctrl-C kills them and completes the run directory.`,
   rheostat serve --master zk://head:2181/mesos --budget 12kW --out /var/lib/rheostat/service`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			settings, err := load(cmd, args)
+			service, err := load(cmd, args, stop)
 			if err != nil {
-				return err
+				return fault.Input(err)
 			}
-			if stop && settings.Resume == "" {
-				return fault.Inputf("--stop clears up after a server whose directory is named by --out or --resume")
-			}
-			return serve(cmd, settings, stop)
+			return serve(cmd, service, stop)
 		},
 	}
 	configs.AddFlags(cmd.Flags())
@@ -53,28 +52,48 @@ Ctrl-C kills them and completes the run directory.`,
 	return cmd
 }
 
-// load returns the settings, which are the stored ones if the server has run before.
-func load(cmd *cobra.Command, args []string) (configs.Run, error) {
-	settings, err := runcmd.Settings(args, cmd.Flags())
+// load returns a server whose settings are those of its last start, if it has had one,
+// under what has been edited in the run file since, the variables and the flags.
+func load(cmd *cobra.Command, args []string, stop bool) (*server.Server, error) {
+	settings, err := runcmd.Given(args, cmd.Flags())
 	if err != nil {
-		return settings, err
+		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(settings.Out, "run.json")); err == nil && settings.Out != "" && settings.Resume == "" {
-		given := settings
-		given.Resume = given.Out
-		if settings, err = runcmd.Stored(given, cmd.Flags()); err != nil {
-			return settings, err
+	start := server.Start{Flags: []string{}}
+	cmd.Flags().Visit(func(f *pflag.Flag) { start.Flags = append(start.Flags, f.Name) })
+	if len(args) > 0 {
+		file, err := configs.Load(args[0], nil)
+		if err != nil {
+			file = settings // It is whole only with the flags.
 		}
-		if len(args) > 0 && given.YAML() != settings.YAML() {
-			warn(cmd, "%s differs from the settings that %s began with, and those stand; a flag or 'rheostat set' changes one", args[0], given.Out)
+		if start.File, err = json.Marshal(file); err != nil {
+			return nil, err
 		}
 	}
+	if _, err := os.Stat(filepath.Join(settings.Out, "run.json")); err == nil && settings.Resume == "" {
+		settings.Resume = settings.Out
+	}
+	var last server.Start
 	if settings.Resume != "" {
-		if meta, err := logs.ReadMeta(settings.Resume); err == nil && !meta.LongLived {
-			return settings, fault.Inputf("%s is the directory of a run, not of a server; choose another with --out", settings.Resume)
+		if last, err = server.FirstStart(settings.Resume); err != nil {
+			return nil, err
+		}
+		if last, err = last.Latest(); err != nil && !stop {
+			return nil, err
+		}
+		stored, edited := last.Settings, []string(nil)
+		if start.File == nil {
+			start.File = last.File
+		} else if stored, edited = last.Edited(start.File); len(edited) > 0 {
+			warn(cmd, "%s has changed since the last start: %s", args[0], strings.Join(edited, ", "))
+		}
+		if settings, err = runcmd.Stored(settings, last.Path, stored, cmd.Flags()); err != nil {
+			return nil, err
 		}
 	}
 	switch {
+	case stop && settings.Resume == "":
+		err = errors.New("--stop clears up after a server whose directory is named by --out or --resume")
 	case platforms.TraitsOf(settings.Master).Simulated:
 		err = errors.New("the simulator cannot serve; name a real cluster with --master")
 	case settings.DryRun:
@@ -82,11 +101,11 @@ func load(cmd *cobra.Command, args []string) (configs.Run, error) {
 	case settings.FailFast:
 		err = errors.New("fail_fast would let one job's failure end every other; leave it out of a server's settings")
 	}
-	return settings, fault.Input(err)
+	return server.New(settings, start, last), err
 }
 
-func serve(cmd *cobra.Command, settings configs.Run, stop bool) error {
-	dir, service := settings.Resume, server.New(settings)
+func serve(cmd *cobra.Command, service *server.Server, stop bool) error {
+	var dir string
 	options := engine.Options{Service: service, Stop: stop, Began: func(began string, _ func()) { dir = began }}
 	run, err := runcmd.Attend(cmd, options, service.Run)
 	if errors.Is(err, engine.ErrDetached) {
@@ -98,7 +117,7 @@ func serve(cmd *cobra.Command, settings configs.Run, stop bool) error {
 	switch {
 	case run == nil:
 		return err
-	case settings.JSON:
+	case service.Settings.JSON:
 		return cmp.Or(err, terminal.PrintJSON(cmd.OutOrStdout(), run.Summary))
 	}
 	return errors.Join(err, report.WriteSummary(cmd.OutOrStdout(), run))

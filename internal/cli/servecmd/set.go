@@ -20,18 +20,19 @@ func Set() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "set",
 		Short:   "Change a server's budget, policy or capper while it runs",
-		Long:    "Change a server's budget, policy or capper. The change is journalled, and outlasts a restart.",
-		Example: "  rheostat set --budget 9kW\n  rheostat set --budget none --group rack1\n  rheostat set --policy spread --capper uniform",
+		Long:    "Change a server's budget, policy or capper. The change is journalled, and outlasts\na restart, unless that asks for something else.",
+		Example: "  rheostat set --budget 9kW\n  rheostat set --budget none --group rack1\n  rheostat set --policy spread --capper uniform\n  rheostat set --reset",
 		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().StringVar(&budget, "budget", "", "power budget, such as 12kW, or none; it replaces any schedule")
 	cmd.Flags().StringVar(&group, "group", "", "the budget group that --budget is for (default: the whole cluster)")
 	cmd.Flags().StringVar(&change.Policy, "policy", "", "placement policy; see 'rheostat policies'")
 	cmd.Flags().StringVar(&change.Capper, "capper", "", "capper; see 'rheostat policies'")
+	cmd.Flags().BoolVar(&change.Reset, "reset", false, "put the rest back to the run file's and the flags', schedules included")
 	return asClient(cmd, func(ctx context.Context, c call) error {
 		switch watts, err := parseLimit(budget); {
-		case budget == "" && (group != "" || change.Policy == "" && change.Capper == ""):
-			return fault.Inputf("say what to change, with --budget, --policy or --capper")
+		case budget == "" && (group != "" || change.Policy == "" && change.Capper == "" && !change.Reset):
+			return fault.Inputf("say what to change, with --budget, --policy, --capper or --reset")
 		case budget == "":
 		case err != nil:
 			return err
@@ -55,7 +56,7 @@ func parseLimit(text string) (units.Watts, error) {
 	}
 	watts, err := units.ParseWatts(text)
 	if err != nil || watts <= 0 {
-		return 0, fault.Inputf("--budget: %q is not a limit; give watts above 0, such as 12kW, or none", text)
+		return 0, fault.Inputf("--budget: %q is not a limit; give watts above 0, such as 12kW, or none; --reset brings a schedule back", text)
 	}
 	return watts, nil
 }

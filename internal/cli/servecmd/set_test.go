@@ -1,6 +1,8 @@
 package servecmd_test
 
 import (
+	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,12 +34,51 @@ func TestChangesAreCheckedLoggedAndKept(t *testing.T) {
 	s.run("status").exits(0, changed)
 	s.restart(syscall.SIGTERM, 0)
 	s.run("status").exits(0, changed)
-	if strings.Contains(s.server.said(), "differs") {
-		t.Error("an unchanged run file is said to differ")
+	if strings.Contains(s.server.said(), "has changed") {
+		t.Error("an unchanged run file is said to have changed")
 	}
-	s.write("run.yaml", "at_most_once: true\n")
+	s.write("run.yaml", "policy: max-min\nbudget: {groups: [{name: rack, where: {class: A}, limit: 240W}]}\n")
 	s.restart(syscall.SIGTERM, 0)
-	s.server.says("run.yaml differs")
+	s.server.says("run.yaml has changed since the last start: budget.groups, policy")
+	s.run("status").exits(0, "policy max-min, capper none, budget 200 W, 240 W for rack")
+}
+
+func TestTheLatestRequestWins(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t, "--local-idle-watts", "20", "--local-max-watts", "100")
+	plain := s.flags
+	restart := func(want string, flags ...string) {
+		t.Helper()
+		s.flags = slices.Concat(plain, flags)
+		s.restart(syscall.SIGTERM, 0)
+		s.run("status").exits(0, want)
+	}
+	s.flags = append(slices.Clone(plain), "--budget", s.write("schedule.csv", "elapsed,watts\n0,90\n100000,80\n"))
+	s.start().run("set --budget 50W --policy spread").exits(0)
+	restart("policy spread, capper none, budget 50 W", "--budget", "schedule.csv")
+	s.run("set --reset --policy max-min").exits(0, "policy max-min, capper none, budget 90 W")
+	restart("policy max-min, capper none, budget 90 W")
+	s.run("set --budget 50W").exits(0)
+	restart("policy max-min, capper none, budget 70 W", "--budget", "70W")
+	if err := os.Remove(s.path("run/jobs.db")); err != nil {
+		t.Fatal(err)
+	}
+	restart("policy efficient, capper none, budget 70 W", "--policy", "efficient")
+}
+
+func TestPowerOverTheBudgetIsFlagged(t *testing.T) {
+	t.Parallel()
+	machine := fakesys.New(t, fakesys.Xeon).Animate()
+	s := newSite(t, "--local-sysfs", machine.Dir(), "--local-state-dir", t.TempDir(), "--local-idle-watts", "20", "--budget", "30W", "--capper", "none").start()
+	machine.SetDemand(60, 5)
+	testenv.Await(t, "time over budget", func() bool { return s.metric("over_budget_seconds_total") >= 1 && s.metric("over_budget") == 1 })
+	s.run("status").exits(0, "over budget: the cluster draws", "above its 30 W")
+	if joules := s.metric("cluster_energy_joules_total"); joules < 30 {
+		t.Errorf("the energy is %v J", joules)
+	}
+	if s.run("set --budget none").exits(0); s.metric("over_budget") != 0 {
+		t.Error("it is over a budget that was lifted")
+	}
 }
 
 func TestBudgetSetWhileRunningCapsTheNode(t *testing.T) {
@@ -52,6 +93,7 @@ func TestBudgetSetWhileRunningCapsTheNode(t *testing.T) {
 
 	s.run("set --budget 150W").exits(0, "capper share")
 	testenv.Await(t, "the node is capped", capped)
+	testenv.Await(t, "the cap is a metric", func() bool { return s.metric("node_cap_watts") > 100 })
 	s.server.signal(syscall.SIGTERM).exits(0)
 	if machine.Limit("package-0"); !capped() {
 		t.Error("the task has lost its cap")

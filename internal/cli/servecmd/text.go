@@ -68,6 +68,9 @@ func writeStatus(text *strings.Builder, s client.Status) {
 		power += " (modelled)"
 	}
 	fmt.Fprintf(text, "power %s, on %d of %s\ntasks: %s\n", power, s.Measured, plural(s.Nodes, "node"), tally(s.Counts))
+	for _, over := range s.Overruns {
+		fmt.Fprintf(text, "over budget: %s draws %s, which is %s above its %s\n", cmp.Or(over.Group, "the cluster"), over.Watts, over.Watts-over.Budget, over.Budget)
+	}
 	if s.Problem != "" {
 		fmt.Fprintf(text, "nothing is being launched: %s\n", s.Problem)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Platform is a cluster with its power meters and its clock, real or simulated.
-// Only Notify and Abort may be called from another goroutine.
+// Only Notify, EnergyDue and Abort may be called from another goroutine.
 type Platform interface {
 	Outlook() Outlook
 	// Survey describes the nodes and their meters, and changes nothing. It refuses

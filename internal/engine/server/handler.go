@@ -64,7 +64,7 @@ func refusal(status int, format string, args ...any) error {
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	refused := &client.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	refused := &client.Error{Status: http.StatusInternalServerError, Message: withRemedy(err).Error()}
 	errors.As(err, &refused)
 	httpapi.Send(w, refused.Status, refused)
 }

@@ -2,28 +2,30 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
+	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const (
-	// firstJob is the id of the job that the run file's workload becomes.
-	firstJob = "workload"
-	// setOnRequest is the journal's reason for a change of settings that lasts.
-	setOnRequest = "set on request"
-)
+// firstJob is the id of the job that the run file's workload becomes.
+const firstJob = "workload"
 
 // index is the jobs, as the journal tells of them. It holds in memory those that
 // are open or have changed since the last checkpoint, and the store has the rest.
 type index struct {
 	state
-	store store
+	store *store
 	start time.Time
 	// held is in order of submission, and byID has the same jobs.
 	held []*job
@@ -32,23 +34,77 @@ type index struct {
 	sources map[string]scheduler.Source
 }
 
-func openIndex(dir string, start time.Time) (x *index, err error) {
+// openIndex returns the index as of the records so far, which may start with a
+// checkpoint's. A store that is damaged or missing is made again from the journal.
+func openIndex(dir string, start time.Time, past []scheduler.Record, notice func(string)) (*index, error) {
+	path := filepath.Join(dir, storeFile)
+	x, err := loadIndex(path, start)
+	// A checkpoint starts with its totals, and the store is never behind it.
+	if err == nil && len(past) > 0 && past[0].Kind == scheduler.KindTotals && past[0].Task > max(x.Next, 1) {
+		x.close()
+		err = fmt.Errorf("%s %w: it is missing, or older than the checkpoint", path, errDamaged)
+	}
+	if errors.Is(err, errDamaged) {
+		notice(err.Error() + "; making it again from the journal")
+		if err = rebuild(path, start); err == nil {
+			x, err = loadIndex(path, start)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range past {
+		x.note(&past[i])
+	}
+	return x, nil
+}
+
+func loadIndex(path string, start time.Time) (x *index, err error) {
 	x = &index{start: start, byID: map[string]*job{}, sources: map[string]scheduler.Source{}}
-	if x.store, x.state, err = openStore(dir); err != nil {
+	if x.store, x.state, err = openStore(path); err != nil {
 		return nil, err
 	}
 	for _, first := range x.Open {
 		j, err := x.store.owner(first)
 		if j == nil {
 			x.close()
-			return nil, fmt.Errorf("%s has lost the job of task %d (%w); %s", storeFile, first, cmp.Or(err, errMissing), rebuild)
+			return nil, cmp.Or(err, fmt.Errorf("%s %w: it has lost the job of task %d", path, errDamaged, first))
 		}
 		x.hold(j)
 	}
 	return x, nil
 }
 
-func (x *index) close() { _ = x.store.db.Close() } // every write has been synced
+// rebuild replaces a store, once the whole journal has gone into a new one.
+func rebuild(path string, start time.Time) error {
+	const savedEvery = 20_000 // records, which bounds the memory
+	draft := durable.Draft(path)
+	_ = os.Remove(draft) // An earlier try may have left one.
+	defer os.Remove(draft)
+	x, err := loadIndex(draft, start)
+	if err != nil {
+		return err
+	}
+	defer x.close()
+	count := 0
+	err = logs.ReadJournal(filepath.Dir(path), func(r *scheduler.Record) error {
+		x.note(r)
+		if count++; count >= savedEvery && !r.More {
+			count = 0
+			return x.save()
+		}
+		return nil
+	})
+	if err == nil {
+		err = x.save()
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be made again: %w", path, err)
+	}
+	return os.Rename(draft, path)
+}
+
+func (x *index) close() { x.store.close() }
 
 func (x *index) timeOf(at units.Seconds) time.Time {
 	return x.start.Add(at.Duration()).Round(time.Millisecond)
@@ -94,7 +150,7 @@ func (x *index) note(r *scheduler.Record) {
 	case scheduler.KindMeter:
 		x.sources[r.Node] = r.Meter.Source
 	case scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindBudget:
-		if r.Reason == setOnRequest {
+		if r.Reason == engine.SetOnRequest || r.Reason == engine.AsConfigured {
 			x.changed(r)
 		}
 	}
@@ -153,15 +209,18 @@ func (x *index) spent(r *scheduler.Record) {
 }
 
 func (x *index) changed(r *scheduler.Record) {
-	switch c := &x.Changes; r.Kind {
-	case scheduler.KindPolicy:
-		c.Policy = r.Name
-	case scheduler.KindCapper:
-		c.Capper = r.Name
+	c, name := &x.Changes, r.Name
+	if r.Reason == engine.AsConfigured {
+		name = ""
+	}
+	switch {
+	case r.Kind == scheduler.KindPolicy:
+		c.Policy = name
+	case r.Kind == scheduler.KindCapper:
+		c.Capper = name
+	case r.Reason == engine.AsConfigured:
+		delete(c.Budgets, r.Name)
 	default:
-		if c.Budgets == nil {
-			c.Budgets = map[string]units.Watts{}
-		}
 		c.Budgets[r.Name] = r.Watts
 	}
 }
@@ -179,7 +238,7 @@ func (x *index) save() error {
 		x.Open, byID[j.ID] = append(x.Open, j.first()), j
 	}
 	if err := x.store.save(x.state, x.held); err != nil {
-		return fmt.Errorf("%s: %w", storeFile, err)
+		return err
 	}
 	x.held, x.byID = open, byID
 	return nil

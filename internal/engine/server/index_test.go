@@ -37,14 +37,11 @@ func story() []scheduler.Record {
 
 func indexOf(t *testing.T, dir string, records []scheduler.Record) *index {
 	t.Helper()
-	x, err := openIndex(dir, time.Unix(0, 0).UTC())
+	x, err := openIndex(dir, time.Unix(0, 0).UTC(), records, func(notice string) { t.Error(notice) })
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(x.close)
-	for i := range records {
-		x.note(&records[i])
-	}
 	return x
 }
 
@@ -96,7 +93,7 @@ func TestNewerStoreIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	x.close()
-	if _, err := openIndex(dir, time.Time{}); err == nil || !strings.Contains(err.Error(), "newer Rheostat") {
+	if _, err := openIndex(dir, time.Time{}, nil, nil); err == nil || !strings.Contains(err.Error(), "newer Rheostat") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,13 +1,11 @@
 package server
 
 import (
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/client"
-	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -47,31 +45,4 @@ func (s *Server) kill(r *http.Request, pick func() (first, end scheduler.TaskID,
 		return err
 	})
 	return killed, err
-}
-
-func (s *Server) set(r *http.Request) (client.Settings, error) {
-	given, err := decode[client.Settings](r, `{"budget_watts": 900, "policy": "spread"}`)
-	if err != nil {
-		return client.Settings{}, err
-	}
-	change := engine.Change{Policy: given.Policy, Capper: given.Capper, Budgets: map[string]units.Watts{}}
-	if maps.Copy(change.Budgets, given.Groups); given.Budget != nil {
-		change.Budgets[""] = *given.Budget
-	}
-	var result client.Settings
-	err = s.change(r, func(*scheduler.Core, units.Seconds) error {
-		if err := s.control.Apply(change, setOnRequest, false); err != nil {
-			return refusal(http.StatusBadRequest, "%v", err)
-		}
-		result = s.inForce()
-		return nil
-	})
-	return result, err
-}
-
-func (s *Server) inForce() client.Settings {
-	now := s.control.InForce()
-	budget := now.Budgets[""]
-	delete(now.Budgets, "")
-	return client.Settings{Policy: now.Policy, Capper: now.Capper, Budget: &budget, Groups: now.Budgets}
 }

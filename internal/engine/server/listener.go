@@ -4,19 +4,23 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/httpapi"
 	"github.com/rheostat-sched/rheostat/internal/httpapi/discovery"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
@@ -45,7 +49,9 @@ func newListener(settings configs.Run, notice func(string)) (*listener, error) {
 		return nil, fault.Inputf("serve.token_file: %w", err)
 	}
 	secure, err := l.loadCertificate(serve)
-	if err != nil {
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return nil, fault.Inputf("serve.cert_file or serve.key_file: %w", err)
+	} else if err != nil {
 		return nil, fault.Inputf("serve.cert_file and serve.key_file must be a matching pair in PEM form: %w", err)
 	}
 	address, err := net.ResolveTCPAddr("tcp", serve.Listen)
@@ -53,8 +59,10 @@ func newListener(settings configs.Run, notice func(string)) (*listener, error) {
 		return nil, fault.Inputf("serve.listen: %q is not an address of this machine; give HOST:PORT, such as 127.0.0.1:9840", serve.Listen)
 	}
 	socket, err := listen(*address, settings.Resume)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%w; if another server runs here, stop it or choose another --serve-listen", err)
+	} else if err != nil {
+		return nil, fault.Inputf("serve.listen: %w; give an address of this machine, and a port that this user may open", err)
 	}
 	host, scheme := address.IP.String(), "http://"
 	if address.IP == nil || address.IP.IsUnspecified() {
@@ -63,7 +71,7 @@ func newListener(settings configs.Run, notice func(string)) (*listener, error) {
 	l.socket = netutil.LimitListener(socket, mostConnections)
 	if secure != nil {
 		l.socket, scheme = tls.NewListener(l.socket, secure), "https://"
-	} else if !address.IP.IsLoopback() {
+	} else if httpapi.Cleartext(address.IP.String(), false) {
 		notice("the API is open to the network without TLS, so its token travels in the clear; set serve.cert_file and serve.key_file")
 	}
 	l.note.URL = scheme + net.JoinHostPort(host, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port))

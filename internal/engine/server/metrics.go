@@ -18,6 +18,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 		status := s.figures(core)
 		exposeWork(p, status, s.index.Ended)
 		exposePower(p, status)
+		exposeUse(p, s.power, status)
 		return nil
 	})
 	if err != nil {
@@ -59,9 +60,33 @@ func exposePower(p *exposition.Page, status client.Status) {
 	exposition.Known(p, "cluster_power_watts", "Latest power of the measured nodes; absent if there are none.", status.Watts)
 	p.Flag("cluster_power_modelled", "1 if any of that power is an estimate.", status.Modelled)
 	exposition.Known(p, "budget_watts", "The cluster's budget; absent if there is none.", *status.Budget)
+}
+
+func exposeUse(p *exposition.Page, w *power, status client.Status) {
+	p.Begin("cluster_energy_joules_total", "counter", "Energy of the measured nodes, idle included.")
+	exposition.Add(p, "", "", w.joules)
+	p.Begin("over_budget_seconds_total", "counter", "Seconds in which the cluster's mean power was above its budget.")
+	exposition.Add(p, "", "", w.budget("").over)
+	p.Flag("over_budget", "1 while the latest readings exceed any budget.", len(status.Overruns) > 0)
+	p.Begin("node_cap_watts", "gauge", "The cap of each node that has one.")
+	for _, node := range slices.Sorted(maps.Keys(w.latest)) {
+		if watts := w.latest[node].Cap; watts > 0 {
+			exposition.Add(p, "node", node, watts)
+		}
+	}
+	groups := slices.Sorted(maps.Keys(status.Groups))
+	p.Begin("group_over_budget_seconds_total", "counter", "Seconds in which a group's mean power was above its budget.")
+	for _, name := range groups {
+		exposition.Add(p, "group", name, w.budget(name).over)
+	}
+	groups = slices.DeleteFunc(groups, func(name string) bool { return status.Groups[name] == 0 })
 	p.Begin("group_budget_watts", "gauge", "The budget of each group that has one.")
-	for _, name := range slices.Sorted(maps.Keys(status.Groups)) {
-		if watts := status.Groups[name]; watts > 0 {
+	for _, name := range groups {
+		exposition.Add(p, "group", name, status.Groups[name])
+	}
+	p.Begin("group_power_watts", "gauge", "Latest power of those groups' measured nodes; absent if there are none.")
+	for _, name := range groups {
+		if watts := w.draw(name); watts > 0 {
 			exposition.Add(p, "group", name, watts)
 		}
 	}

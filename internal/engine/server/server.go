@@ -4,10 +4,9 @@
 package server
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -18,26 +17,26 @@ import (
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
-const (
-	// linger is how long a server that has lost its cluster stays to tell waiters
-	// who were between two requests.
-	linger = 2 * time.Second
-	// rebuild is the remedy for a store that is damaged or missing.
-	rebuild = "remove jobs.db and checkpoint.json, and the next start makes both again from the journal"
-)
-
-var errMissing = errors.New("it is missing")
+// linger is how long a server that has lost its cluster stays to tell waiters who
+// were between two requests.
+const linger = 2 * time.Second
 
 // Server is the [engine.Service] behind the API.
 type Server struct {
-	settings configs.Run
-	notice   func(string)
+	Settings configs.Run
+	// start is this one, and last the one before.
+	start, last Start
+	saved       bool
+	notice      func(string)
+	// listener is nil for a server that only clears up.
 	listener *listener
 	control  *engine.Control
 
-	// mu guards index and taken. The loop takes it too, so no call is made under it.
-	mu    sync.Mutex
+	// mu guards index, power and taken. The loop takes it too, so no call is made under it.
+	mu sync.Mutex
+	// index is nil if a server that only clears up cannot open it.
 	index *index
+	power *power
 	// taken has the digests of the jobs that the core has and the journal has not yet.
 	taken map[string]string
 
@@ -46,28 +45,33 @@ type Server struct {
 	lost error
 }
 
-// New returns a server for one call of [Server.Run].
-func New(settings configs.Run) *Server {
-	return &Server{settings: settings, taken: map[string]string{}, over: make(chan struct{})}
+// New returns a server for one call of [Server.Run]. start has this start's file and
+// flags, and last is zero at the first.
+func New(settings configs.Run, start, last Start) *Server {
+	return &Server{Settings: settings, start: start, last: last, power: newPower(), taken: map[string]string{}, over: make(chan struct{})}
 }
 
 // Run is [engine.Run], with the API served for as long as it lasts. options.Notice is required.
 func (s *Server) Run(ctx context.Context, options engine.Options) (*logs.Run, error) {
 	s.notice = options.Notice
-	var err error
-	if s.listener, err = newListener(s.settings, s.notice); err != nil {
-		return nil, err
+	if !options.Stop {
+		var err error
+		if s.listener, err = newListener(s.Settings, s.notice); err != nil {
+			return nil, err
+		}
 	}
 	options.Service = s
-	run, err := engine.Run(ctx, s.settings, options)
+	run, err := engine.Run(ctx, s.Settings, options)
 	if !errors.Is(err, engine.ErrDetached) && !errors.Is(err, fault.ErrInterrupted) {
 		s.lost = err
 	}
 	close(s.over)
-	if s.lost != nil && s.listener.opened() {
-		time.Sleep(linger)
+	if s.listener != nil {
+		if s.lost != nil && s.listener.opened() {
+			time.Sleep(linger)
+		}
+		s.listener.close()
 	}
-	s.listener.close()
 	if s.index != nil {
 		s.index.close()
 	}
@@ -75,60 +79,65 @@ func (s *Server) Run(ctx context.Context, options engine.Options) (*logs.Run, er
 }
 
 // Open implements [engine.Service].
-func (s *Server) Open(control *engine.Control, _ *scheduler.Core, past []scheduler.Record) error {
-	meta, err := logs.ReadMeta(control.Dir)
-	if err != nil {
-		return err
-	}
-	if s.index, err = openIndex(control.Dir, meta.Start); err != nil {
-		return err
-	}
-	// A checkpoint starts with its totals, and the store is never behind it.
-	if len(past) > 0 && past[0].Kind == scheduler.KindTotals && past[0].Task > max(s.index.Next, 1) {
-		return fmt.Errorf("%s: %s is missing, or older than the checkpoint; %s", control.Dir, storeFile, rebuild)
-	}
+func (s *Server) Open(control *engine.Control, past []scheduler.Record) (err error) {
 	s.control = control
 	for i := range past {
-		s.index.note(&past[i])
+		s.power.note(&past[i])
 	}
-	if changes := s.index.Changes; changes.Policy != "" || changes.Capper != "" || len(changes.Budgets) > 0 {
-		if err := control.Apply(changes, "as set before the restart", true); err != nil {
-			return fmt.Errorf("what 'rheostat set' changed cannot be restored: %w", err)
-		}
-		s.notice("what 'rheostat set' changed is still in force, over the run file and flags")
+	s.start.Budgets = digestBudgets(s.Settings, control.Start)
+	if s.start.Settings, err = json.Marshal(s.Settings); err == nil {
+		s.index, err = openIndex(control.Dir, control.Start, past, s.notice)
+	}
+	if err == nil {
+		err = s.restoreChanges()
+	}
+	switch {
+	case s.listener == nil && err != nil:
+		s.notice(err.Error() + "; clearing up regardless")
+		return nil
+	case s.listener == nil || err != nil:
+		return err
 	}
 	return s.listener.open(control.Dir, s.handler())
+}
+
+// Sampled implements [engine.Service].
+func (s *Server) Sampled(sample scheduler.Sample) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.power.add(sample)
 }
 
 // Journalled implements [engine.Service].
 func (s *Server) Journalled(records []scheduler.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.index == nil {
+		return
+	}
 	for i := range records {
 		r := &records[i]
 		s.index.note(r)
-		if r.Reason == setOnRequest {
+		s.power.note(r)
+		if r.Reason == engine.SetOnRequest || r.Reason == engine.AsConfigured {
 			s.notice(describeChange(r))
 		}
 	}
 	// Every record that the core has made is durable by now.
 	clear(s.taken)
-}
-
-func describeChange(r *scheduler.Record) string {
-	if r.Kind != scheduler.KindBudget {
-		return fmt.Sprintf("the %s is set to %s", r.Kind, r.Name)
+	// So is the end of each change that this start superseded. Until the start is saved,
+	// as on a full disk, the next one takes its settings for new.
+	if !s.saved && s.listener != nil {
+		s.saved = s.start.save(s.control.Dir) == nil
 	}
-	subject := "the budget of " + cmp.Or(r.Name, "the cluster")
-	if r.Watts == 0 {
-		return subject + " is lifted"
-	}
-	return subject + " is set to " + r.Watts.String()
 }
 
 // Checkpoint implements [engine.Service].
 func (s *Server) Checkpoint() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.index.save()
+	if s.index == nil {
+		return errors.New(storeFile + " is not open")
+	}
+	return withRemedy(s.index.save())
 }

@@ -1,11 +1,15 @@
 package server
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -18,6 +22,8 @@ const (
 	explainedPairs = 2_000_000
 	// longestPoll is how long a waiter is held before it must ask again.
 	longestPoll = 30 * time.Second
+	// energyPoll is the time between looks for the last joules of a job that is done.
+	energyPoll = 50 * time.Millisecond
 )
 
 // find returns the job with an id. The caller holds the lock.
@@ -70,34 +76,70 @@ func explain(core *scheduler.Core, pick func(first scheduler.TaskID) *client.Job
 	}
 }
 
-// result answers when a job is done, or else after a while with its summary.
+// result answers when a job is done and has its joules, or else after a while with
+// its summary.
 func (s *Server) result(r *http.Request) (client.Job, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), longestPoll)
+	defer cancel()
+	id := r.PathValue("id")
 	var done <-chan struct{}
-	look := func(j *job) client.Job {
-		if j.left() == 0 {
-			return j.detail()
-		}
-		if j.done == nil {
+	found, err := s.view(id, func(j *job) client.Job {
+		if j.done == nil && j.left() > 0 {
 			j.done = make(chan struct{})
 		}
 		done = j.done
 		return j.summary()
-	}
-	found, err := s.view(r.PathValue("id"), look)
-	if err != nil || found.Done() {
+	})
+	if err != nil {
 		return found, err
 	}
-	select {
-	case <-done:
-	case <-s.over:
-	case <-r.Context().Done():
-	case <-time.After(longestPoll):
-		return s.view(found.ID, look)
+	if !found.Done() {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			if found, err = s.view(id, (*job).summary); err != nil || !found.Done() {
+				return found, err
+			}
+		case <-s.over:
+			if found, err = s.view(id, (*job).detail); err == nil && !found.Done() {
+				err = s.ending(r)
+			}
+			return found, err
+		}
 	}
-	if found, err = s.view(found.ID, look); err == nil && !found.Done() {
-		err = s.ending(r)
+	s.awaitEnergy(r.Context(), id)
+	return s.view(id, (*job).detail)
+}
+
+// awaitEnergy returns once each task of a job that is done has its joules, or is not
+// about to get them.
+func (s *Server) awaitEnergy(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(ctx, longestPoll/2)
+	defer cancel()
+	// blank reports whether a task that ran has no joules, and due whether any are expected.
+	look := func() (blank, due bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if j, _ := s.index.named(id); j != nil {
+			for task, t := range j.Tasks {
+				if t.Joules == nil && t.Node != "" {
+					blank, due = true, due || s.control.EnergyDue(scheduler.AttemptID{Task: task, Try: t.Attempt}, t.Node)
+				}
+			}
+		}
+		return blank, due
 	}
-	return found, err
+	blank, due := look()
+	for due && wait.For(ctx, energyPoll) {
+		blank, due = look()
+	}
+	if blank && errors.Is(s.control.Sync(ctx), engine.ErrEnded) {
+		// A run collects the last joules as it ends.
+		select {
+		case <-s.over:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (s *Server) status(r *http.Request) (status client.Status, err error) {
@@ -133,6 +175,7 @@ func (s *Server) figures(core *scheduler.Core) client.Status {
 		Nodes: len(core.Nodes()), Counts: core.Counts(), Open: len(s.index.open()),
 	}
 	status.Watts, status.Measured = core.Draw()
+	status.Overruns = s.power.overruns(s.control.InForce().Budgets)
 	status.Modelled = slices.ContainsFunc(core.Nodes(), func(n *scheduler.Node) bool { return n.Meter().Source == scheduler.SourceModel })
 	return status
 }

@@ -47,6 +47,9 @@ func (s *Server) submit(r *http.Request) (client.Job, error) {
 		case core.Counts().Open()+size > mostOpenTasks:
 			return refusal(http.StatusTooManyRequests, "the server holds at most %d tasks that have not ended; submit it when some have", mostOpenTasks)
 		}
+		if err := s.checkFit(core, given.Tasks); err != nil {
+			return err
+		}
 		s.taken[id] = digest
 		core.Submit(now, given.Tasks, batchOf(id, digest))
 		return nil
@@ -55,6 +58,25 @@ func (s *Server) submit(r *http.Request) (client.Job, error) {
 		return client.Job{}, err
 	}
 	return s.view(id, (*job).summary)
+}
+
+// checkFit refuses a job that has a task which no node could hold.
+func (s *Server) checkFit(core *scheduler.Core, tasks []workload.Task) error {
+	for i := range tasks {
+		wait, refused := core.Refuses(&tasks[i])
+		if !refused {
+			continue
+		}
+		remedy := "ask for less"
+		switch {
+		case wait.Cause == scheduler.WrongHost || wait.Cause == scheduler.WrongClass:
+			remedy = "check its host and class"
+		case tasks[i].GPUs > 0 && !s.Settings.Mesos.GPUs && !platforms.TraitsOf(s.Settings.Master).ThisMachine:
+			remedy += ", or start the server with --mesos-gpus if the cluster has other nodes with GPUs"
+		}
+		return refusal(http.StatusBadRequest, "task %d (%.40q): no node could hold it: %s; %s", i+1, tasks[i].Name, wait.Reason, remedy)
+	}
+	return nil
 }
 
 // digestOf returns the content of the job that has an id, if one has.
@@ -89,7 +111,7 @@ func (s *Server) complete(id string, given client.Submission) (size int, err err
 			return 0, refusal(http.StatusRequestEntityTooLarge, "a job may have at most %d task instances; split it", mostJobTasks)
 		}
 	}
-	if kind, _ := platforms.For(s.settings.Master); kind.Check != nil {
+	if kind, _ := platforms.For(s.Settings.Master); kind.Check != nil {
 		if err := kind.Check(given.Tasks); err != nil {
 			return 0, refusal(http.StatusBadRequest, "%v", err)
 		}

@@ -82,7 +82,7 @@ func ReadToken(path string) (string, error) {
 		if words := strings.Fields(text.String()); err == nil && len(words) == 1 {
 			return words[0], nil
 		}
-		err = errors.New("a token file holds one word; remove it, and the server makes a new one")
+		err = errors.New("a token file holds one word; copy the server's again or, if this is the server's, remove it and restart")
 	}
 	return "", input.In(path, err)
 }
