@@ -185,7 +185,7 @@ func (a *Agent) node() Node {
 		node.MinCap = a.settings.MinWatts
 	}
 	if a.advertiser != nil {
-		node.Offered = a.advertiser.offered()
+		node.Offered, node.OfferError = a.advertiser.offered(), a.advertiser.status.Load().Problem
 	}
 	return node
 }

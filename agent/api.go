@@ -30,6 +30,8 @@ type Node struct {
 	LimitsError string `json:"limits_error,omitempty"`
 	// Offered is the watts that the node's Mesos agent offers.
 	Offered units.Watts `json:"offered_watts,omitempty"`
+	// OfferError says why the agent cannot advertise them.
+	OfferError string `json:"offer_error,omitempty"`
 	// Gap says why power is unknown at present.
 	Gap string `json:"gap,omitempty"`
 

@@ -12,12 +12,9 @@ import (
 )
 
 // Capped watts are those of a power agent with advertise_caps, which fall with the
-// node's cap. They are meant for other frameworks, and a run keeps them apart:
-//
-//   - It never reserves them. A RESERVE that crosses a fall aborts the Mesos agent,
-//     and a run caps its nodes just as it reserves them.
-//   - Its core never sees them, and uses the power agent's full figure. Otherwise
-//     the run's own cap would keep out the task that the cap is meant to slow.
+// node's cap. They are meant for other frameworks. The core never sees them, and uses
+// the power agent's full figure: otherwise the run's own cap would keep out the task
+// that the cap is meant to slow.
 
 // followsCaps is the attribute of a resource provider whose watts are capped.
 const followsCaps = "follows_caps"

@@ -23,7 +23,7 @@ func (d *Driver) Close(ctx context.Context, detach bool) error {
 		return nil
 	}
 	defer d.client.Close()
-	defer d.outputs.finish(ctx, d.pace.election)
+	defer d.outputs.finish(ctx)
 
 	if l != nil {
 		err = d.leave(ctx, l, detach)

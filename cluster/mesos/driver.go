@@ -41,6 +41,8 @@ type Driver struct {
 	settings configs.Mesos
 	options  Options
 	pace     pace
+	// dockerUser is the settings' user as Docker needs it.
+	dockerUser string
 
 	// These are set by Start.
 	run       cluster.Run
@@ -109,19 +111,23 @@ func New(master string, settings configs.Mesos, options Options) (*Driver, error
 	if settings.Reserve && settings.Role == "*" {
 		return nil, errors.New(`mesos.reserve: nothing can be reserved for the role "*"; set mesos.role`)
 	}
-	if settings.User == "" {
-		current, err := user.Current()
-		if err != nil {
-			return nil, fmt.Errorf("mesos.user: set it to the user that tasks run as, since the current one is unknown: %w", err)
-		}
-		settings.User = current.Username
+	account, err := user.Current()
+	if settings.User != "" && (err != nil || account.Username != settings.User) {
+		account, err = user.Lookup(settings.User)
+	}
+	// Docker looks for a name among the image's users, so it is given ids where they are known.
+	dockerUser := settings.User
+	if err == nil {
+		settings.User, dockerUser = account.Username, account.Uid+":"+account.Gid
+	} else if settings.User == "" {
+		return nil, fmt.Errorf("mesos.user: set it to the user that tasks run as, since the current one is unknown: %w", err)
 	}
 	options.GPUs = options.GPUs || settings.GPUs
 	if options.Nodes == nil {
 		options.Nodes = func(scheduler.NodeInfo) bool { return true }
 	}
 	return &Driver{
-		client: client, settings: settings, options: options, pace: usualPace,
+		client: client, settings: settings, options: options, pace: usualPace, dockerUser: dockerUser,
 		warned: map[string]bool{}, roster: newRoster(),
 		live: map[scheduler.AttemptID]*attempt{}, receipts: newReceipts(),
 	}, nil
@@ -147,7 +153,7 @@ func (d *Driver) Start(ctx context.Context, run cluster.Run) error {
 		d.warn("the Mesos secret goes to %s unencrypted; set mesos.tls", first.Leader)
 	}
 	ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
-	d.outputs = newFetcher(d.client, run, d.framework.id())
+	d.outputs = startFetcher(d.client, run, d.pace.list)
 	d.attach(first, run.Adopt)
 	d.watchers.Go(func() { d.stayConnected(ctx, first) })
 	return nil

@@ -134,23 +134,6 @@ func TestAgentsThatShareAHostAndOneThatJoins(t *testing.T) {
 	})
 }
 
-func TestImageWithoutDockerSaysSo(t *testing.T) {
-	options := nodes(1)
-	options.Behave = func(*api.TaskInfo) mesostest.Behaviour {
-		return mesostest.Behaviour{Refused: true, State: api.TASK_FAILED, Reason: api.REASON_EXECUTOR_TERMINATED}
-	}
-	mesostest.Each(t, options, func(t *testing.T, c mesostest.Cluster) {
-		r := join(t, c.Addr())
-		launch := r.plan(c.Node(0).Host(), "true", amount(1, 64, 0))
-		launch.Task.Image = "localhost/none"
-		r.send(launch)
-		if message := r.expect(launch, scheduler.Failed).Message; !strings.Contains(message, "--containerizers") {
-			t.Errorf("failed with %q", message)
-		}
-		r.leaveCluster(false)
-	})
-}
-
 func TestLongOutputKeepsItsEnd(t *testing.T) {
 	options := nodes(1)
 	options.Behave = func(*api.TaskInfo) mesostest.Behaviour {
@@ -218,7 +201,7 @@ func TestCredentials(t *testing.T) {
 		settings.Principal, settings.Secret = "sched", "hunter3"
 		wrong := newRig(t, c.Addr(), settings, Options{})
 		err := wrong.Start(t.Context(), wrong.given)
-		if wantError(t, err, c.Addr(), "401", "mesos.secret_file"); strings.Contains(err.Error(), "hunter") {
+		if wantError(t, err, c.Addr(), "401", "is wrong", "mesos.secret_file"); strings.Contains(err.Error(), "hunter") {
 			t.Errorf("the secret is in %q", err)
 		}
 		_, err = wrong.Probe(t.Context())
@@ -249,7 +232,7 @@ func TestTLS(t *testing.T) {
 	settings := testSettings()
 	settings.TLS = true
 	untrusting := newRig(t, m.Addr(), settings, Options{})
-	wantError(t, untrusting.Start(t.Context(), untrusting.given), "certificate")
+	wantError(t, untrusting.Start(t.Context(), untrusting.given), "certificate", "set mesos.ca_file")
 
 	settings.TLS, settings.CAFile = false, m.CAFile()
 	r := newRig(t, m.Addr(), settings, Options{}).start()

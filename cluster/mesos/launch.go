@@ -92,28 +92,12 @@ func (d *Driver) taskInfo(launch scheduler.Launch, agent api.AgentID, resources 
 		TaskID:    api.TaskID{Value: d.run.Key(launch.Attempt)},
 		AgentID:   agent,
 		Resources: resources,
-		Container: d.container(launch.Task.Image),
+		Container: d.container(launch.Task),
 		// Without a shell or a command, an image runs its own entry point.
 		Command: &api.CommandInfo{
 			Shell:       new(launch.Task.Cmd != ""),
 			Value:       optional(launch.Task.Cmd),
 			Environment: &api.Environment{Variables: variables},
 		},
-	}
-}
-
-func (d *Driver) container(image string) *api.ContainerInfo {
-	switch {
-	case image == "":
-		return nil
-	case d.settings.Containerizer == "mesos":
-		return &api.ContainerInfo{
-			Type:  api.ContainerInfo_MESOS.Enum(),
-			Mesos: &api.ContainerInfo_MesosInfo{Image: &api.Image{Type: api.Image_DOCKER.Enum(), Docker: &api.Image_Docker{Name: image}}},
-		}
-	}
-	return &api.ContainerInfo{
-		Type:   api.ContainerInfo_DOCKER.Enum(),
-		Docker: &api.ContainerInfo_DockerInfo{Image: image, Network: api.ContainerInfo_DockerInfo_BRIDGE.Enum()},
 	}
 }

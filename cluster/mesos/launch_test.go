@@ -80,21 +80,3 @@ func TestPoolGivesExactAmountsAndNeverZero(t *testing.T) {
 		}
 	})
 }
-
-func TestImages(t *testing.T) {
-	_, r := scripted(t)
-	r.run = r.given
-	launch := r.plan("n1", "", amount(1, 64, 0))
-	launch.Task.Image = "rdelvalle/minife"
-	task := r.taskInfo(launch, api.AgentID{}, nil)
-	if docker := task.Container.GetDocker(); docker.GetImage() != launch.Task.Image || docker.GetNetwork() != api.ContainerInfo_DockerInfo_BRIDGE || task.Command.GetShell() {
-		t.Errorf("under Docker: %v", task)
-	}
-	r.settings.Containerizer = "mesos"
-	if c := r.container(launch.Task.Image); c.GetType() != api.ContainerInfo_MESOS || c.GetMesos().GetImage().GetDocker().GetName() != launch.Task.Image {
-		t.Errorf("under Mesos: %v", c)
-	}
-	if c := r.container(""); c != nil {
-		t.Errorf("without an image: %v", c)
-	}
-}

@@ -132,9 +132,7 @@ func (d *Driver) refresh(n *node, agent *master.Response_GetAgents_Agent) bool {
 	n.cappedProvider = cappedProvider(agent)
 	total, _ := n.splitCapped(agent.TotalResources)
 	n.info, n.missing = d.describe(n.Name, &agent.AgentInfo, total), false
-	_, address, _ := strings.Cut(agent.GetPID(), "@")
-	ip, _, _ := net.SplitHostPort(address)
-	n.endpoint = d.client.Endpoint(n.Host, ip, int(n.Port))
+	n.endpoint = d.endpointOf(agent)
 
 	if !d.options.Nodes(n.info) {
 		d.nodeDown(n, "it no longer matches the nodes setting")
@@ -152,11 +150,17 @@ func (d *Driver) refresh(n *node, agent *master.Response_GetAgents_Agent) bool {
 	return !wasUp || was.Total != n.info.Total || !maps.Equal(was.Attributes, n.info.Attributes)
 }
 
+func (d *Driver) endpointOf(agent *master.Response_GetAgents_Agent) string {
+	_, address, _ := strings.Cut(agent.GetPID(), "@")
+	ip, _, _ := net.SplitHostPort(address)
+	return d.client.Endpoint(agent.AgentInfo.Hostname, ip, int(agent.AgentInfo.GetPort()))
+}
+
 // unfit says why the master would not offer a node to this run, or returns "".
 func (d *Driver) unfit(info scheduler.NodeInfo, offered bool) string {
 	switch {
 	case info.Total.CPU == 0:
-		return "its cpus are all reserved for others"
+		return "it has no cpus, or they are all reserved for others"
 	case info.Total.GPUs > 0 && !d.options.GPUs && !offered:
 		return "it has GPUs, and Mesos keeps such nodes for frameworks that ask (set mesos.gpus)"
 	}

@@ -2,7 +2,10 @@ package mesos
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -15,6 +18,7 @@ import (
 
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/agent/calls"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
@@ -26,81 +30,197 @@ import (
 const (
 	// maxOutput is how much of the end of each file is fetched.
 	maxOutput = 8 << 20
-	// maxWaiting sandboxes may wait for the fetchers.
-	maxWaiting, fetchers = 16384, 4
+	// agentsAtOnce bounds the Mesos agents that are asked at one time.
+	agentsAtOnce = 32
 	// maxShown failures have their last lines shown, and as many fetches their errors.
 	maxShown = 20
+	// maxFetchAge is how long an agent that does not answer is tried.
+	maxFetchAge = time.Hour
+
+	// unfetchedDir, in the run directory, has a file for each sandbox that waits.
+	unfetchedDir    = "mesos-unfetched"
+	unfetchedFormat = 1
 )
 
 // sandbox is the place of an attempt that has ended.
 type sandbox struct {
-	attempt         scheduler.AttemptID
-	label, endpoint string
-	failed          bool
-	// mayBeEmpty is set if the agent ended the attempt, perhaps before it began.
-	mayBeEmpty bool
+	Format int `json:"format"`
+	scheduler.AttemptID
+	Label     string `json:"label"`
+	Endpoint  string `json:"agent"`
+	Framework string `json:"framework_id"`
+	Failed    bool   `json:"failed,omitempty"`
+	// MayBeEmpty is set if the agent ended the attempt, perhaps before it began.
+	MayBeEmpty bool `json:"may_be_empty,omitempty"`
+
+	// missedAt is when its agent first failed to answer.
+	missedAt time.Time
 }
 
 // fetcher copies tasks' output from their Mesos agents into the run directory.
 type fetcher struct {
-	client    *wire.Client
-	run       cluster.Run
-	framework string
+	client *wire.Client
+	run    cluster.Run
 
-	waiting         chan sandbox
-	cancel          context.CancelFunc
-	workers         sync.WaitGroup
+	mu sync.Mutex
+	// waiting and missed are by agent. The missed wait for another try.
+	waiting, missed map[string][]sandbox
+
+	wake            chan struct{}
+	stop            context.CancelFunc
+	worker          sync.WaitGroup
 	tails, failures atomic.Int64
 }
 
-func newFetcher(client *wire.Client, run cluster.Run, framework string) *fetcher {
-	ctx, cancel := context.WithCancel(context.Background())
-	f := &fetcher{client: client, run: run, framework: framework, waiting: make(chan sandbox, maxWaiting), cancel: cancel}
-	for range fetchers {
-		f.workers.Go(func() {
-			for box := range f.waiting {
-				if err := f.fetch(ctx, box); err != nil {
-					f.tell(&f.failures, fmt.Sprintf("cannot fetch the output of %s from %s: %v", box.label, box.endpoint, err))
-				}
-			}
-		})
+// startFetcher takes up what an earlier process left unfetched. An agent that does
+// not answer is tried again at each period.
+func startFetcher(client *wire.Client, run cluster.Run, period time.Duration) *fetcher {
+	ctx, stop := context.WithCancel(context.Background())
+	f := &fetcher{client: client, run: run, waiting: map[string][]sandbox{}, missed: map[string][]sandbox{}, wake: make(chan struct{}, 1), stop: stop}
+	if run.Resumed {
+		f.load()
 	}
+	f.worker.Go(func() {
+		for retry := time.Tick(period); ; {
+			select {
+			case <-f.wake:
+				f.fetchAll(ctx, f.waiting)
+			case <-retry:
+				f.fetchAll(ctx, f.missed)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
 	return f
 }
 
-// fetchOutput queues the sandbox of an attempt that has ended, if it is wanted.
-func (d *Driver) fetchOutput(id scheduler.AttemptID, a *attempt, status *api.TaskStatus) {
-	n := d.roster.byAgent[a.agent]
-	if n == nil || n.endpoint == "" || a.state == scheduler.Lost || status.GetState() == api.TASK_ERROR || d.run.Dir == "" {
-		return
-	}
-	mayHaveTimedOut := a.state == scheduler.Killed && a.task.Timeout > 0
-	failed := a.state == scheduler.Failed
-	if d.settings.FetchOutput != "all" && (d.settings.FetchOutput == "none" || !failed && !mayHaveTimedOut) {
-		return
-	}
-	select {
-	case d.outputs.waiting <- sandbox{id, id.Task.Label(a.task.Name), n.endpoint, failed, status.GetSource() == api.SOURCE_AGENT}:
-	default:
-		d.warnOnce("output", "tasks end faster than their output can be fetched; some stays in the agents' sandboxes")
+func (f *fetcher) load() {
+	dir := filepath.Join(f.run.Dir, unfetchedDir)
+	files, _ := fs.Glob(os.DirFS(dir), "*.json") // The pattern is valid.
+	for _, name := range files {
+		var box sandbox
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil || json.Unmarshal(text, &box) != nil || box.Format != unfetchedFormat {
+			f.tell(&f.failures, fmt.Sprintf("cannot read %s, so that attempt's output stays in its sandbox", filepath.Join(dir, name)))
+			continue
+		}
+		f.enqueue(box)
 	}
 }
 
-// finish waits for the fetches that are queued, but no longer than patience.
-func (f *fetcher) finish(ctx context.Context, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	context.AfterFunc(ctx, f.cancel)
-	close(f.waiting)
-	f.workers.Wait()
+func (f *fetcher) fileOf(box sandbox) string {
+	return filepath.Join(f.run.Dir, unfetchedDir, fmt.Sprintf("%d.%d.json", box.Task, box.Try))
+}
+
+// fetchOutput queues the sandbox of an attempt that has ended, if it is wanted. It is
+// on disk before the core hears of the end, after which Mesos would not repeat that.
+func (d *Driver) fetchOutput(end scheduler.Update, a *attempt, status *api.TaskStatus) {
+	n := d.roster.byAgent[a.agent]
+	if n == nil || n.endpoint == "" || end.State == scheduler.Lost && !end.OutcomeUnknown || status.GetState() == api.TASK_ERROR || d.run.Dir == "" {
+		return
+	}
+	failed := end.State == scheduler.Failed
+	suspect := failed || end.OutcomeUnknown || end.State == scheduler.Killed && a.task.Timeout > 0
+	if d.settings.FetchOutput == "none" || d.settings.FetchOutput != "all" && !suspect {
+		return
+	}
+	box := sandbox{
+		Format: unfetchedFormat, AttemptID: end.Attempt, Label: end.Attempt.Task.Label(a.task.Name),
+		Endpoint: n.endpoint, Framework: d.framework.id(), Failed: failed, MayBeEmpty: status.GetSource() == api.SOURCE_AGENT,
+	}
+	file := d.outputs.fileOf(box)
+	text, err := json.Marshal(box)
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, text, 0o644)); err != nil {
+		d.warnOnce("output", "a crash would leave some tasks' output in their sandboxes: %v", err)
+	}
+	d.outputs.enqueue(box)
+}
+
+func (f *fetcher) enqueue(box sandbox) {
+	f.mu.Lock()
+	f.waiting[box.Endpoint] = append(f.waiting[box.Endpoint], box)
+	f.mu.Unlock()
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
+// finish tries once more all that is left, for as long as ctx allows.
+func (f *fetcher) finish(ctx context.Context) {
+	f.stop()
+	f.worker.Wait()
+	f.fetchAll(ctx, f.missed, f.waiting)
+	dir, left := filepath.Join(f.run.Dir, unfetchedDir), 0
+	for _, boxes := range f.missed {
+		left += len(boxes)
+	}
+	if left > 0 {
+		f.run.Post(scheduler.Warning{Message: fmt.Sprintf("the output of %d attempts is still in their sandboxes, which %s lists", left, dir)})
+	} else if f.run.Dir != "" {
+		_ = os.Remove(dir) // It may never have been made.
+	}
+}
+
+// fetchAll empties queues, and leaves in missed what it could not get.
+func (f *fetcher) fetchAll(ctx context.Context, queues ...map[string][]sandbox) {
+	batch := map[string][]sandbox{}
+	f.mu.Lock()
+	for _, queue := range queues {
+		for endpoint, boxes := range queue {
+			batch[endpoint] = append(batch[endpoint], boxes...)
+		}
+		clear(queue)
+	}
+	f.mu.Unlock()
+	var agents errgroup.Group
+	agents.SetLimit(agentsAtOnce)
+	for endpoint, boxes := range batch {
+		agents.Go(func() error {
+			if missed := f.fetchFromAgent(ctx, boxes); len(missed) > 0 {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				f.missed[endpoint] = append(f.missed[endpoint], missed...)
+			}
+			return nil
+		})
+	}
+	_ = agents.Wait() // Errors have been told.
+}
+
+// fetchFromAgent returns the sandboxes to try again. After a failure that may pass,
+// such as a restart or a full disk, it leaves the rest for then too.
+func (f *fetcher) fetchFromAgent(ctx context.Context, boxes []sandbox) (missed []sandbox) {
+	var err error
+	for i, box := range boxes {
+		refused := wire.Status(err)/100 == 4
+		if err == nil || refused {
+			err = f.fetch(ctx, box)
+			refused = wire.Status(err)/100 == 4
+		}
+		if err != nil && ctx.Err() != nil {
+			return append(missed, boxes[i:]...)
+		}
+		if err != nil && (refused || box.missedAt.IsZero()) {
+			box.missedAt = time.Now()
+			f.tell(&f.failures, fmt.Sprintf("cannot fetch the output of %s from %s: %v", box.Label, box.Endpoint, err))
+		}
+		if err != nil && !refused && time.Since(box.missedAt) < maxFetchAge {
+			missed = append(missed, box)
+		} else {
+			_ = os.Remove(f.fileOf(box)) // If it stays, a resume fetches again.
+		}
+	}
+	return missed
 }
 
 func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 	var tail []string
-	dir := f.run.OutputDir(box.attempt)
+	dir := f.run.OutputDir(box.AttemptID)
 	for _, name := range []string{"stderr", "stdout"} {
 		text, err := f.read(ctx, box, name)
-		if box.mayBeEmpty && wire.Status(err) == http.StatusNotFound {
+		if box.MayBeEmpty && wire.Status(err) == http.StatusNotFound {
 			continue
 		} else if err != nil {
 			return err
@@ -111,21 +231,21 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 		if err := durable.Replace(filepath.Join(dir, name), 0o644, durable.Bytes(text)); err != nil {
 			return err
 		}
-		if box.failed && len(tail) == 0 {
+		if box.Failed && len(tail) == 0 {
 			tail = output.LastLines(text, executorLine.MatchString)
 		}
 	}
 	if len(tail) > 0 {
-		f.tell(&f.tails, fmt.Sprintf("%s failed; its output, in %s, ends:\n  %s", box.label, dir, strings.Join(tail, "\n  ")))
+		f.tell(&f.tails, fmt.Sprintf("%s failed; its output, in %s, ends:\n  %s", box.Label, dir, strings.Join(tail, "\n  ")))
 	}
 	return nil
 }
 
 // read returns the end of a file in a sandbox. An agent gives 64 KiB at a time.
 func (f *fetcher) read(ctx context.Context, box sandbox, name string) (text []byte, err error) {
-	file := path.Join("/frameworks", f.framework, "executors", f.run.Key(box.attempt), "runs/latest", name)
+	file := path.Join("/frameworks", box.Framework, "executors", f.run.Key(box.AttemptID), "runs/latest", name)
 	for offset, end := uint64(0), uint64(maxOutput); offset < end; {
-		answer, err := f.client.AskAgent(ctx, box.endpoint, calls.ReadFileWithLength(file, offset, end-offset))
+		answer, err := f.client.AskAgent(ctx, box.Endpoint, calls.ReadFileWithLength(file, offset, end-offset))
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,51 @@
 package mesos
 
-import "testing"
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
+	"github.com/rheostat-sched/rheostat/scheduler"
+)
+
+func TestAResumeFetchesWhatACrashLeft(t *testing.T) {
+	mesostest.Each(t, nodes(1), func(t *testing.T, c mesostest.Cluster) {
+		first := join(t, c.Addr())
+		first.outputs.stop()
+		first.outputs.worker.Wait()
+		launch := first.launch(c.Node(0).Host(), "echo last words; false")
+		first.expect(launch, scheduler.Failed)
+		crashed, crash := context.WithCancel(t.Context())
+		crash()
+		must(t, first.Close(crashed, true))
+		if text := first.stdout(launch); text != "" {
+			t.Fatalf("fetched %q too soon", text)
+		}
+
+		first.successor().start().leaveCluster(false)
+		if text := first.stdout(launch); !strings.Contains(text, "last words") {
+			t.Errorf("fetched %q", text)
+		}
+		if _, err := os.Stat(filepath.Join(first.given.Dir, unfetchedDir)); err == nil {
+			t.Errorf("%s is left", unfetchedDir)
+		}
+	})
+}
+
+func TestOutputIsFetchedOnceItsAgentIsBack(t *testing.T) {
+	m := mesostest.Start(t, nodes(1))
+	r := join(t, m.Addr())
+	launch := r.launch(m.Node(0).Host(), "echo last words; false")
+	r.awaitWarning("last words")
+	m.Node(0).Kill()
+	r.outputs.enqueue(sandbox{AttemptID: launch.Attempt, Label: "again", Endpoint: m.Node(0).Addr(), Framework: r.framework.id(), Failed: true})
+	r.awaitWarning("cannot fetch the output of again")
+	m.Node(0).Restart()
+	r.awaitWarning("again failed; its output")
+}
 
 func TestExecutorsLinesAreToldFromTheTasks(t *testing.T) {
 	for line, want := range map[string]bool{

@@ -17,6 +17,9 @@ type Survey struct {
 	LeftOut map[string]string
 	// Reservations are those that any run of Rheostat holds.
 	Reservations []Reservation
+
+	// endpoints are those of the nodes' Mesos agents, by name.
+	endpoints map[string]string
 }
 
 // Probe finds the leader, tries the credentials and lists the nodes. It does not
@@ -30,7 +33,7 @@ func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 	if err := d.client.CheckCredentials(ctx, leader.Host); err != nil {
 		return Survey{}, d.unusable(err)
 	}
-	survey := Survey{Leader: leader.Host, Version: leader.Version, LeftOut: map[string]string{}, Reservations: reservationsIn(list)}
+	survey := Survey{Leader: leader.Host, Version: leader.Version, LeftOut: map[string]string{}, Reservations: reservationsIn(list), endpoints: map[string]string{}}
 	names := newRoster()
 	names.enrol(list)
 	agents := list.byID()
@@ -42,7 +45,7 @@ func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 		if why := d.unfit(info, false); why != "" {
 			survey.LeftOut[n.Name] = why
 		} else {
-			survey.Nodes = append(survey.Nodes, info)
+			survey.Nodes, survey.endpoints[n.Name] = append(survey.Nodes, info), d.endpointOf(agents[n.Agent])
 		}
 	}
 	return survey, nil

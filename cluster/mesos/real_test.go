@@ -44,7 +44,7 @@ func TestRealProviderWatts(t *testing.T) {
 		launch := r.plan(node, "true", amount(8, 64, float64(total)))
 		r.send(launch)
 		r.expect(launch, scheduler.Finished)
-		if got := reservedByRun(c, "test-run"); got != amount(8, 16384, float64(total)) {
+		if got := reservedByRun(c, "test-run"); got != amount(8, 16384, 0) {
 			t.Errorf("reserved %+v", got)
 		}
 		held, _ = r.takeOffers(node, amount(8, 0, 0))

@@ -3,7 +3,6 @@ package mesos
 import (
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,9 +19,9 @@ const maxRefusals = 3
 
 // claim is how reserving one node is going.
 type claim struct {
-	// pending counts the operations that await feedback, until the deadline.
-	pending  int
-	deadline time.Time
+	// operation is the id of the one that awaits feedback, until the deadline.
+	operation string
+	deadline  time.Time
 	// retry is the earliest time for another try. Each refusal doubles the wait.
 	retry    time.Time
 	refusals int
@@ -32,23 +31,30 @@ type claim struct {
 // is reserved. Otherwise it has spent the offer: on reserving what was not, or
 // by declining it. What is reserved comes back in a later offer, and so does
 // what a dropped operation left unreserved, to be tried again.
+//
+// A resource provider's watts are used as they are. They can fall or vanish at any
+// moment, and a Mesos agent aborts on a RESERVE of what it no longer has. Other
+// frameworks cannot use them without the node's cpus or memory.
 func (d *Driver) reserve(o *offer, declined declines) bool {
-	var reserved, free []api.Resource
+	var reserved, provided, free []api.Resource
 	for _, r := range o.resources {
-		if len(r.Reservations) == 0 {
-			free = append(free, r)
-		} else {
+		switch {
+		case r.ProviderID != nil:
+			provided = append(provided, r)
+		case len(r.Reservations) > 0:
 			reserved = append(reserved, r)
+		default:
+			free = append(free, r)
 		}
 		d.reserving = d.reserving || reservedBy(&r) != ""
 	}
 	c, now := &o.node.claim, time.Now()
-	if c.pending > 0 && now.After(c.deadline) {
-		c.pending = 0
-		maps.DeleteFunc(d.link.operations, func(_ string, n *node) bool { return n == o.node })
+	if c.operation != "" && now.After(c.deadline) {
+		delete(d.link.operations, c.operation)
+		c.operation = ""
 	}
 	switch {
-	case c.pending > 0:
+	case c.operation != "":
 		declined.add(0, o.wireID)
 		return false
 	case len(free) == 0:
@@ -57,7 +63,7 @@ func (d *Driver) reserve(o *offer, declined declines) bool {
 		d.claim(o, free)
 		return false
 	}
-	o.resources, o.maxRefuse = reserved, units.SecondsOf(c.retry.Sub(now))
+	o.resources, o.maxRefuse = append(reserved, provided...), units.SecondsOf(c.retry.Sub(now))
 	if len(reserved) == 0 {
 		declined.add(o.maxRefuse, o.wireID)
 	}
@@ -75,20 +81,12 @@ func (d *Driver) claim(o *offer, free []api.Resource) {
 	}
 	for i := range free {
 		free[i].Reservations = []api.Resource_ReservationInfo{reservation}
-		if free[i].ProviderID != nil && !o.node.Provided {
-			o.node.Provided, d.roster.changed = true, true
-			d.link.relist() // which saves the roster
-		}
 	}
-	var operations []api.Offer_Operation
-	for _, resources := range byProvider(free) {
-		operation := calls.OpReserve(resources...)
-		operation.ID = &api.OperationID{Value: "reserve-" + rand.Text()}
-		d.link.operations[operation.ID.Value] = o.node
-		operations = append(operations, operation)
-	}
-	o.node.claim.pending, o.node.claim.deadline = len(operations), time.Now().Add(d.pace.answer)
-	d.link.Send(accept([]api.OfferID{o.wireID}, 0, operations...))
+	operation := calls.OpReserve(free...)
+	operation.ID = &api.OperationID{Value: "reserve-" + rand.Text()}
+	d.link.operations[operation.ID.Value] = o.node
+	o.node.claim.operation, o.node.claim.deadline = operation.ID.Value, time.Now().Add(d.pace.answer)
+	d.link.Send(accept([]api.OfferID{o.wireID}, 0, operation))
 }
 
 var unfinishedOperations = []api.OperationState{api.OPERATION_PENDING, api.OPERATION_RECOVERING, api.OPERATION_UNSUPPORTED}
@@ -103,7 +101,7 @@ func (d *Driver) operationUpdated(status *api.OperationStatus) {
 		return
 	}
 	delete(d.link.operations, id)
-	n.claim.pending--
+	n.claim.operation = ""
 	switch {
 	case status.State == api.OPERATION_FINISHED:
 		d.reserving = true
@@ -116,10 +114,6 @@ func (d *Driver) operationUpdated(status *api.OperationStatus) {
 }
 
 func (d *Driver) refused(n *node, message string) {
-	// The operations of one offer count as one try.
-	if time.Now().Before(n.claim.retry) {
-		return
-	}
 	n.claim.refusals++
 	n.claim.retry = time.Now().Add(d.pace.tick << min(n.claim.refusals, 8))
 	d.warnOnce("reserve "+n.Name, "cannot reserve all of %s, and will try again: %s", n.Name, message)

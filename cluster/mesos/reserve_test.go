@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
@@ -57,7 +58,7 @@ func TestReservation(t *testing.T) {
 	})
 }
 
-func TestProviderWattsAreReservedApartAndDroppedOperationsRetried(t *testing.T) {
+func TestProviderWattsAreUsedUnreservedAndDroppedOperationsRetried(t *testing.T) {
 	m := mesostest.Start(t, mesostest.Options{Agents: []mesostest.Agent{{ProviderWatts: 200}}})
 	var accepts atomic.Int64
 	m.Intercept(func(call *sched.Call) mesostest.Fault {
@@ -71,17 +72,10 @@ func TestProviderWattsAreReservedApartAndDroppedOperationsRetried(t *testing.T) 
 	r.send(launch)
 	r.expect(launch, scheduler.Finished)
 	for _, taken := range m.Tasks()[0].Info.Resources {
-		if reservedBy(&taken) != "test-run" {
+		if (reservedBy(&taken) == "test-run") == (taken.Name == "watts") {
 			t.Errorf("launched on %v", taken)
 		}
 	}
-	m.TestNode(0).SetProviderWatts(250)
-	testenv.Await(t, "the new watts to be reserved", func() bool {
-		if offers := eventtest.All[scheduler.Offers](r); len(offers) > 0 {
-			r.answer(offers[len(offers)-1], 0)
-		}
-		return reservedByRun(m, "test-run").Watts == 250_000
-	})
 	r.leaveCluster(false)
 	if left := m.Reserved(); len(left) > 0 {
 		t.Errorf("left %v", left)
@@ -119,12 +113,18 @@ func TestReservationOnALostNodeIsReported(t *testing.T) {
 	}
 }
 
-func TestReservedWattsOfAProviderThatIsAwayAreReported(t *testing.T) {
-	m := mesostest.Start(t, mesostest.Options{Agents: []mesostest.Agent{{ProviderWatts: 200}}})
-	r := newRig(t, m.Addr(), reserving(), Options{}).start()
-	r.takeOffers(m.Node(0).Host(), amount(8, 0, 200))
+// The test master fails a test whose RESERVE would abort an agent.
+func TestReservingCrossesAFallInProviderWatts(t *testing.T) {
+	m := mesostest.Start(t, mesostest.Options{Agents: []mesostest.Agent{{ProviderWatts: 200}}, AgentTimeout: time.Minute})
+	m.Node(0).Partition()
 	m.TestNode(0).StopProvider()
-	wantError(t, r.Close(t.Context(), false), "rheostat unreserve test-run", "will come back reserved")
+	r := newRig(t, m.Addr(), reserving(), Options{}).start()
+	testenv.Await(t, "the reservation", func() bool { return len(m.Reserved()) > 0 })
+	m.Node(0).Heal()
+	if got := reservedByRun(m, "test-run"); got != amount(8, 16384, 0) {
+		t.Errorf("reserved %+v", got)
+	}
+	r.leaveCluster(false)
 }
 
 func TestUnreserveAnAbandonedRun(t *testing.T) {

@@ -32,8 +32,6 @@ type identity struct {
 	Agent string `json:"agent_id"`
 	// Used is set once the node has been one of the run's.
 	Used bool `json:"used,omitempty"`
-	// Provided is set while the run may have reserved some of a resource provider's watts.
-	Provided bool `json:"provided,omitempty"`
 }
 
 type storedRoster struct {

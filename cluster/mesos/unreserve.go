@@ -98,27 +98,14 @@ func (d *Driver) giveBack(ctx context.Context) error {
 	return nil
 }
 
-// unseen returns an error if a list cannot show all that the run has reserved. A
-// resource provider that is away has no resources in it, and comes back with its
-// reservations.
+// unseen returns an error if a list lacks nodes that the run may have reserved.
 func (d *Driver) unseen(list listing) error {
-	defer d.saveRoster()
 	listed := list.byID()
-	var away, unprovided []string
+	var away []string
 	for _, n := range d.roster.nodes {
-		switch agent := listed[n.Agent]; {
-		case !n.Used:
-		case agent == nil:
+		if n.Used && listed[n.Agent] == nil {
 			away = append(away, n.Name)
-		case !n.Provided:
-		case slices.ContainsFunc(agent.TotalResources, func(r api.Resource) bool { return r.ProviderID != nil }):
-			n.Provided, d.roster.changed = false, true
-		default:
-			unprovided = append(unprovided, n.Name)
 		}
-	}
-	if len(unprovided) > 0 {
-		return errors.Join(outOfReach(away), fmt.Errorf("the power agent of %s is down, and its watts will come back reserved; clear them once it is up", strings.Join(unprovided, ", ")))
 	}
 	return outOfReach(away)
 }
@@ -166,7 +153,7 @@ func (d *Driver) unreserveListed(ctx context.Context, leader string, list listin
 			found = true
 			_, refusal := d.client.Operate(ctx, leader, calls.UnreserveResources(*agent.AgentInfo.ID, resources...))
 			if wire.Status(refusal) == http.StatusConflict {
-				refusal = errors.New("some task uses them")
+				refusal = fmt.Errorf("a task uses them, or they have just changed (%w)", refusal)
 			}
 			if refusal != nil && err == nil {
 				err = fmt.Errorf("unreserving on %s: %w", agent.AgentInfo.Hostname, refusal)

@@ -92,17 +92,24 @@ func (d *Driver) updated(status *api.TaskStatus) {
 		return
 	}
 	update := scheduler.Update{Attempt: id, State: state, Message: status.GetMessage(), Receipt: d.receipts.issue(id, status)}
-	if state == scheduler.Lost {
+	switch {
+	case a != nil && a.outcomeLost(status):
+		update.State, update.OutcomeUnknown = scheduler.Lost, true
+		update.Message += ": its outcome is unknown, as when it ends while its Mesos agent is down"
+	case state == scheduler.Lost:
 		update.Message = fmt.Sprintf("%s (%v)", status.GetMessage(), status.GetState())
+	case a != nil && state == scheduler.Failed && status.GetSource() == api.SOURCE_AGENT:
+		if remedy := d.launchRemedy(a.task, update.Message); remedy != "" {
+			update.Message += " (" + remedy + ")"
+		}
 	}
 	if a != nil {
 		a.agent = cmp.Or(status.GetAgentID().GetValue(), a.agent)
 		update.At = d.timeOf(a, status)
-		update.Message += d.hint(a, status)
-		a.state = state
+		a.state = update.State
 		if state.Final() {
 			delete(d.live, id)
-			d.fetchOutput(id, a, status)
+			d.fetchOutput(update, a, status)
 		}
 	}
 	d.run.Post(update)
@@ -137,13 +144,9 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 	return max(d.run.At(stamp), 0)
 }
 
-// hint adds what Mesos leaves out when an agent cannot start a container.
-func (d *Driver) hint(a *attempt, status *api.TaskStatus) string {
-	if status.GetState() != api.TASK_FAILED || status.GetSource() != api.SOURCE_AGENT || a.task.Image == "" || a.state == scheduler.Running {
-		return ""
-	}
-	if d.settings.Containerizer == "mesos" {
-		return " (an image needs an agent with --image_providers=docker and the docker/runtime isolator)"
-	}
-	return " (an image needs an agent with docker in its --containerizers, or mesos.containerizer set to mesos)"
+// outcomeLost reports whether an update only says that an attempt's executor has gone
+// without a word. Mesos calls that a failure, whatever became of the task. It is one
+// if we saw the attempt from its launch, and it never began.
+func (a *attempt) outcomeLost(status *api.TaskStatus) bool {
+	return status.GetState() == api.TASK_FAILED && status.GetReason() == api.REASON_EXECUTOR_TERMINATED && (a.state != "" || a.link == nil)
 }

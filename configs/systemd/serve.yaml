@@ -11,6 +11,9 @@ out: /var/lib/rheostat-serve/run
 master: local
 #master: zk://head:2181/mesos
 
+# Who tasks run as on Mesos. As rheostat, those on this machine could read the server's tokens.
+mesos: {user: nobody}
+
 # The token that every node's power agent was given. The user rheostat must be able to read it.
 #agents: {token_file: agent.token}
 

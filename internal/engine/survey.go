@@ -52,5 +52,5 @@ func Diagnose(ctx context.Context, kind platform.Kind, settings configs.Run, fin
 		return nil, fault.Input(err)
 	}
 	w, _ := ReadWorkload(settings) // a dry run reports a bad one
-	return kind.Diagnose(ctx, platform.Run{Settings: settings, Nodes: nodes, GPUs: needsGPUs(w.Tasks)}, findings)
+	return kind.Diagnose(ctx, platform.Run{Settings: settings, Nodes: nodes, GPUs: needsGPUs(w.Tasks), Scenario: platform.Scenario{Workload: w}}, findings)
 }

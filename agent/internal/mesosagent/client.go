@@ -14,15 +14,14 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/plumbing/mesostls"
 )
 
 // Timeout bounds a request that is not a stream.
 const Timeout = 10 * time.Second
 
 const maxAnswerBytes = 16 << 20
-
-// ErrDenied is wrapped by the error of a request that needs other credentials.
-var ErrDenied = errors.New("give the power agent a principal and secret that the Mesos agent accepts")
 
 // Config says how to reach a Mesos agent.
 type Config struct {
@@ -77,7 +76,7 @@ func (c *Client) Post(ctx context.Context, path, streamID string, body []byte) (
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the Mesos agent at %s: %w", c.Address(), errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the Mesos agent at %s: %w", c.Address(), mesostls.Explain(errors.Unwrap(err), "mesos_"))
 	}
 	if response.StatusCode/100 != 2 {
 		defer response.Body.Close()
@@ -89,10 +88,12 @@ func (c *Client) Post(ctx context.Context, path, streamID string, body []byte) (
 func (c *Client) refusal(response *http.Response) error {
 	answered := fmt.Sprintf("the Mesos agent at %s answered %s", c.Address(), response.Status)
 	switch response.StatusCode {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("%s: %w", answered, ErrDenied)
+	case http.StatusUnauthorized:
+		return fmt.Errorf("%s: give the power agent a principal and secret that the Mesos agent accepts", answered)
+	case http.StatusForbidden:
+		return fmt.Errorf("%s: its --acls do not allow the power agent's principal this call", answered)
 	case http.StatusServiceUnavailable:
-		return fmt.Errorf("%s: it has not registered with a master yet", answered)
+		return fmt.Errorf("%s: it is recovering, or has not registered with a master yet", answered)
 	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 300))
 	return fmt.Errorf("%s: %q", answered, strings.TrimSpace(string(text)))

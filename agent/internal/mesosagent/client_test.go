@@ -1,7 +1,6 @@
 package mesosagent
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -39,7 +38,7 @@ func TestCredentialsGoToTheAgentAlone(t *testing.T) {
 	if got, err := info("ops", "example"); err != nil || got != (Info{"S0", 200}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if _, err := info("ops", "wrong"); !errors.Is(err, ErrDenied) || strings.Contains(err.Error(), "wrong") {
+	if _, err := info("ops", "wrong"); err == nil || !strings.Contains(err.Error(), "principal and secret") || strings.Contains(err.Error(), "wrong") {
 		t.Errorf("a wrong secret gave %v", err)
 	}
 	if _, err := info("moved", "example"); err == nil {

@@ -43,8 +43,7 @@ type Config struct {
 	// StateDir keeps the provider's id and reservations across restarts. Only one
 	// provider at a time may use it.
 	StateDir string
-	// FollowsCaps tells schedulers that the watts may fall at any moment, so that they
-	// do not reserve them: a RESERVE that crosses a fall aborts the Mesos agent.
+	// FollowsCaps tells schedulers that the watts fall with the node's cap.
 	FollowsCaps bool
 	// Report, if not nil, is called from Run with each status that differs from
 	// the one before.

@@ -53,7 +53,7 @@ func (s *state) save() error {
 		err = durable.WriteFile(s.path, data, 0o600)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot keep the Mesos provider's state, so the state directory must be made writable: %w", err)
+		return fmt.Errorf("cannot keep the Mesos provider's id and reservations in the state directory: %w", err)
 	}
 	return nil
 }

@@ -1,9 +1,10 @@
 package provider
 
 import (
-	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+
+	"github.com/google/uuid"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/mesosagent"
 	"github.com/rheostat-sched/rheostat/units"
@@ -15,10 +16,8 @@ type id = mesosagent.ID
 
 // newUUID returns a random UUID. Mesos aborts on one whose version it does not know.
 func newUUID() id {
-	var uuid [16]byte
-	rand.Read(uuid[:])
-	uuid[6], uuid[8] = uuid[6]&0x0f|0x40, uuid[8]&0x3f|0x80
-	return id{Value: base64.StdEncoding.EncodeToString(uuid[:])}
+	random := uuid.New()
+	return id{Value: base64.StdEncoding.EncodeToString(random[:])}
 }
 
 type call struct {

@@ -69,10 +69,15 @@ func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
 	}
 	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, known(f.Idle), known(f.Max), f.Skew)
 	checkRating(c, name, f.Node)
-	if node.Total.Watts > 0 {
+	switch {
+	case node.Total.Watts > 0:
 		c.ok(name, "its offers have %s", units.Watts(node.Total.Watts.Float()))
-	} else {
-		c.warn(name, "its offers have no watts, so other frameworks cannot see them; unless they are reserved for another role, start its agent with --mesos-agent, or see 'rheostat agent resources'")
+	case f.OfferError != "":
+		c.warn(name, "its offers have no watts: %s", f.OfferError)
+	case f.Offered > 0:
+		c.warn(name, "its offers have no watts, though its Mesos agent has %s: they are reserved for others", f.Offered)
+	default:
+		c.warn(name, "its offers have no watts, so other frameworks cannot see them; its power agent needs --mesos-agent and a known maximum, or see 'rheostat agent resources'")
 	}
 	switch {
 	case f.Cap != nil:

@@ -158,6 +158,16 @@ func TestWhatARunWouldGoOnWithout(t *testing.T) {
 	doctor(t, "--master", master.Addr(), "--agents-allow-unmeasured").Expect(t, 0, "run NTP", "modelled", "--token-file", "offers have no watts")
 }
 
+func TestFlagsOfMesosAgents(t *testing.T) {
+	t.Parallel()
+	node := nodeAt(testenv.FreePort(t), 0)
+	node.DriverExecutor, node.NoImages = true, true
+	master := mesostest.Start(t, mesostest.Options{Agents: []mesostest.Agent{node}})
+	doctor(t, "--master", master.Addr(), "--agents-allow-unmeasured").Expect(t, 0, "--http_command_executor")
+	images := testenv.DirWith(t, map[string]string{"images.yaml": "- {name: boxed, image: localhost/none, cpu: 1, ram: 64}"}) + "/images.yaml"
+	doctor(t, "--master", master.Addr(), "--agents-allow-unmeasured", "--workload", images).Expect(t, 1, "cannot run boxed", "--containerizers")
+}
+
 func TestInflux(t *testing.T) {
 	t.Parallel()
 	db := influxtest.Start(t).Database("power")

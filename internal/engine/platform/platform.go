@@ -102,7 +102,7 @@ type Run struct {
 	GPUs, Caps bool
 	// Resumed is nil for a new run.
 	Resumed *Resumed
-	// Scenario is for a simulated platform.
+	// Scenario is for a simulated platform. A diagnosis gets its workload too.
 	Scenario Scenario
 
 	// Notice tells the user something.

@@ -71,6 +71,14 @@ func diagnoseMesos(ctx context.Context, run platform.Run, c platform.Findings) (
 	for _, name := range slices.Sorted(maps.Keys(survey.LeftOut)) {
 		c.Warn(name, "left out: %s", survey.LeftOut[name])
 	}
+	for _, check := range driver.CheckAgents(ctx, survey, run.Scenario.Tasks) {
+		for _, warning := range check.Warnings {
+			c.Warn(check.Node, "%s", warning)
+		}
+		if check.Err != nil {
+			c.Fail(check.Node, check.Err)
+		}
+	}
 	if len(survey.Nodes) == 0 {
 		c.Fail("nodes", errors.New("the master has none for this run; start a Mesos agent, or widen the nodes setting"))
 	}

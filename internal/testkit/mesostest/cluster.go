@@ -73,6 +73,13 @@ type Agent struct {
 	GPUs, ProviderWatts float64
 	// ProviderAttributes are those that the provider subscribes with.
 	ProviderAttributes map[string]string
+	// DriverExecutor leaves out --http_command_executor, as Mesos does by default.
+	DriverExecutor bool
+	// NoImages leaves out the Docker containerizer and --image_providers. A real agent
+	// never has them.
+	NoImages bool
+	// Docker26 has the test master's agent use a Docker whose images have no ContainerConfig.
+	Docker26 bool
 	// Flags are further flags for a real mesos-agent.
 	Flags []string
 }

@@ -20,6 +20,7 @@ type TestNode struct {
 	info   mesos.AgentInfo
 	url    *mesos.URL
 	port   *port
+	setup  Agent
 	// provider is the id of the resource provider that its watts may come from.
 	provider           string
 	providerAttributes []mesos.Attribute
@@ -62,7 +63,7 @@ func (m *Master) AddAgent(agent Agent) Node {
 }
 
 func (n *TestNode) describe(agent Agent, id string) {
-	n.id, n.total = id, bag{}
+	n.id, n.total, n.setup = id, bag{}, agent
 	for name, amount := range map[string]float64{"cpus": agent.CPU, "mem": agent.RAM, "gpus": agent.GPUs, "watts": agent.Watts, disk.name: 10000} {
 		n.total.put(kind{name: name}, units.ToMilli(amount))
 	}
@@ -110,19 +111,19 @@ func (n *TestNode) Host() string { return n.info.Hostname }
 func (n *TestNode) Addr() string { return n.port.addr() }
 
 // Kill implements [Node].
-func (n *TestNode) Kill() {
-	n.master.do(func() {
-		n.dead = true
-		n.port.setOpen(false)
-		if n.standing == connected && !n.partitioned {
-			n.disconnect()
+func (n *TestNode) Kill() { n.master.do(n.die) }
+
+func (n *TestNode) die() {
+	n.dead = true
+	n.port.setOpen(false)
+	if n.standing == connected && !n.partitioned {
+		n.disconnect()
+	}
+	for _, t := range n.tasks {
+		if !t.owner.GetCheckpoint() {
+			t.discard(mesos.TASK_LOST)
 		}
-		for _, t := range n.tasks {
-			if !t.owner.GetCheckpoint() {
-				t.discard(mesos.TASK_LOST)
-			}
-		}
-	})
+	}
 }
 
 // Restart implements [Node].

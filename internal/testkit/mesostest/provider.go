@@ -41,3 +41,19 @@ func (n *TestNode) setProvided(watts units.Milli) {
 		n.master.term.allocator.SetTotal(n.handle, n.total.sum())
 	}
 }
+
+// lacksProvided reports whether the provider is without watts that a conversion takes,
+// as the leader may not have heard.
+func (n *TestNode) lacksProvided(c conversion) bool {
+	unreserved := kind{name: "watts", provider: n.provider}
+	needed := c.from[unreserved]
+	if needed == 0 {
+		return !n.subscribed
+	}
+	for k, amount := range n.total {
+		if k.provided() && k != unreserved {
+			needed += amount
+		}
+	}
+	return needed > n.provided
+}

@@ -131,7 +131,7 @@ func (r *Real) agentFlags(agent Agent, dir string) []string {
 		"--runtime_dir=" + filepath.Join(dir, "run"), "--fetcher_cache_dir=" + filepath.Join(dir, "fetch"),
 		"--launcher=posix", "--isolation=posix/cpu,posix/mem", "--containerizers=mesos", "--no-switch_user",
 		"--resources=" + resources, "--attributes=" + strings.Join(attributes, ";"),
-		"--registration_backoff_factor=50ms",
+		"--registration_backoff_factor=50ms", fmt.Sprint("--http_command_executor=", !agent.DriverExecutor),
 	}
 	if dir, ok := launcherDir(); ok {
 		flags = append(flags, "--launcher_dir="+dir)

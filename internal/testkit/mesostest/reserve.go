@@ -49,6 +49,10 @@ func readConversion(reserve bool, resources []mesos.Resource, principal string) 
 
 // convert changes resources that are neither offered nor allocated.
 func (n *TestNode) convert(c conversion) {
+	if c.provider != "" && !n.linked() && !n.dead && n.lacksProvided(c) {
+		n.master.options.Complain("a RESERVE or UNRESERVE crossed a fall in a provider's watts, which crashes a Mesos agent")
+		n.master.after(0, n.die)
+	}
 	n.total.subtract(c.from)
 	n.total.add(c.to)
 	for _, m := range c.from.amounts() {

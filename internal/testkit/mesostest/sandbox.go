@@ -15,7 +15,7 @@ var sandboxFile = regexp.MustCompile(`/frameworks/([^/]+)/executors/([^/]+)/runs
 
 var errNoFile = &refusal{http.StatusNotFound, "404 Not Found."}
 
-// ServeHTTP is a part of the agent's API: GET_TASKS, READ_FILE and /files/download.
+// ServeHTTP is a part of the agent's API: GET_FLAGS, GET_TASKS, READ_FILE and /files/download.
 func (n *TestNode) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refused := errNoFile
 	switch strings.TrimPrefix(r.URL.Path, "/slave(1)") {
@@ -39,6 +39,9 @@ func (n *TestNode) serveCall(w http.ResponseWriter, r *http.Request) *refusal {
 	call := new(agent.Call)
 	if refused := decode(w, r, call); refused != nil {
 		return refused
+	}
+	if call.Type == agent.Call_GET_FLAGS {
+		return answer(w, r, &agent.Response{Type: agent.Response_GET_FLAGS, GetFlags: &agent.Response_GetFlags{Flags: n.flags()}})
 	}
 	if call.Type == agent.Call_GET_TASKS {
 		return answer(w, r, &agent.Response{Type: agent.Response_GET_TASKS, GetTasks: n.listTasks()})

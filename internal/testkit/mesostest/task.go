@@ -68,6 +68,9 @@ func (m *Master) startTask(s *seat, n *TestNode, info *mesos.TaskInfo, resources
 			Message: "Cannot reuse an already existing executor for a command task",
 		}
 	}
+	if refusal, refused := n.refuseContainer(info.Container); refused {
+		t.behaviour = refusal
+	}
 	m.history, m.sent[info.TaskID.Value], n.tasks[t.serial] = append(m.history, t), t, t
 	if t.learn(s); n.linked() {
 		t.deliver()
@@ -168,7 +171,9 @@ func (t *task) end(state mesos.TaskState, source mesos.TaskStatus_Source, reason
 	t.stop(state)
 	status := t.status(source)
 	status.Reason, status.Message = reason, &message
-	t.post(status)
+	if t.post(status); t.node.dead && source == mesos.SOURCE_EXECUTOR {
+		t.awaitAgent()
+	}
 }
 
 func timestamp() *float64 { return new(float64(time.Now().UnixNano()) / 1e9) }

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/mesos/mesos-go/api/v1/lib/agent"
@@ -26,6 +27,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/httpapi"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/mesostls"
 )
 
 const (
@@ -167,11 +169,22 @@ func (c *Client) post(ctx context.Context, host, path string, header http.Header
 	request.Header = header
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return nil, c.withRemedy(err)
 	}
-	if err := refusalOf(response); err != nil {
+	if err := c.refusalOf(response); err != nil {
 		response.Body.Close()
 		return nil, err
 	}
 	return response, nil
+}
+
+// withRemedy explains a request that got no answer.
+func (c *Client) withRemedy(err error) error {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return fmt.Errorf("%w; check its address, and that it runs and can be reached from here", err)
+	}
+	if !c.TLS() && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+		return fmt.Errorf("it hung up (%w); if it serves TLS, set mesos.tls", err)
+	}
+	return mesostls.Explain(err, "mesos.")
 }

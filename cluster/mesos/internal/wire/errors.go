@@ -25,13 +25,19 @@ type Refusal struct {
 	Status   int
 	text     string
 	location string
+	// withSecret is set if the client has credentials.
+	withSecret bool
 }
 
 func (r *Refusal) Error() string {
-	switch r.Status {
-	case http.StatusUnauthorized:
-		return "the credentials are missing or wrong (401); set mesos.principal and mesos.secret_file"
-	case http.StatusTemporaryRedirect:
+	switch {
+	case r.Status == http.StatusUnauthorized && r.withSecret:
+		return "the principal or its secret is wrong (401); mesos.principal and mesos.secret_file must match an entry in Mesos's credentials file"
+	case r.Status == http.StatusUnauthorized:
+		return "it asks for credentials (401); set mesos.principal and mesos.secret_file"
+	case r.Status == http.StatusForbidden && r.text == "":
+		return "its --acls do not allow mesos.principal this call (403)"
+	case r.Status == http.StatusTemporaryRedirect:
 		return "it is not the leader"
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Status, http.StatusText(r.Status), r.text), ": ")
@@ -45,7 +51,7 @@ func Status(err error) int {
 	return 0
 }
 
-func refusalOf(response *http.Response) error {
+func (c *Client) refusalOf(response *http.Response) error {
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
@@ -54,7 +60,7 @@ func refusalOf(response *http.Response) error {
 	if strings.Contains(text, "didn't match the stream ID") {
 		return ErrDisplaced
 	}
-	return &Refusal{Status: response.StatusCode, text: text, location: response.Header.Get("Location")}
+	return &Refusal{Status: response.StatusCode, text: text, location: response.Header.Get("Location"), withSecret: c.secret != ""}
 }
 
 // errorOf reads an ERROR event, whose text is all that tells its kinds apart.

@@ -76,7 +76,7 @@ func (l *lane) readAnswer() error {
 		return err
 	}
 	defer response.Body.Close()
-	if err := refusalOf(response); err != nil {
+	if err := l.session.client.refusalOf(response); err != nil {
 		return err
 	}
 	if _, err := io.Copy(io.Discard, response.Body); err != nil {

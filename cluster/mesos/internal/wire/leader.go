@@ -58,7 +58,7 @@ func (c *Client) poll(ctx context.Context, hosts []string) (Leader, []finding) {
 		go func() {
 			answer, err := c.Operate(ctx, host, calls.GetVersion())
 			if err == nil && answer.GetVersion == nil {
-				err = errors.New("the answer is not Mesos's")
+				err = errors.New("the answer is not Mesos's; check the port")
 			}
 			findings <- finding{Leader{host, answer.GetGetVersion().GetVersionInfo().Version}, err}
 		}()
@@ -113,7 +113,7 @@ func (c *Client) explain(failures []finding) error {
 	if electing {
 		return fmt.Errorf("%w (%s)", ErrElection, strings.Join(answers, "; "))
 	}
-	return fmt.Errorf("%s; check that it runs, its address and mesos.tls", strings.Join(answers, "; "))
+	return errors.New(strings.Join(answers, "; "))
 }
 
 // CheckCredentials tries the scheduler API, which a master may guard apart from
