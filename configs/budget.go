@@ -14,18 +14,34 @@ import (
 
 // Budgets returns the cluster's budget, if it has one, and then the groups'.
 // Dates and times of day in a schedule are counted from start, and are in its
-// time zone unless they give their own.
+// time zone unless they give their own. A simulation takes only the zone: it
+// starts at the earliest date in the schedules, or else at midnight.
 func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
-	var budgets []scheduler.Budget
-	for _, group := range slices.Concat([]BudgetGroup{{Limit: r.Budget.Limit}}, r.Budget.Groups) {
-		if group.Limit == "" {
+	groups := slices.Concat([]BudgetGroup{{Limit: r.Budget.Limit}}, r.Budget.Groups)
+	groups = slices.DeleteFunc(groups, func(g BudgetGroup) bool { return g.Limit == "" })
+	// Groups that have the same limit share its steps.
+	position := map[string]int{}
+	var schedules []*schedule
+	for _, group := range groups {
+		if _, known := position[group.Limit]; known {
 			continue
 		}
-		steps, err := stepsOf(group.Limit, start)
+		s, err := scheduleOf(group.Limit, start.Location())
 		if err != nil {
 			return nil, err
 		}
-		budgets = append(budgets, scheduler.Budget{Name: group.label(), Where: group.Where, Steps: steps})
+		position[group.Limit], schedules = len(schedules), append(schedules, s)
+	}
+	if r.Master == "sim" {
+		start = simulatedStart(schedules)
+	}
+	steps := make([][]scheduler.BudgetStep, len(schedules))
+	for i, s := range schedules {
+		steps[i] = s.from(start)
+	}
+	var budgets []scheduler.Budget
+	for _, group := range groups {
+		budgets = append(budgets, scheduler.Budget{Name: group.label(), Where: group.Where, Steps: steps[position[group.Limit]]})
 	}
 	return budgets, nil
 }
@@ -33,11 +49,11 @@ func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 // Set reports whether there is a budget, of the cluster or of a group.
 func (b Budget) Set() bool { return b.Limit != "" || len(b.Groups) > 0 }
 
-func stepsOf(limit string, start time.Time) ([]scheduler.BudgetStep, error) {
+func scheduleOf(limit string, zone *time.Location) (*schedule, error) {
 	if watts, err := units.ParseWatts(limit); err == nil {
-		return []scheduler.BudgetStep{{Watts: watts}}, nil
+		return &schedule{kind: sinceStart, steps: []scheduler.BudgetStep{{Watts: watts}}}, nil
 	}
-	return readSchedule(limit, start)
+	return readSchedule(limit, zone)
 }
 
 func (g BudgetGroup) label() string {

@@ -8,7 +8,7 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// maxNodes bounds a simulated cluster, and a range of host names.
+// maxNodes bounds a simulated cluster.
 const maxNodes = 1_000_000
 
 // Cluster is the simulator's cluster file.

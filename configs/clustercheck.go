@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"strconv"
+	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -27,23 +29,24 @@ func (c *Cluster) Complete() error {
 }
 
 func (c *Cluster) checkNodeNames() error {
-	if c.Whitelist == nil && c.Faults == nil {
-		return nil
-	}
-	exists := map[string]bool{}
+	counts := map[string]int{}
 	for _, group := range c.Nodes {
-		for i := range group.Count {
-			exists[group.NodeName(i)] = true
-		}
+		counts[group.Name] = group.Count
+	}
+	exists := func(name string) bool {
+		dash := strings.LastIndexByte(name, '-')
+		group := NodeGroup{Name: name[:max(dash, 0)]}
+		number, _ := strconv.Atoi(name[dash+1:])
+		return number > 0 && number <= counts[group.Name] && group.NodeName(number-1) == name
 	}
 	const unknown = "there is no node %.60q; nodes have names like %q"
 	for _, name := range c.Whitelist {
-		if !exists[name] {
+		if !exists(name) {
 			return settings.Invalid("whitelist", unknown, name, c.Nodes[0].NodeName(0))
 		}
 	}
 	for i, fault := range c.Faults {
-		if fault.Node != "" && !exists[fault.Node] {
+		if fault.Node != "" && !exists(fault.Node) {
 			return settings.Invalid("faults", "entry %d: "+unknown, i+1, fault.Node, c.Nodes[0].NodeName(0))
 		}
 	}
@@ -79,8 +82,8 @@ func (g *NodeGroup) Complete() error {
 		left = left.Minus(reservation.Resources())
 	}
 	switch {
-	case g.Name == "":
-		return settings.Invalid("name", "is empty; name the group")
+	case g.Name == "" || len(g.Name) > 256:
+		return settings.Invalid("name", "is empty or too long; name the group in at most 256 bytes")
 	case g.Class != g.Attributes["class"]:
 		return settings.Invalid("class", "differs from the attribute of that name; remove one")
 	case g.MaxWatts <= g.IdleWatts:

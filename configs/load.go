@@ -82,7 +82,8 @@ func (r Run) YAML() string {
 	return text.String()
 }
 
-var credentials = regexp.MustCompile(`://[^/]*@`)
+// A password may hold any character, so it runs to the last @.
+var credentials = regexp.MustCompile(`://.*@`)
 
 // lasting returns r without what belongs to one invocation or has no effect, and
 // without the passwords in its URLs.

@@ -62,7 +62,7 @@ func wantEqual[T any](t *testing.T, got, want T) {
 }
 
 const runFile = `
-Master: zk://me:hunter2@head:2181/mesos
+Master: zk://me:hunter2/@head:2181/mesos
 workload: w.json
 policy: bin-packing
 seed: -2
@@ -88,7 +88,7 @@ func TestFlagsWinOverVariablesWhichWinOverTheFile(t *testing.T) {
 	got := load(t, file, "--capper=share", "--fail-fast", "--profiles=p.json", "--nodes=n[1,3],b", "--nodes=c", "--watts=Ignore")
 
 	want, dir := Default(), filepath.Dir(file)
-	want.Master, want.Workload, want.Seed = "zk://me:hunter2@head:2181/mesos", filepath.Join(dir, "w.json"), -2
+	want.Master, want.Workload, want.Seed = "zk://me:hunter2/@head:2181/mesos", filepath.Join(dir, "w.json"), -2
 	want.Policy, want.Capper.Name, want.Capper.Hi, want.Watts = "spread", "share", "1200W", "ignore"
 	want.Budget.Limit = filepath.Join(dir, "night.csv")
 	want.Budget.Groups = []BudgetGroup{{Where: map[string]string{"Rack": "R1"}, Limit: "4kW"}}
@@ -198,7 +198,7 @@ func TestNodeSelector(t *testing.T) {
 		{Name: "gpu-1", Host: "10.0.0.1"},
 	}
 	for setting, want := range map[string]string{
-		"": "n08 n10 n100 gpu-1", "n[08-10]": "n08 n10", "n[1-4]*": "n10 n100", "n08.lab,gpu*": "n08 gpu-1",
+		"": "n08 n10 n100 gpu-1", "n[08-10]": "n08 n10", "n[1-4]*": "n10 n100", "n[8-999999999]": "n10 n100", "n[0,1][0-8]": "n08 n10", "n08.lab,gpu*": "n08 gpu-1",
 		"rack=r1": "n08 n10", "rack=r1 class=A": "n08", "rack=r2": "",
 	} {
 		picks, err := load(t, "", "--nodes", setting).NodeSelector()

@@ -1,6 +1,8 @@
 package configs
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -48,6 +50,9 @@ func parseNodeTest(term string) (nodeTest, error) {
 			return node.Attributes[key] == want || key == "class" && node.Class == want
 		}, nil
 	}
+	if strings.Count(term, "[") > 8 {
+		return nil, fmt.Errorf("%.60q has more than 8 ranges; write it like node[1-4,7], with commas between entries", term)
+	}
 	matches, err := hostMatcher(strings.ToLower(term))
 	if err != nil {
 		return nil, fmt.Errorf("%.60q: %w; write it like node[1-4,7] or gpu*", term, err)
@@ -59,54 +64,46 @@ func parseNodeTest(term string) (nodeTest, error) {
 	}, nil
 }
 
-func hostMatcher(pattern string) (func(string) bool, error) {
-	patterns, err := expandRanges(pattern)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := path.Match(patterns[0], ""); err != nil {
-		return nil, err
-	}
-	if !strings.ContainsAny(patterns[0], `*?[\`) {
-		slices.Sort(patterns)
-		return func(host string) bool {
-			_, found := slices.BinarySearch(patterns, host)
-			return found
-		}, nil
-	}
-	return func(host string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			matched, _ := path.Match(pattern, host)
-			return matched
-		})
-	}, nil
-}
-
 var numberRanges = regexp.MustCompile(`\[(\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*)\]`)
 
-// expandRanges spells out "n[08-10,12]" as n08, n09, n10 and n12.
-func expandRanges(pattern string) ([]string, error) {
+// numberRange is numbers that are written with at least width digits.
+type numberRange struct{ first, last, width int }
+
+// hostMatcher takes a shell pattern, in which "n[08-10,12]" is n08, n09, n10 and n12.
+func hostMatcher(pattern string) (func(string) bool, error) {
 	at := numberRanges.FindStringSubmatchIndex(pattern)
 	if at == nil {
-		return []string{pattern}, nil
+		_, err := path.Match(pattern, "")
+		return func(host string) bool {
+			matched, _ := path.Match(pattern, host)
+			return matched
+		}, err
 	}
-	tails, err := expandRanges(pattern[at[1]:])
-	if err != nil {
-		return nil, err
-	}
-	var names []string
+	var ranges []numberRange
 	for span := range strings.SplitSeq(pattern[at[2]:at[3]], ",") {
 		ends := strings.Split(span, "-")
 		first, _ := strconv.Atoi(ends[0])
 		last, _ := strconv.Atoi(ends[len(ends)-1])
-		if last < first || len(names)+(last-first+1)*len(tails) > maxNodes {
-			return nil, fmt.Errorf("a range must rise, and name at most %d hosts", maxNodes)
+		if last < first {
+			return nil, errors.New("a range must rise")
 		}
-		for number := first; number <= last; number++ {
-			for _, tail := range tails {
-				names = append(names, fmt.Sprintf("%s%0*d%s", pattern[:at[0]], len(ends[0]), number, tail))
+		ranges = append(ranges, numberRange{first, last, len(ends[0])})
+	}
+	head, badHead := hostMatcher(pattern[:at[0]])
+	tail, badTail := hostMatcher(pattern[at[1]:])
+	return func(host string) bool {
+		for from := range len(host) {
+			number := 0
+			for to := from + 1; to <= min(len(host), from+9) && host[to-1] >= '0' && host[to-1] <= '9'; to++ {
+				number = 10*number + int(host[to-1]-'0')
+				holds := func(r numberRange) bool {
+					return r.first <= number && number <= r.last && (to-from == r.width || to-from > r.width && host[from] != '0')
+				}
+				if head(host[:from]) && slices.ContainsFunc(ranges, holds) && tail(host[to:]) {
+					return true
+				}
 			}
 		}
-	}
-	return names, nil
+		return false
+	}, cmp.Or(badHead, badTail)
 }

@@ -1,9 +1,9 @@
 package workload
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -20,8 +20,8 @@ type column struct {
 	key string
 }
 
-func (b *builder) readCSV(data []byte) error {
-	rows, err := table.Open(bytes.NewReader(data), slices.Concat(fieldNames, []string{traceNodes, traceRuntime})...)
+func (b *builder) readCSV(text io.Reader) error {
+	rows, err := table.Open(text, slices.Concat(fieldNames, []string{traceNodes, traceRuntime})...)
 	if err != nil {
 		return err
 	}
@@ -93,6 +93,9 @@ func setCells(e *entry, columns []column, rows *table.Reader, row table.Row) err
 		var err error
 		if c.numeric {
 			cell, err = rows.Amount(row, i)
+		}
+		if unit := rows.Columns[i].Unit; c.numeric && unit != "" && !strings.EqualFold(unit, "W") && strings.ContainsAny(cell, "[{=") {
+			err = fmt.Errorf("the title's unit %q does not reach into a list or map; remove it, and give each figure its unit", unit)
 		}
 		if err == nil {
 			err = c.set(e, c.node(cell))

@@ -1,10 +1,13 @@
 package workload
 
 import (
+	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,10 +18,7 @@ import (
 
 const (
 	maxFileBytes = 512 << 20
-	// YAML is parsed whole, which takes some forty times the file's size.
 	maxYAMLBytes = 32 << 20
-	maxRows      = 5_000_000
-	maxInstances = 20_000_000
 )
 
 // Options says what a workload is read for.
@@ -38,19 +38,31 @@ type Options struct {
 
 // Read reads a workload file; see [Parse].
 func Read(path string, opts Options) (Workload, error) {
-	data, err := input.ReadFile(path, maxFileBytes)
-	if err != nil {
-		return Workload{}, err
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		data, err := input.ReadFile(path, maxFileBytes) // a pipe can be read only once
+		if err != nil {
+			return Workload{}, err
+		}
+		return Parse(path, data, opts)
 	}
-	return Parse(path, data, opts)
+	file, err := os.Open(path)
+	if err != nil {
+		return Workload{}, input.In(path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	return readFrom(path, file, opts)
 }
 
 // Parse reads a workload in JSON, YAML, CSV, TSV or the Standard Workload
 // Format, any of them gzipped. The extension of name gives the format or, if it
 // is none of those, the first character of the text does.
 func Parse(name string, data []byte, opts Options) (Workload, error) {
-	b := builder{opts: opts}
-	if err := b.read(name, data); err != nil {
+	return readFrom(name, bytes.NewReader(data), opts)
+}
+
+func readFrom(name string, file io.ReaderAt, opts Options) (Workload, error) {
+	b := builder{opts: opts, latest: map[string]int{}}
+	if err := b.read(name, file); err != nil {
 		return Workload{}, input.In(name, err)
 	}
 	if len(b.Tasks) == 0 {
@@ -85,84 +97,71 @@ func formatOf(name string) format {
 	return formatOfExtension[filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))]
 }
 
-// builder gathers a workload's rows, and holds it to the limits.
-type builder struct {
-	Workload
-	opts      Options
-	instances int
-	entry     entry
-}
-
-func (b *builder) read(name string, data []byte) error {
-	data, err := textOf(data)
+// read goes through the file twice and never holds it: first for its size, then
+// a row at a time, as far as the first mistake.
+func (b *builder) read(name string, file io.ReaderAt) error {
+	size, err := measure(file)
 	if err != nil {
 		return err
 	}
-	trimmed := bytes.TrimSpace(data)
-	if len(trimmed) == 0 {
-		return nil
+	content, err := unpacked(file)
+	if err != nil {
+		return err
 	}
+	text := bufio.NewReaderSize(input.Text(content), 64<<10)
+	head, err := text.Peek(text.Size())
 	kind := formatOf(name)
-	if kind == unknownFormat {
-		kind = formatOfFirstByte[trimmed[0]]
+	if head = bytes.TrimSpace(head); len(head) == 0 && errors.Is(err, io.EOF) {
+		return nil
+	} else if len(head) > 0 && kind == unknownFormat {
+		kind = formatOfFirstByte[head[0]]
 	}
 	switch kind {
 	case jsonFormat:
-		b.expect(bytes.Count(data, []byte(`"cpu"`)))
-		return tree.EachJSON(data, b.addNode)
+		b.expected = size.cpuKeys
+		return tree.EachJSON(text, b.addNode)
 	case yamlFormat:
-		return b.readYAML(data)
-	case swfFormat:
-		return b.readSWF(data)
-	}
-	b.expect(bytes.Count(data, []byte{'\n'}))
-	return b.readCSV(data)
-}
-
-func textOf(data []byte) (text []byte, err error) {
-	if bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		if data, err = input.Gunzip(data, maxFileBytes); err != nil {
-			return nil, err
+		data, err := input.ReadAll(text, maxYAMLBytes)
+		if err != nil {
+			return fmt.Errorf("%w; use JSON or CSV", err)
 		}
+		return tree.EachYAML(data, b.addNode)
+	case swfFormat:
+		return b.readSWF(text)
 	}
-	if len(data) > maxFileBytes {
-		return nil, input.TooLarge(maxFileBytes)
-	}
-	decoded := bytes.NewBuffer(make([]byte, 0, len(data)+bytes.MinRead))
-	_, err = io.Copy(decoded, input.Text(bytes.NewReader(data)))
-	return decoded.Bytes(), err
+	b.expected = size.lines
+	return b.readCSV(text)
 }
 
-func (b *builder) readYAML(data []byte) error {
-	if len(data) > maxYAMLBytes {
-		return fmt.Errorf("%w; use JSON or CSV", input.TooLarge(maxYAMLBytes))
+// unpacked reads a file from its start, through gzip if it needs that.
+func unpacked(file io.ReaderAt) (io.Reader, error) {
+	content := bufio.NewReader(io.NewSectionReader(file, 0, maxFileBytes+1))
+	if magic, _ := content.Peek(2); string(magic) == "\x1f\x8b" {
+		return gzip.NewReader(content)
 	}
-	list, err := tree.ParseYAML(data)
+	return content, nil
+}
+
+// extent counts a file's bytes, and what marks its rows in CSV and in JSON.
+type extent struct{ bytes, lines, cpuKeys int }
+
+func (e *extent) Write(chunk []byte) (int, error) {
+	e.bytes += len(chunk)
+	e.lines += bytes.Count(chunk, []byte("\n"))
+	e.cpuKeys += bytes.Count(chunk, []byte(`"cpu"`)) + 1 // one may straddle two chunks
+	return len(chunk), nil
+}
+
+func measure(file io.ReaderAt) (size extent, err error) {
+	content, err := unpacked(file)
 	if err == nil {
-		err = list.Want(tree.List)
+		_, err = io.Copy(&size, io.LimitReader(content, maxFileBytes+1))
 	}
-	for i := 0; err == nil && i < len(list.Items); i++ {
-		err = b.addNode(list.Items[i])
+	if err != nil {
+		return size, fmt.Errorf("cannot be unpacked or read: %w", err)
 	}
-	return err
-}
-
-// expect makes room for about this many rows, which halves the peak memory of a
-// large workload.
-func (b *builder) expect(rows int) {
-	rows = min(rows, maxRows)
-	b.Tasks, b.Truths = make([]Task, 0, rows), make([]Truth, 0, rows)
-}
-
-// add appends a row that has been checked.
-func (b *builder) add(task Task, truth Truth) error {
-	if b.instances += task.Inst; b.instances > maxInstances || len(b.Tasks) == maxRows {
-		return fmt.Errorf("past the limit of %d rows or %d instances; split the workload", maxRows, maxInstances)
+	if size.bytes > maxFileBytes {
+		return size, input.TooLarge(maxFileBytes)
 	}
-	b.Tasks, b.Truths = append(b.Tasks, task), append(b.Truths, truth)
-	return nil
-}
-
-func (b *builder) note(format string, args ...any) {
-	b.Notes = append(b.Notes, fmt.Sprintf(format, args...))
+	return size, nil
 }

@@ -1,8 +1,10 @@
 package workload
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -28,14 +30,16 @@ const (
 
 type swfLine [swfFields]float64
 
-func (b *builder) readSWF(data []byte) error {
+func (b *builder) readSWF(log io.Reader) error {
 	if !b.opts.Simulated {
 		return errTraceNeedsSimulator
 	}
 	line, unusable := 0, 0
-	for text := range strings.Lines(string(data)) {
+	lines := bufio.NewScanner(log)
+	for lines.Buffer(nil, 1<<20); lines.Scan(); {
 		line++
-		if text, _, _ = strings.Cut(text, ";"); strings.TrimSpace(text) == "" {
+		text, _, _ := strings.Cut(lines.Text(), ";")
+		if strings.TrimSpace(text) == "" {
 			continue
 		}
 		job, err := parseSWF(text)
@@ -47,6 +51,9 @@ func (b *builder) readSWF(data []byte) error {
 		if err != nil {
 			return input.At(line, err)
 		}
+	}
+	if err := lines.Err(); err != nil {
+		return input.At(line+1, fmt.Errorf("%w; give each job a line of under 1 MiB", err))
 	}
 	if unusable > 0 {
 		b.note("%d jobs of the log lack a submit time, run time or processor count, and are left out", unusable)
@@ -98,7 +105,7 @@ func (b *builder) addSWF(job swfLine) error {
 		}
 		task := Task{
 			Name: job.name(), Job: job.id(swfJob), Inst: inst,
-			CPU: cores, RAM: max(units.MiB(cores*job[swfRequestedKiB]/1024), tokenRAM),
+			CPU: cores, RAM: max(units.MiB(cores*job[swfRequestedKiB]/1024), leastRAM),
 			Submit: units.Seconds(job[swfSubmit]), Estimate: units.Seconds(max(job[swfRequestedTime], 0)),
 		}
 		truth := Truth{Duration: units.Seconds(job[swfRuntime]), Sensitivity: 1}

@@ -68,6 +68,7 @@ type Phase struct {
 
 // Workload is a list of tasks.
 type Workload struct {
+	// Tasks may share their maps, which must not be changed.
 	Tasks []Task
 	// Truths has an entry for each of Tasks when the workload is read for the
 	// simulator.

@@ -20,8 +20,8 @@ const (
 	traceRuntime = "runtime_s"
 )
 
-// tokenRAM is asked for by a traced job whose memory is not on record.
-const tokenRAM units.MiB = 1
+// leastRAM is asked for by a traced job whose memory is not on record.
+const leastRAM units.MiB = 1
 
 var errTraceNeedsSimulator = errors.New("this is a trace of past jobs, with no commands to run; replay it with --master sim")
 
@@ -62,7 +62,7 @@ func (b *builder) readTrace(rows *table.Reader) error {
 	if len(t.Tasks) == 0 {
 		return nil
 	}
-	t.account()
+	t.noteAssumptions()
 	return t.alignArrivals()
 }
 
@@ -91,7 +91,7 @@ func (t *trace) addJob(row table.Row) error {
 		return nil
 	}
 	task := Task{
-		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: cmp.Or(t.opts.CoresPerNode, 1), RAM: tokenRAM,
+		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: cmp.Or(t.opts.CoresPerNode, 1), RAM: leastRAM,
 		Estimate: estimate, Submit: submit,
 	}
 	truth := Truth{Duration: runtime, Sensitivity: 1}
@@ -133,11 +133,12 @@ func (t *trace) parseSubmit(text string) (units.Seconds, error) {
 // UTC, so that a trace is the same wherever it is replayed.
 func (t *trace) alignArrivals() error {
 	for i, submit := range t.dated {
-		date, err := t.dates.Parse(submit.text, time.UTC)
+		date, err := t.dates.Parse(submit.text)
 		if err != nil {
 			return input.At(submit.line, input.About("submit", err))
 		}
-		t.Tasks[i].Submit = units.Seconds(date.UnixMilli()) / 1000
+		at, _ := date.In(time.UTC)
+		t.Tasks[i].Submit = units.Seconds(at.UnixMilli()) / 1000
 	}
 	first, last := units.Never, -units.Never
 	for _, task := range t.Tasks {
@@ -158,8 +159,8 @@ func (t *trace) alignArrivals() error {
 	return nil
 }
 
-// account fills in the power that was not measured, and notes every assumption.
-func (t *trace) account() {
+// noteAssumptions fills in the power that was not measured, and notes every assumption.
+func (t *trace) noteAssumptions() {
 	if t.submit < 0 {
 		t.note("the trace has no submit column, so every job waits from the start")
 	}

@@ -47,7 +47,15 @@ type date struct {
 	clock string
 }
 
+// cutDate spares numbers and ISO dates the patterns, which would take most of
+// the time of reading a row.
 func cutDate(text string) (date, bool) {
+	if !strings.ContainsAny(text, "-/ ") && strings.Count(text, ".") < 2 {
+		return date{}, false
+	}
+	if len(text) > 11 && text[4] == '-' && text[7] == '-' && (text[10] == ' ' || text[10] == 'T') && text[11] >= '0' && text[11] <= '9' {
+		return date{spellings[0], []string{text[:4], text[5:7], text[8:10]}, text[11:]}, true
+	}
 	for _, s := range spellings {
 		if found := s.pattern.FindStringSubmatch(text); found != nil {
 			return date{s, found[1:4], found[4]}, true
@@ -108,20 +116,20 @@ func (f *Dates) See(text string) error {
 	return nil
 }
 
-// Parse reads a date with an optional time of day and zone offset. Without an
-// offset it is in zone. A date that the file leaves two readings is refused.
-func (f *Dates) Parse(text string, zone *time.Location) (time.Time, error) {
+// Parse reads a date with an optional time of day and zone offset. A date that
+// the file leaves two readings is refused.
+func (f *Dates) Parse(text string) (Date, error) {
 	d, _ := cutDate(text)
 	days, err := f.days(d, text)
 	if err != nil {
-		return time.Time{}, err
+		return Date{}, err
 	}
 	if len(days) > 1 && !d.customary {
 		const inWords = "2 January 2006"
-		return time.Time{}, fmt.Errorf("%.40q may be %s or %s, and no other row settles which; write it like %s",
+		return Date{}, fmt.Errorf("%.40q may be %s or %s, and no other row settles which; write it like %s",
 			text, days[0].Format(inWords), days[1].Format(inWords), days[0].Format(time.DateOnly))
 	}
-	return onDay(days[0], d.clock, zone)
+	return onDay(days[0], d.clock)
 }
 
 // days returns the days that d may be in this file, of which there is at least one.

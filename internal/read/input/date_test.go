@@ -17,13 +17,15 @@ func firstOf(file string) (time.Time, error) {
 			return time.Time{}, err
 		}
 	}
-	return dates.Parse(texts[0], plusOne)
+	date, err := dates.Parse(texts[0])
+	first, _ := date.In(plusOne)
+	return first, err
 }
 
 func TestOneDateInManySpellings(t *testing.T) {
 	want := time.Date(2026, 9, 1, 22, 0, 0, 0, plusOne)
 	for _, file := range []string{
-		"2026-09-01T22:00:00", "2026-09-01 22:00", "2026-09-01t21:00:00z", "2026-09-01 21:00:00 UTC", "2026-09-01T23:00:00.000+02:00",
+		"2026-09-01T22:00:00", "2026-09-01 22:00", "2026-09-01T24:00+03", "2026-09-01t21:00:00z", "2026-09-01 21:00:00 UTC", "2026-09-01T23:00:00.000+02:00",
 		"2026-09-01 23:00 UTC+02:00", "2026-09-01 16:00 -0500", "2026/9/1 10:00 PM", "2026.09.01. 22:00", "2026-Sep-01 10pm",
 		"01.09.2026 22:00", "1. 9. 2026, 22.00", "01.09.26 22:00", "09.01.2026 22:00|12.25.2026",
 		"1 Sep 2026 22:00:00", "01-SEP-26 22:00", "1st Sept 2026 10 p.m.", "1. September 2026 22:00", "Tue, 01 Sep 2026 21:00:00 GMT",
@@ -46,6 +48,7 @@ func TestDoubtfulDatesAreRefusedWithTheCause(t *testing.T) {
 		"25/12/26":              "may be 25 December 2026 or 26 December 2025",
 		"25/12/2026|12/26/2026": `"12/26/2026" has its day and month in another order than "25/12/2026"`,
 		"31/02/2026":            "is not a date",
+		"2026-03-01 24:01":      "is not a time of day",
 		"1 Mai 2026":            "is not a date",
 		"2026-03-01 22:00 CST":  `"22:00 CST" is not a time of day`,
 	} {

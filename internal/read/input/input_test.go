@@ -2,7 +2,6 @@ package input
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"io"
 	"os"
@@ -24,21 +23,16 @@ func TestThePlaceComesFirstWhateverOrderItIsLearnedIn(t *testing.T) {
 	}
 }
 
-func TestSizeLimitsHoldBeforeAndAfterUnpacking(t *testing.T) {
+func TestSizeLimitsHoldForFilesAndStreams(t *testing.T) {
 	const limit = 1 << 20
 	large := make([]byte, limit+1)
 	path := filepath.Join(t.TempDir(), "large")
 	if err := os.WriteFile(path, large, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	if _, err := packer.Write(large); err != nil || packer.Close() != nil {
-		t.Fatal("cannot pack")
-	}
 	_, readErr := ReadFile(path, limit)
-	_, unpackErr := Gunzip(packed.Bytes(), limit)
-	for _, err := range []error{readErr, unpackErr} {
+	_, streamErr := ReadAll(bytes.NewReader(large), limit)
+	for _, err := range []error{readErr, streamErr} {
 		if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
 			t.Errorf("got %v; want the limit", err)
 		}

@@ -19,6 +19,17 @@ func Fold(name string) string {
 // kind, such as "key". It suggests the nearest, or lists them if none is near.
 func Unknown(kind, name string, known []string) error {
 	name = fmt.Sprintf("%.60s", name)
+	if nearest := Nearest(name, known); nearest != "" {
+		return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, nearest)
+	}
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s %q; there are none", kind, name)
+	}
+	return fmt.Errorf("unknown %s %q; use one of %s", kind, name, strings.Join(known, ", "))
+}
+
+// Nearest returns the known name that name is most likely a misspelling of, or "".
+func Nearest(name string, known []string) string {
 	nearest, least := "", len(name)/3+2
 	for _, candidate := range known {
 		a, b := Fold(name), Fold(candidate)
@@ -33,11 +44,5 @@ func Unknown(kind, name string, known []string) error {
 			nearest, least = candidate, distance
 		}
 	}
-	if nearest != "" {
-		return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, nearest)
-	}
-	if len(known) == 0 {
-		return fmt.Errorf("unknown %s %q; there are none", kind, name)
-	}
-	return fmt.Errorf("unknown %s %q; use one of %s", kind, name, strings.Join(known, ", "))
+	return nearest
 }

@@ -178,15 +178,16 @@ func (f Field) set(value reflect.Value, node tree.Node, dir string) error {
 
 func (f Field) setList(list reflect.Value, node tree.Node, dir string) error {
 	node, err := node.As(tree.List)
-	if list.SetZero(); err != nil || len(node.Items) == 0 {
+	if list.SetZero(); err != nil {
 		return err
 	}
-	list.Set(reflect.MakeSlice(list.Type(), len(node.Items), len(node.Items)))
 	for i, item := range node.Items {
+		list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
 		if err := f.set(list.Index(i), item, dir); err != nil {
 			return input.About(fmt.Sprint("entry ", i+1), err)
 		}
 	}
+	list.Set(list.Slice3(0, list.Len(), list.Len()))
 	return nil
 }
 

@@ -30,14 +30,19 @@ func findHeader(head string, expected []string) header {
 			break
 		}
 		for _, separator := range ",;\t|" {
-			titles, _ := newCSV(strings.NewReader(text), separator).Read()
-			columns := columnsOf(titles)
+			columns := columnsOf(cellsOf(text, separator))
 			if known := countKnown(columns, expected); known > most {
 				best, most = header{columns, separator, line, end}, known
 			}
 		}
 	}
 	return best
+}
+
+// cellsOf splits one line, as far as it can be.
+func cellsOf(line string, separator rune) []string {
+	cells, _ := newCSV(strings.NewReader(line), separator).Read()
+	return cells
 }
 
 func countKnown(columns []Column, expected []string) (known int) {

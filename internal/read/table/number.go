@@ -11,31 +11,37 @@ import (
 
 // marks are the decimal marks that a file is seen to use. They settle what
 // "1,200" and "1.200" mean in it.
-type marks struct{ point, comma bool }
+type marks struct {
+	point, comma bool
+	// Spreadsheets use semicolons where the comma is the decimal mark.
+	semicolons bool
+}
 
 var (
-	twoReadings = regexp.MustCompile(`^-?[1-9]\d{0,2}([.,])\d{3}\s*\pL*$`)
+	twoReadings = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}\s*\pL*$`)
 	fraction    = regexp.MustCompile(`^-?[\d.,]*\d([.,])\d+$`)
 )
 
 func findMarks(head string, separator rune) marks {
-	var seen marks
+	seen := marks{semicolons: separator == ';'}
 	rows := newCSV(strings.NewReader(head), separator)
 	for cells, err := rows.Read(); err == nil; cells, err = rows.Read() {
 		for _, cell := range cells {
-			cell = strings.TrimSpace(cell)
-			parts := fraction.FindStringSubmatch(cell)
-			if parts != nil && strings.Count(cell, parts[1]) == 1 && !twoReadings.MatchString(cell) {
-				seen.point = seen.point || parts[1] == "."
-				seen.comma = seen.comma || parts[1] == ","
-			}
+			seen.see(strings.TrimSpace(cell))
 		}
 	}
-	// Spreadsheets use semicolons where the comma is the decimal mark.
-	if separator == ';' && !seen.point {
-		seen.comma = true
-	}
 	return seen
+}
+
+func (m *marks) see(cell string) {
+	if (m.point || !strings.Contains(cell, ".")) && (m.comma || !strings.Contains(cell, ",")) {
+		return
+	}
+	parts := fraction.FindStringSubmatch(cell)
+	if parts != nil && strings.Count(cell, parts[1]) == 1 && !twoReadings.MatchString(cell) {
+		m.point = m.point || parts[1] == "."
+		m.comma = m.comma || parts[1] == ","
+	}
 }
 
 // Amount returns a cell of column i for one of the parsers in [units]: with a
@@ -43,16 +49,13 @@ func findMarks(head string, separator rune) marks {
 // unit if the cell has none.
 func (r *Reader) Amount(row Row, i int) (string, error) {
 	cell := row.Cell(i)
-	if cell == "" {
-		return "", nil
-	}
-	if r.marks.comma || strings.Contains(cell, ",") {
+	if strings.ContainsAny(cell, ".,") {
 		var err error
-		if cell, err = r.marks.settle(cell); err != nil {
+		if cell, err = r.settle(cell); err != nil {
 			return "", err
 		}
 	}
-	if unit := r.Columns[i].Unit; unit != "" {
+	if unit := r.Columns[i].Unit; unit != "" && cell != "" {
 		if _, err := units.ParseNumber(cell); err == nil {
 			cell += unit
 		}
@@ -60,12 +63,33 @@ func (r *Reader) Amount(row Row, i int) (string, error) {
 	return cell, nil
 }
 
-func (m marks) settle(cell string) (string, error) {
-	parts := twoReadings.FindStringSubmatch(cell)
-	switch {
-	case parts == nil || m.point == m.comma:
+// settle reads a cell by the file's marks. The top of the file gave those, so a
+// cell further down may yet show that an earlier one was misread.
+func (r *Reader) settle(cell string) (string, error) {
+	before := r.marks
+	if r.marks.see(cell); r.marks != before {
+		for _, earlier := range r.doubtful {
+			was, _ := before.settle(earlier)
+			if is, _ := r.marks.settle(earlier); is != was {
+				return "", fmt.Errorf("%.40q has another decimal mark than %q above was read with; keep to one, and do not group digits", cell, earlier)
+			}
+		}
+	}
+	// Two readings need three digits after the only mark.
+	if mark := strings.IndexAny(cell, ".,"); len(cell)-mark < 4 || !twoReadings.MatchString(cell) {
 		return cell, nil
-	case parts[1] == ".":
+	}
+	r.doubtful[strings.Count(cell, ",")] = cell
+	return r.marks.settle(cell)
+}
+
+// settle takes a cell that has two readings.
+func (m marks) settle(cell string) (string, error) {
+	m.comma = m.comma || m.semicolons && !m.point
+	switch {
+	case m.point == m.comma || m.point && strings.Contains(cell, ".") || cell == "":
+		return cell, nil
+	case strings.Contains(cell, "."):
 		return "", fmt.Errorf("%q is ambiguous, as this file seems to mark decimals with a comma; write %s or %s",
 			cell, strings.Replace(cell, ".", "", 1), strings.Replace(cell, ".", ",", 1))
 	case m.comma:

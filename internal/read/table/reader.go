@@ -36,6 +36,8 @@ type Reader struct {
 
 	csv   *csv.Reader
 	marks marks
+	// doubtful has a cell that was read by those marks, for each mark that it may hold.
+	doubtful [2]string
 }
 
 // Row is a row that is not empty. Its cells are trimmed and unguarded.
@@ -75,6 +77,9 @@ func Open(source io.Reader, expected ...string) (*Reader, error) {
 			return nil, input.At(found.line, fmt.Errorf("column %q is there twice; remove one", column.Title))
 		}
 	}
+	if err := checkTitles(head, found, expected); err != nil {
+		return nil, err
+	}
 	return start(text, head, found)
 }
 
@@ -85,8 +90,11 @@ func OpenBare(source io.Reader, names ...string) (*Reader, error) {
 		return nil, err
 	}
 	bare := header{separator: ',', columns: columnsOf(names)}
-	if i := strings.IndexAny(head, ";\t"); i >= 0 {
-		bare.separator = rune(head[i])
+	first, _, _ := strings.Cut(strings.TrimLeft(head, " \n"), "\n")
+	for _, separator := range "|\t;" {
+		if len(cellsOf(first, separator)) >= len(names) {
+			bare.separator = separator
+		}
 	}
 	return start(text, head, bare)
 }
@@ -104,7 +112,8 @@ func peek(source io.Reader) (*bufio.Reader, string, error) {
 
 func start(text *bufio.Reader, head string, h header) (*Reader, error) {
 	_, err := text.Discard(h.end)
-	r := &Reader{Columns: h.columns, HeaderLine: h.line, csv: newCSV(text, h.separator)}
+	rows := &rowLimiter{text: text, separator: byte(h.separator), line: h.line + 1, start: h.line + 1}
+	r := &Reader{Columns: h.columns, HeaderLine: h.line, csv: newCSV(rows, h.separator)}
 	r.marks = findMarks(head[h.end:], h.separator)
 	return r, err
 }
@@ -152,6 +161,10 @@ func (r *Reader) next() (Row, error) {
 		}
 		line, _ := r.csv.FieldPos(0)
 		row := Row{r.HeaderLine + line, cells}
+		if more := swallowedLines(cells, string(r.csv.Comma)); more > 0 {
+			return row, input.At(row.Line, fmt.Errorf(
+				"a quotation mark opens here and closes on line %d, which would make one row of them all; remove the two marks", row.Line+more))
+		}
 		if empty, err := r.tidy(cells); err != nil || !empty {
 			return row, input.At(row.Line, err)
 		}

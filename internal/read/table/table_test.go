@@ -67,6 +67,36 @@ func TestMistakesHaveALineAndARemedy(t *testing.T) {
 	}
 }
 
+func TestNoRowIsLostWithoutAWord(t *testing.T) {
+	const swallowed = "line 2: a quotation mark opens here and closes on line "
+	for text, want := range map[string]string{
+		"name|watts|note\na|1|\"x\nb|2|y\nc|3|z\"\n":        swallowed + "4",
+		"name\twatts\n\"a\t1\n\nb\"\t2\n":                   swallowed + "4",
+		"name,watts,n,note,x\na,1,1,\"x\nb,2,2\nc,3,3,z\",": swallowed + "4",
+		"name,watts,cmd\na,1,\"cut -f 1,2\necho\"\nb,2\n":   "2:a=1 4:b=2",
+		"a,1,5\nname,watts,n\nb,2,5\n":                      "line 1: this row is above the header on line 2",
+		"Made,2026-01-01,8:00\nname,watts,n,m\nb,2,5,1\n":   "3:b=2",
+	} {
+		if got := read(text); !strings.HasPrefix(got, want) {
+			t.Errorf("%q gave %q; want %q", text, got, want)
+		}
+	}
+	_, err := Open(strings.NewReader("a,b\n1,x\nc,b,a\nx,y,1\n"), "a", "b", "c")
+	if err == nil || !strings.HasPrefix(err.Error(), "line 2: this row is above the header") {
+		t.Errorf("two files joined gave %v", err)
+	}
+}
+
+func TestALateDecimalMarkIsNotOverlooked(t *testing.T) {
+	for _, rows := range []string{"a\t1.200\n%sb\t2,5\n", "a;1,200\n%sb;2.5\n"} {
+		separator := rows[1:2]
+		text := "name" + separator + "watts\n" + fmt.Sprintf(rows, strings.Repeat("\n", headBytes))
+		if got := read(text); !strings.Contains(got, "another decimal mark") {
+			t.Errorf("%q gave %q", rows, got)
+		}
+	}
+}
+
 func TestRowsBeyondTheHeadAreRead(t *testing.T) {
 	const count = headBytes
 	if got, want := read("name,watts\n"+strings.Repeat("a,1\n", count)), fmt.Sprint(count+1, ":a=1"); !strings.HasSuffix(got, want) {

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -29,8 +30,11 @@ func (n Node) As(kind Kind) (Node, error) {
 
 func bracketed(text string, kind Kind) (Node, error) {
 	node, err := ParseJSON([]byte(text))
-	if err != nil {
+	if err != nil && !errors.Is(err, errTooMany) {
 		node, err = ParseYAML([]byte(text))
+	}
+	if errors.Is(err, errTooMany) {
+		return Node{}, errTooMany
 	}
 	if err != nil || node.Kind != kind {
 		return Node{}, fmt.Errorf("%.40q is not %v; check its brackets and quotes", text, kind)
@@ -40,6 +44,9 @@ func bracketed(text string, kind Kind) (Node, error) {
 
 func plain(text string, kind Kind) (Node, error) {
 	node := Node{Kind: kind}
+	if strings.Count(text, ",") >= maxItems {
+		return Node{}, errTooMany
+	}
 	for _, part := range listed.FindAllString(text, -1) {
 		item := Text(strings.TrimSpace(part))
 		if kind == Map {

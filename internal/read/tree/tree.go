@@ -10,10 +10,21 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 )
 
-// maxDepth is far beyond the nesting of any of our formats.
-const maxDepth = 32
+// These bound the memory that a document takes or, in a list that is read an
+// item at a time, one item.
+const (
+	maxDepth = 32
+	// maxItems is for each list or map, and maxValues for them all.
+	maxItems     = 1_000_000
+	maxValues    = 4_000_000
+	maxJSONBytes = 16 << 20
+	maxYAMLMarks = 500_000
+)
 
-var errTooDeep = fmt.Errorf("nested more than %d levels deep; flatten it, or check for brackets that are not closed", maxDepth)
+var (
+	errTooDeep = fmt.Errorf("nested more than %d levels deep; flatten it, or check for brackets that are not closed", maxDepth)
+	errTooMany = fmt.Errorf("past the limit of %d values in a list or map, or %d in all; split it", maxItems, maxValues)
+)
 
 // Kind is the shape of a value.
 type Kind uint8

@@ -47,6 +47,47 @@ func TestYAML(t *testing.T) {
 	}
 }
 
+func eachYAML(text string) string {
+	var list Node
+	err := EachYAML([]byte(text), func(item Node) error {
+		list.Items = append(list.Items, item)
+		return nil
+	})
+	return show(list, err)
+}
+
+// Reading a list whole is the oracle.
+func TestAListIsTheSameAnItemAtATime(t *testing.T) {
+	const flowItems = "{a: 'it''s ], {', \"b\":\"\\\"],\", c: it's, d: &x \"}, \"}, # don't ],\n [1, *x, e:f],\n"
+	for _, text := range []string{
+		"# jobs\n---\n- &a {x: 1}\n\n# more\n-\n  <<: *a\n  y: |+\n    - no item\n\n- - 1\n  - 2\n-\n...\n",
+		"  - a: 1\n    b:\n    - 2\n  - &n 3\n  - *n\n---\n",
+		"- a",
+		"[a, b]",
+		"# jobs\n[" + strings.Repeat(flowItems, 3000) + "]\n",
+	} {
+		list, err := ParseYAML([]byte(text))
+		if list.Line = 0; err != nil || eachYAML(text) != show(list, nil) {
+			t.Errorf("%.80q gave %.300q; want %.300q", text, eachYAML(text), show(list, err))
+		}
+	}
+}
+
+func TestMistakesInAListKeepTheirLines(t *testing.T) {
+	for text, want := range map[string]string{
+		"- a\n- b\n- {c: 1, c: 2}":                      `line 3: key "c" is there twice`,
+		"- a\n- b\n- @":                                 "line 3: not valid YAML",
+		"- a\n- b\n---\n- c\n- d":                       "line 3: a second YAML document",
+		"- a\n- cmd: 'x\n- cmd: y\n- cmd: z'":           "line 2: not valid YAML: a quotation mark is not closed",
+		"- a\n- [" + strings.Repeat("1,", maxYAMLMarks): "line 2: past the limit",
+		"a: 1": "expected a list",
+	} {
+		if got := eachYAML(text); !strings.Contains(got, want) {
+			t.Errorf("%.80q gave %.200q; want %q in it", text, got, want)
+		}
+	}
+}
+
 func TestBrokenJSON(t *testing.T) {
 	for text, want := range map[string]string{
 		"[1,\n2,\n]":              "not valid JSON",
@@ -57,7 +98,7 @@ func TestBrokenJSON(t *testing.T) {
 		"[\"\xe9\"]":              "not UTF-8",
 		strings.Repeat("[", 1e5):  "nested more than",
 	} {
-		err := EachJSON([]byte(text), func(Node) error { return nil })
+		err := EachJSON(strings.NewReader(text), func(Node) error { return nil })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q gave %v; want %q in it", text, err, want)
 		}
@@ -89,7 +130,7 @@ func FuzzParse(f *testing.F) {
 		_, _ = Text(text).As(Map)
 		whole, wholeErr := ParseJSON([]byte(text))
 		streamed := 0
-		err := EachJSON([]byte(text), func(Node) error { streamed++; return nil })
+		err := EachJSON(strings.NewReader(text), func(Node) error { streamed++; return nil })
 		if wholeErr == nil && whole.Kind == List && (err != nil || streamed != len(whole.Items)) {
 			t.Errorf("%q has %d items, but streams %d: %v", text, len(whole.Items), streamed, err)
 		}

@@ -14,27 +14,77 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 )
 
+// How much a text may come to with its aliases written out: a file that is kept
+// whole, and a list that is not. A value weighs valueWeight and its length.
+const (
+	valueWeight = 8
+	maxWeight   = maxValues * valueWeight
+	listWeight  = 4 << 30
+)
+
 // ParseYAML reads one YAML document, following its aliases and merge keys. An
 // empty one is null.
-func ParseYAML(data []byte) (Node, error) {
-	var root yaml.Node
-	documents := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		err := documents.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF):
-			c := converter{anchors: map[*yaml.Node]anchor{}, budget: 100_000 + 10*len(data)}
-			return c.convert(&root, 0)
-		case err != nil:
-			return Node{}, yamlError(err, data)
-		case document.Content[0].Tag == "!!null":
-		case root.Kind != 0:
-			return Node{}, input.At(document.Line, errors.New("a second YAML document starts here; remove the ---"))
-		default:
-			root = *document.Content[0]
+func ParseYAML(data []byte) (root Node, err error) {
+	if checkSize(data) != nil && bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		if root, err := ParseJSON(data); err == nil {
+			return root, nil
 		}
 	}
+	err = eachDocument(whole(data), maxWeight, func(node Node) error {
+		root = node
+		return nil
+	})
+	return root, err
+}
+
+// EachYAML calls visit with each item of a YAML list, holding only a few at a time.
+func EachYAML(data []byte, visit func(Node) error) error {
+	return eachDocument(byItem(data), listWeight, func(list Node) error {
+		err := list.Want(List)
+		for i := 0; err == nil && i < len(list.Items); i++ {
+			err = visit(list.Items[i])
+		}
+		return err
+	})
+}
+
+func eachDocument(text *splitter, weight int64, visit func(Node) error) error {
+	data, documents := text.rest, yaml.NewDecoder(text)
+	c := converter{anchors: map[*yaml.Node]anchor{}, weightLeft: weight}
+	for {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case text.err != nil:
+			return text.err
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return yamlError(err, data, text.fileLine)
+		case document.Content[0].Tag == "!!null":
+			continue
+		case c.documents > len(text.starts):
+			return input.At(text.fileLine(document.Line), errors.New("a second YAML document starts here; remove the ---"))
+		}
+		node, err := c.convert(document.Content[0], 0)
+		if err == nil {
+			err = visit(node)
+		}
+		if c.documents++; err != nil {
+			return err
+		}
+	}
+}
+
+// checkSize counts the marks that can bring in a value, before any is parsed.
+func checkSize(document []byte) error {
+	marks := 0
+	for _, mark := range []byte(",:-[{?#") {
+		marks += bytes.Count(document, []byte{mark})
+	}
+	if marks > maxYAMLMarks {
+		return fmt.Errorf("past the limit of about %d values in a YAML file, or in one task of it; use JSON", maxYAMLMarks)
+	}
+	return nil
 }
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
@@ -46,7 +96,7 @@ var syntaxProblem = regexp.MustCompile(`^found |not find |not allowed in this co
 // was pasted from a page.
 var falseSpace = regexp.MustCompile(`(?m)(?:^[ -]*|:)\x{a0}`)
 
-func yamlError(err error, data []byte) error {
+func yamlError(err error, data []byte, fileLine func(int) int) error {
 	if at := falseSpace.FindIndex(data); at != nil {
 		return input.At(1+bytes.Count(data[:at[0]], []byte("\n")), errors.New("not valid YAML: this line has a no-break space; type its spaces again"))
 	}
@@ -58,34 +108,41 @@ func yamlError(err error, data []byte) error {
 	if line == 0 && syntaxProblem.MatchString(parts[2]) {
 		line = 1
 	}
-	return input.At(line, fmt.Errorf(
-		"not valid YAML: %s; check the indentation (spaces, not tabs), brackets and quotes near here", parts[2]))
+	problem := strings.Replace(parts[2], "found unexpected document indicator", "a quotation mark is not closed", 1)
+	return input.At(fileLine(line), fmt.Errorf(
+		"not valid YAML: %s; check the indentation (spaces, not tabs), brackets and quotes near here", problem))
 }
 
 type converter struct {
 	anchors map[*yaml.Node]anchor
-	// budget is how many more values there may be. An alias counts as all that it
-	// stands for, which stops a small file from unfolding into a vast one.
-	budget int
+	// weightLeft stops a small file from unfolding into a vast one, as an alias
+	// counts as all that it stands for.
+	weightLeft int64
+	// documents have gone before, and the joint after each has added a line.
+	documents int
 }
 
 type anchor struct {
-	node Node
-	size int
+	node   Node
+	weight int64
 }
 
+func (c *converter) line(y *yaml.Node) int { return y.Line - c.documents }
+
 func (c *converter) convert(y *yaml.Node, depth int) (node Node, err error) {
+	line := c.line(y)
 	if y.Kind == yaml.AliasNode {
 		y = y.Alias
 	}
 	known, seen := c.anchors[y]
-	before := c.budget
-	c.budget -= max(known.size, 1)
+	before := c.weightLeft
+	// Text may be split at its commas later.
+	c.weightLeft -= max(known.weight, int64(len(y.Value)+valueWeight*(1+strings.Count(y.Value, ","))))
 	switch {
 	case depth > maxDepth:
-		return Node{}, input.At(y.Line, errTooDeep)
-	case c.budget < 0:
-		return Node{}, input.At(y.Line, errors.New("aliases repeat this value too often; write the values out"))
+		return Node{}, input.At(line, errTooDeep)
+	case c.weightLeft < 0:
+		return Node{}, input.At(line, errors.New("aliases repeat this value too often; write the values out"))
 	case seen:
 		return known.node, nil
 	case y.Kind == yaml.SequenceNode:
@@ -95,9 +152,9 @@ func (c *converter) convert(y *yaml.Node, depth int) (node Node, err error) {
 	case y.Kind == yaml.ScalarNode && y.Tag != "!!null":
 		node = Text(y.Value)
 	}
-	node.Line = y.Line
+	node.Line = line
 	if y.Anchor != "" {
-		c.anchors[y] = anchor{node, before - c.budget}
+		c.anchors[y], y.Content = anchor{node, before - c.weightLeft}, nil
 	}
 	return node, err
 }
@@ -116,20 +173,21 @@ func (c *converter) mapping(y *yaml.Node, depth int) (Node, error) {
 	var merged []Node
 	for i := 0; i < len(y.Content); i += 2 {
 		key := y.Content[i]
+		c.weightLeft -= int64(len(key.Value))
 		item, err := c.convert(y.Content[i+1], depth+1)
 		switch {
 		case err != nil:
 			return Node{}, err
 		case key.Kind != yaml.ScalarNode:
-			return Node{}, input.At(key.Line, errors.New("a key must be plain text"))
+			return Node{}, input.At(c.line(key), errors.New("a key must be plain text"))
 		case key.Tag == "!!merge" && item.Kind == List:
 			merged = append(merged, item.Items...)
 		case key.Tag == "!!merge":
 			merged = append(merged, item)
 		case taken[key.Value]:
-			return Node{}, input.At(key.Line, fmt.Errorf("key %.60q is there twice; remove one", key.Value))
+			return Node{}, input.At(c.line(key), fmt.Errorf("key %.60q is there twice; remove one", key.Value))
 		default:
-			item.Key, item.Line, taken[key.Value] = key.Value, key.Line, true
+			item.Key, item.Line, taken[key.Value] = key.Value, c.line(key), true
 			node.Items = append(node.Items, item)
 		}
 	}
