@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // Budgets returns the cluster's budget, if it has one, and then the groups'.
@@ -50,7 +50,7 @@ func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 func (b Budget) Set() bool { return b.Limit != "" || len(b.Groups) > 0 }
 
 func scheduleOf(limit string, zone *time.Location) (*schedule, error) {
-	if watts, err := units.ParseWatts(limit); err == nil {
+	if watts, err := input.ParseWatts(limit); err == nil {
 		return &schedule{kind: sinceStart, steps: []scheduler.BudgetStep{{Watts: watts}}}, nil
 	}
 	return readSchedule(limit, zone)

@@ -26,7 +26,8 @@ func stepsFrom(text []byte, start time.Time) (steps, error) {
 }
 
 func TestBudgetsOfTheClusterAndItsGroups(t *testing.T) {
-	got, err := load(t, writeRun(t)).Budgets(evening)
+	groups := []BudgetGroup{{Where: map[string]string{"Rack": "R1"}, Limit: "4kW"}}
+	got, err := Run{Budget: Budget{Limit: write(t, "night.csv", "0,5kW\n"), Groups: groups}}.Budgets(evening)
 	if err != nil {
 		t.Fatal(err)
 	}

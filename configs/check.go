@@ -7,8 +7,6 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 )
 
-const masterForms = "local, sim, HOST:PORT or zk://HOST:PORT/PATH"
-
 // Complete refuses settings that do not go together. The loaders call it; call
 // it again after changing fields by hand.
 func (r *Run) Complete() error {
@@ -19,7 +17,7 @@ func (r *Run) Complete() error {
 	badThreshold := r.completeThresholds()
 	switch {
 	case r.Master == "":
-		return settings.Invalid("master", "is empty; give %s", masterForms)
+		return settings.Invalid("master", "is empty; give local, sim, HOST:PORT or zk://HOST:PORT/PATH")
 	case badNodes != nil:
 		return settings.Invalid("nodes", "%w", badNodes)
 	case badThreshold != nil:

@@ -1,4 +1,4 @@
-package configs
+package configs_test
 
 import (
 	"flag"
@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/internal/study/experiment"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated tables in the manual")
@@ -17,9 +19,9 @@ var generatedTable = regexp.MustCompile(`(?s)<!-- generated: (\w+) -->\n.*?<!-- 
 
 func TestTheManualListsEverySetting(t *testing.T) {
 	tables := map[string][]settings.Field{
-		"Run": settings.Fields[Run](), "Experiment": settings.Fields[experimentFile]()[len(settings.Fields[Run]()):],
-		"Cluster": settings.Fields[Cluster](), "NodeGroup": settings.Fields[NodeGroup](), "Role": settings.Fields[Role](),
-		"Neighbour": settings.Fields[Neighbour](), "Fault": settings.Fields[Fault](),
+		"Run": settings.Fields[configs.Run](), "Experiment": settings.Fields[experiment.File]()[len(settings.Fields[configs.Run]()):],
+		"Cluster": settings.Fields[configs.Cluster](), "NodeGroup": settings.Fields[configs.NodeGroup](), "Role": settings.Fields[configs.Role](),
+		"Neighbour": settings.Fields[configs.Neighbour](), "Fault": settings.Fields[configs.Fault](),
 	}
 	for _, page := range []string{"../docs/settings.md", "../docs/input-files.md"} {
 		text, err := os.ReadFile(page)

@@ -1,8 +1,15 @@
-// Package configs is the run file: its schema and its loader. Examples, service
-// units and dashboards are in the folders beside it.
+// Package configs is the schemas of run files, cluster files and budget schedules.
+// Examples, service units and dashboards are in the folders beside it.
 package configs
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"strings"
+
+	"github.com/rheostat-sched/rheostat/internal/read/input"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
+	"github.com/rheostat-sched/rheostat/internal/read/tree"
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Run is every setting of a run. The tags give each one's key in the run file,
 // its default and its help; `path` marks a file name, which is relative to the
@@ -39,6 +46,23 @@ type Run struct {
 	Mesos  Mesos  `key:"mesos"`
 	Influx Influx `key:"influx"`
 	Serve  Serve  `key:"serve"`
+}
+
+// Default returns the settings of a run that sets nothing.
+func Default() Run { return settings.Defaults[Run]() }
+
+// With returns r with one setting changed. The value is written as for a flag;
+// a section takes a map, as in With("capper", "{name: extrema, hi: 900W}").
+func (r Run) With(key, value string) (Run, error) {
+	item := tree.Text(value)
+	if strings.HasPrefix(value, "{") {
+		var err error
+		if item, err = item.As(tree.Map); err != nil {
+			return r, input.About(key, err)
+		}
+	}
+	item.Key = key
+	return settings.Change(r, settings.File{Root: tree.Node{Kind: tree.Map, Items: []tree.Node{item}}})
 }
 
 // Switching changes the placement policy as the run goes on.

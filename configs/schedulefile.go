@@ -113,7 +113,7 @@ func (s *scheduleReader) open(data []byte) (err error) {
 
 // takeZone applies what stands in brackets in a title, if that is no unit of time.
 func (s *scheduleReader) takeZone(unit string) error {
-	switch _, notUnit := units.ParseSeconds("1" + unit); {
+	switch _, notUnit := input.ParseSeconds("1" + unit); {
 	case slices.Contains([]string{"utc", "gmt", "z"}, input.Fold(unit)):
 		s.zone = time.UTC
 	case notUnit != nil && !slices.Contains([]string{"local", "iso", "unix", "epoch"}, input.Fold(unit)):
@@ -162,7 +162,7 @@ func parseLimit(text string) (units.Watts, error) {
 	if strings.EqualFold(text, "none") {
 		return 0, nil
 	}
-	watts, err := units.ParseWatts(text)
+	watts, err := input.ParseWatts(text)
 	if err == nil && watts == 0 {
 		err = errors.New(`no cluster can keep to 0 W; to lift the budget, write "none"`)
 	}
@@ -196,7 +196,7 @@ func (s *scheduleReader) when(row table.Row) (timeKind, units.Seconds, error) {
 	if clock, ok := input.ParseClock(text); ok && !s.titled(elapsedColumns) && (s.kind != sinceStart || clock < 24*time.Hour) {
 		return timeOfDay, units.SecondsOf(clock), nil
 	}
-	at, err := table.Parse(s.rows, row, s.time, units.ParseSeconds)
+	at, err := table.Parse(s.rows, row, s.time, input.ParseSeconds)
 	if at >= unixTimes {
 		return dated, at, err
 	}

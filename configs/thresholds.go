@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
-	"github.com/rheostat-sched/rheostat/schedulers"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -23,10 +23,10 @@ type threshold struct {
 
 func parseThreshold(text string) (threshold, error) {
 	if number, isShare := strings.CutSuffix(strings.TrimSpace(text), "%"); !isShare {
-		if watts, err := units.ParseWatts(text); err == nil {
+		if watts, err := input.ParseWatts(text); err == nil {
 			return threshold{watts: watts}, nil
 		}
-	} else if percent, err := units.ParseNumber(strings.TrimSpace(number)); err == nil && percent > 0 {
+	} else if percent, err := input.ParseNumber(strings.TrimSpace(number)); err == nil && percent > 0 {
 		return threshold{units.Watts(math.Inf(1)), percent}, nil
 	}
 	return threshold{}, fmt.Errorf("%.40q is no threshold; give watts, or a share of the budget, as in 700W or 90%%", text)
@@ -52,7 +52,7 @@ func (r *Run) completeThresholds() error {
 		*text = t.String()
 	}
 	const inverted = "%v is below capper.lo, %v; raise hi or lower lo"
-	switch o := r.CapperOptions(); {
+	switch o := r.Thresholds(); {
 	case o.HiShare > 0 && o.HiShare < o.LoShare:
 		return settings.Invalid("capper.hi", inverted, cmp.Or(r.Capper.Hi, "100%"), r.Capper.Lo)
 	case o.Hi < o.Lo && !math.IsInf(float64(o.Lo), 1):
@@ -61,9 +61,17 @@ func (r *Run) completeThresholds() error {
 	return nil
 }
 
-// CapperOptions returns the settings of a completed run that its capper may use.
+// Thresholds are capper.hi and capper.lo with their defaults. They convert to the
+// CapperOptions of package schedulers.
+type Thresholds struct {
+	Hi, Lo           units.Watts
+	HiShare, LoShare float64
+	DeriveLo         bool
+}
+
+// Thresholds returns those of a completed run.
 // A threshold that follows the budget is infinite while that is lifted.
-func (r Run) CapperOptions() schedulers.CapperOptions {
+func (r Run) Thresholds() Thresholds {
 	hi, lo := threshold{elektronsHi, 100}, threshold{watts: elektronsLo}
 	if r.Budget.Limit != "" || strings.HasSuffix(r.Capper.Hi, "%") || strings.HasSuffix(r.Capper.Lo, "%") {
 		hi.watts, lo.watts = units.Watts(math.Inf(1)), units.Watts(math.Inf(1))
@@ -74,5 +82,5 @@ func (r Run) CapperOptions() schedulers.CapperOptions {
 	if given, err := parseThreshold(r.Capper.Lo); err == nil {
 		lo = given
 	}
-	return schedulers.CapperOptions{Hi: hi.watts, Lo: lo.watts, HiShare: hi.percent / 100, LoShare: lo.percent / 100, DeriveLo: r.Capper.Lo == ""}
+	return Thresholds{Hi: hi.watts, Lo: lo.watts, HiShare: hi.percent / 100, LoShare: lo.percent / 100, DeriveLo: r.Capper.Lo == ""}
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -26,7 +26,7 @@ func simulate(t *testing.T, settings string) (*logs.Run, error) {
 	if err := os.WriteFile(file, []byte("{master: sim, cluster: cluster.yaml, workload: tasks.yaml, out: run, "+settings+"}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	run, err := configs.Load(file, nil)
+	run, err := runfile.Load(file, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

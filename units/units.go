@@ -1,5 +1,4 @@
-// Package units gives power, energy, time and sizes types of their own, and
-// reads them as people write them.
+// Package units gives power, energy, time and sizes types of their own.
 package units
 
 import (

@@ -26,6 +26,9 @@ func Check(t Task) error {
 	if strings.TrimSpace(t.Cmd) == "" && t.Image == "" {
 		return errors.New("cmd is missing; give a shell command or an image, or simulate the run with --master sim")
 	}
+	if t.Nodes < 0 || t.Nodes > 1 {
+		return errors.New("nodes: a task runs on one node; use inst for more of them")
+	}
 	return checkRequest(t)
 }
 

@@ -32,26 +32,26 @@ type field struct {
 var fields = []field{
 	text("name", func(e *entry) *string { return &e.Name }),
 	text("cmd", func(e *entry) *string { return &e.Cmd }),
-	amount("cpu", units.ParseNumber, func(e *entry) *float64 { return &e.CPU }),
-	amount("ram", units.ParseMiB, func(e *entry) *units.MiB { return &e.RAM }),
-	amount("inst", units.ParseInt, func(e *entry) *int { return &e.Inst }),
+	amount("cpu", input.ParseNumber, func(e *entry) *float64 { return &e.CPU }),
+	amount("ram", input.ParseMiB, func(e *entry) *units.MiB { return &e.RAM }),
+	amount("inst", input.ParseInt, func(e *entry) *int { return &e.Inst }),
 	text("image", func(e *entry) *string { return &e.Image }),
-	amount("gpus", units.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
-	amount("watts", units.ParseWatts, func(e *entry) *units.Watts { return &e.Watts }),
-	mapping("class_to_watts", units.ParseWatts, func(e *entry) *map[string]units.Watts { return &e.ClassToWatts }),
+	amount("gpus", input.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
+	amount("watts", input.ParseWatts, func(e *entry) *units.Watts { return &e.Watts }),
+	mapping("class_to_watts", input.ParseWatts, func(e *entry) *map[string]units.Watts { return &e.ClassToWatts }),
 	text("watts_source", func(e *entry) *string { return &e.WattsSource }),
 	text("host", func(e *entry) *string { return &e.Host }),
 	text("class", func(e *entry) *string { return &e.Class }),
 	mapping("env", verbatim, func(e *entry) *map[string]string { return &e.Env }),
 	text("job", func(e *entry) *string { return &e.Job }),
-	amount("priority", units.ParseInt, func(e *entry) *int { return &e.Priority }),
-	amount("retries", units.ParseInt, func(e *entry) *int { return &e.Retries }),
-	amount("estimate", units.ParseSeconds, func(e *entry) *units.Seconds { return &e.Estimate }),
-	amount("timeout", units.ParseSeconds, func(e *entry) *units.Seconds { return &e.Timeout }),
-	amount("submit", units.ParseSeconds, func(e *entry) *units.Seconds { return &e.Submit }),
-	amount("duration", units.ParseSeconds, func(e *entry) *units.Seconds { return &e.Duration }),
+	amount("priority", input.ParseInt, func(e *entry) *int { return &e.Priority }),
+	amount("retries", input.ParseInt, func(e *entry) *int { return &e.Retries }),
+	amount("estimate", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Estimate }),
+	amount("timeout", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Timeout }),
+	amount("submit", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Submit }),
+	amount("duration", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Duration }),
 	{name: "draw", numeric: true, set: setDraw},
-	amount("sensitivity", units.ParseNumber, func(e *entry) *float64 { return &e.Sensitivity }),
+	amount("sensitivity", input.ParseNumber, func(e *entry) *float64 { return &e.Sensitivity }),
 	// Elektron reads this and does nothing with it.
 	{name: "taskid", set: func(*entry, tree.Node) error { return nil }},
 }
@@ -123,7 +123,7 @@ func mapping[T any](name string, parse func(string) (T, error), place func(*entr
 
 func setDraw(e *entry, node tree.Node) (err error) {
 	if node.Kind == tree.Scalar && (node.Text == "" || node.Text[0] != '[') {
-		e.draw, err = units.ParseWatts(node.Text)
+		e.draw, err = input.ParseWatts(node.Text)
 		return err
 	}
 	if node, err = node.As(tree.List); err != nil {
@@ -142,8 +142,8 @@ func phaseOf(pair tree.Node) (phase Phase, err error) {
 	if pair.Kind != tree.List || len(pair.Items) != 2 {
 		return phase, errors.New("expected [seconds, watts]")
 	}
-	if phase.Duration, err = scalar(pair.Items[0], units.ParseSeconds); err == nil {
-		phase.Draw, err = scalar(pair.Items[1], units.ParseWatts)
+	if phase.Duration, err = scalar(pair.Items[0], input.ParseSeconds); err == nil {
+		phase.Draw, err = scalar(pair.Items[1], input.ParseWatts)
 	}
 	return phase, err
 }

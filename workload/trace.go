@@ -75,10 +75,10 @@ func optional[T any](rows *table.Reader, row table.Row, i int, parse func(string
 }
 
 func (t *trace) addJob(row table.Row) error {
-	nodes, badNodes := table.Parse(t.rows, row, t.nodes, units.ParseInt)
-	runtime, badRuntime := table.Parse(t.rows, row, t.runtime, units.ParseSeconds)
-	power, badPower := optional(t.rows, row, t.power, units.ParseWatts)
-	estimate, badEstimate := optional(t.rows, row, t.estimate, units.ParseSeconds)
+	nodes, badNodes := table.Parse(t.rows, row, t.nodes, input.ParseInt)
+	runtime, badRuntime := table.Parse(t.rows, row, t.runtime, input.ParseSeconds)
+	power, badPower := optional(t.rows, row, t.power, input.ParseWatts)
+	estimate, badEstimate := optional(t.rows, row, t.estimate, input.ParseSeconds)
 	submit, badSubmit := optional(t.rows, row, t.submit, t.parseSubmit)
 	if err := cmp.Or(badNodes, badRuntime, badPower, badEstimate, badSubmit); err != nil {
 		return err
@@ -126,7 +126,7 @@ func (t *trace) parseSubmit(text string) (units.Seconds, error) {
 	if input.LooksLikeDate(text) {
 		return 0, t.dates.See(text)
 	}
-	return units.ParseSeconds(text)
+	return input.ParseSeconds(text)
 }
 
 // alignArrivals counts dates from the earliest. One without a zone is read as

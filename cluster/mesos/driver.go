@@ -99,7 +99,7 @@ var usualPace = pace{
 }
 
 // New returns a driver for the masters at HOST:PORT[,...] or zk://HOST:PORT/PATH.
-// The settings are as [configs.Load] gives them, with the secret read from its
+// The settings are as the loader gives them, with the secret read from its
 // file. New makes no connection, so any error is a mistake in them.
 func New(master string, settings configs.Mesos, options Options) (*Driver, error) {
 	client, err := wire.NewClient(master, settings)

@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	_ "time/tzdata" // Where the system has no zones, TZ would silently mean UTC.
 
 	"github.com/spf13/cobra"
 
+	"github.com/rheostat-sched/rheostat/cluster/local"
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/agentcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/doctorcmd"
@@ -19,6 +22,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/servecmd"
 	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/engine/guard"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/version"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -34,7 +38,14 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	// An error from before a command's own work began is a mistake in the command line.
 	began := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		began = true
+		// These read no setting, and a supervisor has its task's variables.
+		if slices.Contains([]string{local.SupervisorCommand, guard.Command, "help", cobra.ShellCompRequestCmd}, cmd.Name()) {
+			return nil
+		}
+		return fault.Input(checkVariables(os.Environ()))
+	}
 	err := root.Execute()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "rheostat:", err)

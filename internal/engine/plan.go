@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/schedulers"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // setup is the core's settings, and the name that its capper goes by.
@@ -18,7 +18,7 @@ type setup struct {
 }
 
 // coreConfig turns settings into the core's. Each call makes a new policy and capper.
-func coreConfig(settings configs.Run, simulated bool, start time.Time) (setup, error) {
+func coreConfig(settings configs.Run, start time.Time) (setup, error) {
 	config := setup{Config: scheduler.Config{
 		Watts: scheduler.WattsMode(settings.Watts), IgnoreClassWatts: !settings.ClassToWatts,
 		Margin: settings.Budget.Margin, KillOverBudget: settings.Budget.Kill,
@@ -30,7 +30,7 @@ func coreConfig(settings configs.Run, simulated bool, start time.Time) (setup, e
 	if config.Policy, config.PolicyName, err = newPolicy(settings); err != nil {
 		return config, err
 	}
-	if config.Budgets, err = budgets(settings, simulated, start); err != nil {
+	if config.Budgets, err = settings.Budgets(start); err != nil {
 		return config, err
 	}
 	fallback := "none"
@@ -43,7 +43,7 @@ func coreConfig(settings configs.Run, simulated bool, start time.Time) (setup, e
 
 // NewCapper makes a capper with a run's settings.
 func NewCapper(name string, settings configs.Run) (scheduler.Capper, string, error) {
-	return schedulers.NewCapper(name, settings.CapperOptions())
+	return schedulers.NewCapper(name, schedulers.CapperOptions(settings.Thresholds()))
 }
 
 func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
@@ -51,7 +51,7 @@ func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
 	if s.File == "" {
 		return schedulers.NewPolicy(settings.Policy)
 	}
-	taskDist, err := configs.ReadSwitching(s.File)
+	taskDist, err := runfile.ReadSwitching(s.File)
 	if err != nil {
 		return nil, "", err
 	}
@@ -60,25 +60,4 @@ func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
 		return nil, "", fmt.Errorf("%s: %w", s.File, err)
 	}
 	return policy, "switching by " + s.Criteria, nil
-}
-
-// budgets reads the budgets. A simulation has no date of its own, so it starts at
-// midnight or, if a schedule has dates, at the earliest of them.
-func budgets(settings configs.Run, simulated bool, start time.Time) ([]scheduler.Budget, error) {
-	if !simulated {
-		return settings.Budgets(start)
-	}
-	const decade = 10 * 365 * 24 * 3600
-	midnight := time.Date(1970, 1, 1, 0, 0, 0, 0, time.UTC)
-	found, err := settings.Budgets(midnight)
-	earliest := units.Never
-	for _, b := range found {
-		if len(b.Steps) > 0 && b.Steps[0].At > decade {
-			earliest = min(earliest, b.Steps[0].At)
-		}
-	}
-	if earliest == units.Never {
-		return found, err
-	}
-	return settings.Budgets(midnight.Add(earliest.Duration()))
 }

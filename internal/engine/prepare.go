@@ -81,7 +81,7 @@ func (s *session) openNew(run *platform.Run) error {
 		return errors.New("the simulator cannot serve; name a real cluster with --master")
 	}
 	// Names are checked before a large workload is read.
-	if _, err := coreConfig(settings, s.kind.Simulated, time.Now()); err != nil {
+	if _, err := coreConfig(settings, time.Now()); err != nil {
 		return err
 	}
 	in, err := readInputs(settings, s.kind.Traits, s.options)
@@ -131,7 +131,7 @@ func (s *session) openPlatform(run platform.Run) (err error) {
 
 // configure makes the core's settings, with the profiles of the first file that exists.
 func (s *session) configure(profiles ...string) (err error) {
-	if s.config, err = coreConfig(s.settings, s.kind.Simulated, s.meta.Start.Local()); err != nil {
+	if s.config, err = coreConfig(s.settings, s.meta.Start.Local()); err != nil {
 		return err
 	}
 	s.config.BudgetsMayRise = s.options.Service != nil

@@ -104,7 +104,7 @@ func valueAt(settings json.RawMessage, key string) string {
 
 // restart replaces the core with one restored from the journal, as after a crash.
 func (s *session) restart() {
-	fresh, err := coreConfig(s.settings, s.kind.Simulated, s.meta.Start)
+	fresh, err := coreConfig(s.settings, s.meta.Start)
 	if err == nil {
 		s.config.Policy, s.config.Profiles = fresh.Policy, s.core.Profiles()
 		if s.config.Capper != nil {

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 
 func TestExampleRunFilesLoad(t *testing.T) {
 	for _, name := range []string{"examples/local.yaml", "examples/simulated.yaml", "examples/mesos.yaml", "systemd/serve.yaml"} {
-		if _, err := configs.Load(filepath.Join(testenv.Root(), "configs", name), nil); err != nil {
+		if _, err := runfile.Load(filepath.Join(testenv.Root(), "configs", name), nil); err != nil {
 			t.Error(err)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/proctree"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -50,7 +51,7 @@ type result struct {
 }
 
 func length(cmd *cobra.Command) (units.Seconds, error) {
-	seconds, err := units.ParseSeconds(cmd.Flag("for").Value.String())
+	seconds, err := input.ParseSeconds(cmd.Flag("for").Value.String())
 	if err != nil {
 		return 0, fault.Inputf("--for: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
@@ -31,7 +32,7 @@ Exit status: 0 a run would work, 1 it would not, 2 bad input.`,
 		RunE: execute,
 	}
 	flags := cmd.Flags()
-	configs.AddFlags(flags)
+	runfile.AddFlags(flags)
 	// These two set the run's own flags, under the names that the agent gives them.
 	for _, name := range []string{"sysfs", "state-dir"} {
 		local := flags.Lookup("local-" + name)
@@ -45,7 +46,7 @@ func execute(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		file = args[0]
 	}
-	settings, err := configs.Load(file, cmd.Flags())
+	settings, err := runfile.Load(file, cmd.Flags())
 	if err != nil {
 		return fault.Input(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 )
@@ -130,7 +131,7 @@ func (l *commandLine) parse(args []string) error {
 		define(f.long, f.boolean, l.setter(f))
 		define(f.short, f.boolean, l.setter(f))
 	}
-	configs.AddFlags(l.ours)
+	runfile.AddFlags(l.ours)
 	l.ours.VisitAll(func(f *pflag.Flag) {
 		if flags.Lookup(f.Name) == nil {
 			define(f.Name, f.NoOptDefVal != "", func(text string) error { return l.ours.Set(f.Name, text) })

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
@@ -45,7 +45,7 @@ func TestElektronsFlagsGiveTheEquivalentRunFile(t *testing.T) {
 			t.Errorf("%s gave %q; want %q", line, got, want)
 		}
 		dir := testenv.DirWith(t, map[string]string{"run.yaml": e.Run.YAML()})
-		if again, err := configs.Load(filepath.Join(dir, "run.yaml"), nil); !reflect.DeepEqual(again, e.Run) || err != nil {
+		if again, err := runfile.Load(filepath.Join(dir, "run.yaml"), nil); !reflect.DeepEqual(again, e.Run) || err != nil {
 			t.Errorf("the run file of %s gave %+v, %v", line, again, err)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
@@ -58,7 +58,7 @@ into a directory named as Elektron names them.`,
 // influxFlags returns the flags of a run's influx settings.
 func influxFlags() *pflag.FlagSet {
 	all, flags := new(pflag.FlagSet), new(pflag.FlagSet)
-	configs.AddFlags(all)
+	runfile.AddFlags(all)
 	flags.SetNormalizeFunc(all.GetNormalizeFunc())
 	all.VisitAll(func(flag *pflag.Flag) {
 		if strings.HasPrefix(flag.Name, "influx") {
@@ -112,7 +112,7 @@ func clientFor(dir string, flags *pflag.FlagSet) (*influx.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings, err := configs.Reload(dir, text, flags)
+	settings, err := runfile.Reload(dir, text, flags)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 )
@@ -61,7 +62,7 @@ them as flags. With neither, list what every run has reserved.`,
 // addConnectionFlags adds those of a run's flags that say how to reach the master.
 func addConnectionFlags(flags *pflag.FlagSet) {
 	all := pflag.NewFlagSet("run", pflag.ContinueOnError)
-	configs.AddFlags(all)
+	runfile.AddFlags(all)
 	for _, name := range []string{"master", "mesos-principal", "mesos-secret-file", "mesos-tls", "mesos-ca-file"} {
 		flags.AddFlag(all.Lookup(name))
 	}
@@ -85,14 +86,14 @@ func resolve(args []string, flags *pflag.FlagSet) (string, *mesos.Driver, error)
 
 func settingsOf(run string, flags *pflag.FlagSet) (string, configs.Run, error) {
 	if _, err := os.Stat(run); err != nil && !strings.ContainsRune(run, filepath.Separator) {
-		settings, err := configs.Load("", flags)
+		settings, err := runfile.Load("", flags)
 		return run, settings, err
 	}
 	meta, err := logs.ReadMeta(run)
 	if err != nil {
 		return "", configs.Run{}, err
 	}
-	settings, err := configs.Reload(filepath.Join(run, "run.json"), meta.Settings, flags)
+	settings, err := runfile.Reload(filepath.Join(run, "run.json"), meta.Settings, flags)
 	return meta.ID, settings, err
 }
 

@@ -19,11 +19,12 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/study/profile"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 type request struct {
@@ -55,7 +56,7 @@ Exit status: 0 every figure was measured, 1 some were not, 2 bad input, 130 inte
 	flags.BoolVar(&r.target.force, "force", false, "replace that file if it exists")
 	flags.StringVar(&r.limit, "for", "0", "end each task after this long, and use what it drew until then")
 	flags.StringVar(&r.settle, "settle", "10s", "longest wait for steady power before each run")
-	configs.AddFlags(all)
+	runfile.AddFlags(all)
 	all.Lookup("out").Usage = "directory for the runs' directories (default: a new one under ./runs)"
 	all.VisitAll(func(f *pflag.Flag) {
 		if !unused.MatchString(f.Name) {
@@ -101,13 +102,13 @@ func (r request) execute(cmd *cobra.Command, file string) error {
 }
 
 func (r request) load(flags *pflag.FlagSet, file string) (settings configs.Run, options profile.Options, err error) {
-	if options.Limit, err = units.ParseSeconds(r.limit); err != nil {
+	if options.Limit, err = input.ParseSeconds(r.limit); err != nil {
 		return settings, options, fmt.Errorf("--for: %w", err)
 	}
-	if options.Engine.Settle, err = units.ParseSeconds(r.settle); err != nil {
+	if options.Engine.Settle, err = input.ParseSeconds(r.settle); err != nil {
 		return settings, options, fmt.Errorf("--settle: %w", err)
 	}
-	settings, err = configs.Load(r.runFile, flags)
+	settings, err = runfile.Load(r.runFile, flags)
 	settings.Workload, settings.Resume, settings.DryRun = file, "", false
 	options.Dir = cmp.Or(settings.Out, filepath.Join("runs", time.Now().UTC().Format("profile-20060102-150405.000")))
 	return settings, options, err

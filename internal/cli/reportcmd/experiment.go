@@ -17,6 +17,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/internal/study/experiment"
 	"github.com/rheostat-sched/rheostat/schedulers"
 )
@@ -79,7 +80,7 @@ func untilStopped(ctx context.Context) (context.Context, func()) {
 
 // addFlags adds a flag for every setting, and shows those that an experiment gives a meaning of its own.
 func addFlags(flags *pflag.FlagSet, options *experiment.Options) {
-	configs.AddExperimentFlags(flags)
+	settings.AddFlags[experiment.File](flags)
 	own := map[string]string{
 		"out":     "directory of the experiment (default: runs/ and the file's name)",
 		"resume":  "directory of an experiment to carry on; the file may then be left out",
@@ -95,11 +96,11 @@ func addFlags(flags *pflag.FlagSet, options *experiment.Options) {
 }
 
 // planOf returns the experiment that the command line asks for, and its directory.
-func planOf(args []string, flags *pflag.FlagSet) (plan configs.Experiment, dir string, err error) {
+func planOf(args []string, flags *pflag.FlagSet) (plan experiment.Plan, dir string, err error) {
 	if len(args) == 0 {
 		return stored(flags)
 	}
-	if plan, err = configs.LoadExperiment(args[0], flags); err != nil {
+	if plan, err = experiment.ReadPlan(args[0], flags); err != nil {
 		return plan, "", err
 	}
 	if dir = plan.Base.Resume; dir != "" && !experiment.In(dir) {
@@ -110,7 +111,7 @@ func planOf(args []string, flags *pflag.FlagSet) (plan configs.Experiment, dir s
 }
 
 // stored returns the experiment in the directory that --resume names.
-func stored(flags *pflag.FlagSet) (plan configs.Experiment, dir string, err error) {
+func stored(flags *pflag.FlagSet) (plan experiment.Plan, dir string, err error) {
 	if !flags.Changed("resume") {
 		return plan, "", errors.New("name an experiment file, or an experiment's directory with --resume")
 	}
@@ -128,7 +129,7 @@ func stored(flags *pflag.FlagSet) (plan configs.Experiment, dir string, err erro
 	return plan, dir, err
 }
 
-func titleOf(plan configs.Experiment) string {
+func titleOf(plan experiment.Plan) string {
 	if len(plan.Keys) == 0 {
 		return "Repeats of one run"
 	}
@@ -136,7 +137,7 @@ func titleOf(plan configs.Experiment) string {
 }
 
 // dryRun lists the cells as they pass their checks, and stops at the first that does not.
-func dryRun(ctx context.Context, w io.Writer, plan configs.Experiment, check Checker) error {
+func dryRun(ctx context.Context, w io.Writer, plan experiment.Plan, check Checker) error {
 	for i, baseline := range experiment.Baselines(plan) {
 		cell := plan.Cells[i]
 		cell.Run.Resume = "" // It names the experiment, and no run.
@@ -155,9 +156,9 @@ func dryRun(ctx context.Context, w io.Writer, plan configs.Experiment, check Che
 
 // checkThresholds refuses an experiment in which a reactive capper could not act.
 // Any other fault may pass, and is left to its cell.
-func checkThresholds(ctx context.Context, plan configs.Experiment, check Checker) error {
+func checkThresholds(ctx context.Context, plan experiment.Plan, check Checker) error {
 	for _, cell := range plan.Cells {
-		if capper, _, _ := schedulers.NewCapper(cell.Run.Capper.Name, cell.Run.CapperOptions()); capper == nil || !capper.Reactive() {
+		if capper, _, _ := schedulers.NewCapper(cell.Run.Capper.Name, schedulers.CapperOptions(cell.Run.Thresholds())); capper == nil || !capper.Reactive() {
 			continue
 		}
 		cell.Run.Resume = "" // It names the experiment, and no run.

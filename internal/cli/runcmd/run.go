@@ -14,7 +14,9 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/study/experiment"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -48,7 +50,7 @@ Exit status: 0 every task finished, 1 a task or the run failed, 2 bad input, 130
 			return execute(cmd, settings, stop)
 		},
 	}
-	configs.AddFlags(cmd.Flags())
+	runfile.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&stop, "stop", false, "with --resume: kill the run's tasks, give back all that it holds and complete its directory")
 	return cmd
 }
@@ -73,12 +75,12 @@ func Given(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 	if len(args) > 0 {
 		file = args[0]
 	}
-	settings, err := configs.Load(file, flags)
+	settings, err := runfile.Load(file, flags)
 	if err != nil && file != "" {
 		if _, notTasks := workload.Read(file, workload.Options{}); notTasks == nil {
 			return settings, fault.Inputf("%s is a workload, not a run file; give it as --workload %[1]s", file)
 		}
-		if _, notExperiment := configs.LoadExperiment(file, flags); notExperiment == nil {
+		if _, notExperiment := experiment.ReadPlan(file, flags); notExperiment == nil {
 			return settings, fault.Inputf("%s is an experiment, not a run file; run it with 'rheostat experiment %[1]s'", file)
 		}
 	}
@@ -87,7 +89,7 @@ func Given(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 
 // Stored returns the settings that a file of given.Resume stored, under the flags.
 func Stored(given configs.Run, file string, stored []byte, flags *pflag.FlagSet) (configs.Run, error) {
-	settings, err := configs.Reload(file, stored, flags)
+	settings, err := runfile.Reload(file, stored, flags)
 	settings.Resume, settings.JSON = given.Resume, given.JSON
 	// Secrets are never stored, so those of a run file given now still count.
 	for stored, secret := range map[*string]string{

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/cli/runcmd"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/engine/server"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
@@ -47,7 +47,7 @@ Ctrl-C kills them and completes the run directory.`,
 			return serve(cmd, service, stop)
 		},
 	}
-	configs.AddFlags(cmd.Flags())
+	runfile.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&stop, "stop", false, "kill the tasks that a server left running, give back all that it holds and complete its directory")
 	return cmd
 }
@@ -62,7 +62,7 @@ func load(cmd *cobra.Command, args []string, stop bool) (*server.Server, error) 
 	start := server.Start{Flags: []string{}}
 	cmd.Flags().Visit(func(f *pflag.Flag) { start.Flags = append(start.Flags, f.Name) })
 	if len(args) > 0 {
-		file, err := configs.Load(args[0], nil)
+		file, err := runfile.Load(args[0], nil)
 		if err != nil {
 			file = settings // It is whole only with the flags.
 		}

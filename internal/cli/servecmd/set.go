@@ -8,6 +8,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -54,7 +55,7 @@ func parseLimit(text string) (units.Watts, error) {
 	if strings.EqualFold(text, "none") {
 		return 0, nil
 	}
-	watts, err := units.ParseWatts(text)
+	watts, err := input.ParseWatts(text)
 	if err != nil || watts <= 0 {
 		return 0, fault.Inputf("--budget: %q is not a limit; give watts above 0, such as 12kW, or none; --reset brings a schedule back", text)
 	}

@@ -69,7 +69,7 @@ func refuse(w http.ResponseWriter, err error) {
 	httpapi.Send(w, refused.Status, refused)
 }
 
-func decode[T client.Submission | client.Settings](r *http.Request, example string) (body T, err error) {
+func decode[T submission | client.Settings](r *http.Request, example string) (body T, err error) {
 	err = httpapi.Decode(r, &body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return body, refusal(http.StatusRequestEntityTooLarge, "a request may have at most %d MiB; split the job", mostBodyBytes>>20)

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"net/http"
 	"regexp"
 	"strings"
@@ -24,13 +26,22 @@ const (
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$`)
 
+// submission is a [client.Submission] whose tasks are still text. They are decoded
+// one at a time, since a task takes 70 times the memory of its shortest spelling.
+type submission struct {
+	client.Submission
+	Text json.RawMessage `json:"tasks"`
+}
+
+const exampleJob = `{"id": "a", "tasks": [{"name": "n", "cmd": "true", "cpu": 1, "ram": 64}]}`
+
 func (s *Server) submit(r *http.Request) (client.Job, error) {
-	given, err := decode[client.Submission](r, `{"id": "a", "tasks": [{"name": "n", "cmd": "true", "cpu": 1, "ram": 64}]}`)
+	given, err := decode[submission](r, exampleJob)
 	if err != nil {
 		return client.Job{}, err
 	}
 	id := cmp.Or(given.ID, "job-"+strings.ToLower(rand.Text()[:12]))
-	size, err := s.complete(id, given)
+	size, err := s.complete(id, &given)
 	if err != nil {
 		return client.Job{}, err
 	}
@@ -91,18 +102,24 @@ func (s *Server) digestOf(id string) (digest string, found bool, err error) {
 	return j.Digest, true, err
 }
 
-// complete fills in and checks a submission's tasks, and counts their instances.
-func (s *Server) complete(id string, given client.Submission) (size int, err error) {
-	switch {
+// complete decodes, fills in and checks a submission's tasks, and counts their instances.
+func (s *Server) complete(id string, given *submission) (size int, err error) {
+	list := json.NewDecoder(bytes.NewReader(given.Text))
+	list.DisallowUnknownFields()
+	switch opening, _ := list.Token(); {
 	case !validID.MatchString(id):
 		return 0, refusal(http.StatusBadRequest, "id: %.140q cannot name a job; use up to 128 letters, digits and ._:- and start with a letter or digit", id)
-	case len(given.Tasks) == 0:
-		return 0, refusal(http.StatusBadRequest, "tasks: a job needs at least one")
+	case opening != json.Delim('[') || !list.More():
+		return 0, refusal(http.StatusBadRequest, "tasks: a job needs at least one, in a list")
 	case given.Priority < -mostPriority || given.Priority > mostPriority:
 		return 0, refusal(http.StatusBadRequest, "priority: %d is out of range; give from -%d to %[2]d", given.Priority, mostPriority)
 	}
-	for i := range given.Tasks {
+	for i := 0; list.More(); i++ {
+		given.Tasks = append(given.Tasks, workload.Task{})
 		t := &given.Tasks[i]
+		if err := list.Decode(t); err != nil {
+			return 0, refusal(http.StatusBadRequest, "task %d: the body must be JSON such as %s: %v", i+1, exampleJob, err)
+		}
 		t.Inst, t.Job, t.Priority = cmp.Or(t.Inst, 1), cmp.Or(t.Job, id), t.Priority+given.Priority
 		if err := workload.Check(*t); err != nil {
 			return 0, refusal(http.StatusBadRequest, "task %d (%.40q): %v", i+1, t.Name, err)

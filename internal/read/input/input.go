@@ -1,5 +1,6 @@
 // Package input holds what the readers of users' files have in common: getting
-// the text, matching names, reading dates and saying where a mistake is.
+// the text, matching names, reading amounts and dates, and saying
+// where a mistake is.
 package input
 
 import (

@@ -31,15 +31,15 @@ func amount[T ~float64](name, unit string, parse func(string) (T, error)) scalar
 func scalarOf(typ reflect.Type) scalar {
 	switch typ {
 	case reflect.TypeFor[units.Watts]():
-		return amount("watts", "W", units.ParseWatts)
+		return amount("watts", "W", input.ParseWatts)
 	case reflect.TypeFor[units.Seconds]():
-		return amount("time", "s", units.ParseSeconds)
+		return amount("time", "s", input.ParseSeconds)
 	case reflect.TypeFor[units.MiB]():
-		return amount("size", "MiB", units.ParseMiB)
+		return amount("size", "MiB", input.ParseMiB)
 	}
 	switch typ.Kind() {
 	case reflect.Float64:
-		return amount("number", "", units.ParseNumber)
+		return amount("number", "", input.ParseNumber)
 	case reflect.Int, reflect.Int64:
 		return scalar{name: "int"}
 	case reflect.Bool:
@@ -60,7 +60,7 @@ func (f Field) setScalar(value reflect.Value, text, dir string) error {
 		value.SetBool(on)
 		return err
 	case reflect.Int, reflect.Int64:
-		whole, err := units.ParseInt(text)
+		whole, err := input.ParseInt(text)
 		if err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func limit(text, dir string) (string, error) {
 	if input.Fold(text) == "none" {
 		return "", nil
 	}
-	watts, notWatts := units.ParseWatts(text)
+	watts, notWatts := input.ParseWatts(text)
 	if notWatts == nil && watts == 0 {
 		return "", errors.New(`no cluster can keep to 0 W; for no budget, write "none"`)
 	} else if notWatts == nil {

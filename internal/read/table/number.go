@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/read/input"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // marks are the decimal marks that a file is seen to use. They settle what
@@ -44,7 +43,7 @@ func (m *marks) see(cell string) {
 	}
 }
 
-// Amount returns a cell of column i for one of the parsers in [units]: with a
+// Amount returns a cell of column i for one of the parsers in [input]: with a
 // doubtful comma read as the rest of the file uses it, and with the column's
 // unit if the cell has none.
 func (r *Reader) Amount(row Row, i int) (string, error) {
@@ -56,7 +55,7 @@ func (r *Reader) Amount(row Row, i int) (string, error) {
 		}
 	}
 	if unit := r.Columns[i].Unit; unit != "" && cell != "" {
-		if _, err := units.ParseNumber(cell); err == nil {
+		if _, err := input.ParseNumber(cell); err == nil {
 			cell += unit
 		}
 	}
@@ -101,10 +100,10 @@ func (m marks) settle(cell string) (string, error) {
 // Float reads the cell of column i as a number that is finite and not negative.
 // The error names the column and the line.
 func (r *Reader) Float(row Row, i int) (float64, error) {
-	return Parse(r, row, i, units.ParseNumber)
+	return Parse(r, row, i, input.ParseNumber)
 }
 
-// Parse reads the cell of column i with one of the parsers in [units]. The
+// Parse reads the cell of column i with one of the parsers in [input]. The
 // error names the column and the line.
 func Parse[T any](r *Reader, row Row, i int, parse func(string) (T, error)) (value T, err error) {
 	text, err := r.Amount(row, i)

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 )
 
 // read returns the rows as "LINE:name=watts", or the error.
@@ -19,7 +19,7 @@ func read(text string) string {
 	}
 	var rows []string
 	err = r.Each(func(row Row) error {
-		watts, err := Parse(r, row, r.Index("watts"), units.ParseWatts)
+		watts, err := Parse(r, row, r.Index("watts"), input.ParseWatts)
 		rows = append(rows, fmt.Sprintf("%d:%s=%v", row.Line, row.Cell(r.Index("name")), float64(watts)))
 		return err
 	})

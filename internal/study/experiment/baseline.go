@@ -3,8 +3,6 @@ package experiment
 import (
 	"fmt"
 	"slices"
-
-	"github.com/rheostat-sched/rheostat/configs"
 )
 
 // inputKeys say what is run and where. Cells that differ in one cannot be compared.
@@ -12,7 +10,7 @@ var inputKeys = []string{"workload", "cluster", "master", "nodes"}
 
 // Baselines returns, for each cell, the index of the one that it is compared
 // with. That has the baseline's values, and shares all the cell's other settings.
-func Baselines(plan configs.Experiment) []int {
+func Baselines(plan Plan) []int {
 	keys := plan.BaselineKeys
 	if len(keys) == 0 {
 		keys = defaultKeys(plan.Keys)

@@ -13,14 +13,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 )
 
 // cell is one combination of settings.
 type cell struct {
-	configs.Cell
+	Cell
 	// dir holds its runs. Its name depends on all that decides their results, so
 	// a run is never reused for other settings or inputs.
 	dir string
@@ -35,7 +34,7 @@ type outcome struct {
 	err    error
 }
 
-func cellsOf(plan configs.Experiment, dir string, m *manifest) []*cell {
+func cellsOf(plan Plan, dir string, m *manifest) []*cell {
 	cells, inputs := make([]*cell, len(plan.Cells)), digests{}
 	for i, planned := range plan.Cells {
 		c := &cell{Cell: planned, profiles: m.Profiles[planned.Run.Profiles], outcomes: make([]outcome, plan.Repeats)}

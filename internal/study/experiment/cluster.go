@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 
@@ -37,7 +37,7 @@ func (s *session) endAbandoned(ctx context.Context) {
 			continue
 		}
 		s.progress.say("Bringing the abandoned run in %s to its end", dir)
-		settings, err := configs.Reload(filepath.Join(dir, "run.json"), meta.Settings, nil)
+		settings, err := runfile.Reload(filepath.Join(dir, "run.json"), meta.Settings, nil)
 		if settings.Resume = dir; err == nil {
 			_, err = s.Run(ctx, settings, 0)
 		}

@@ -40,7 +40,7 @@ type Options struct {
 // session is an experiment in progress.
 type session struct {
 	Options
-	plan     configs.Experiment
+	plan     Plan
 	cells    []*cell
 	progress *progress
 }
@@ -48,7 +48,7 @@ type session struct {
 // Run carries out what is left of an experiment, and compares what there is.
 // Cells that fail do not stop it: it then returns a comparison and an error.
 // The comparison is nil if no run succeeded or ctx ended.
-func Run(ctx context.Context, plan configs.Experiment, options Options) (*report.Comparison, error) {
+func Run(ctx context.Context, plan Plan, options Options) (*report.Comparison, error) {
 	m, held, err := prepare(options.Dir, plan)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (r *rig) runOne(_ context.Context, settings configs.Run, settle units.Secon
 	return l.Write(settings.Out)
 }
 
-func (r *rig) carryOut(plan configs.Experiment) (*report.Comparison, error) {
+func (r *rig) carryOut(plan Plan) (*report.Comparison, error) {
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(r.Context())
 	r.calls, r.settles = nil, nil
@@ -89,7 +89,7 @@ func (r *rig) carryOut(plan configs.Experiment) (*report.Comparison, error) {
 
 func (r *rig) run(file string) (*report.Comparison, error) {
 	r.Helper()
-	plan, err := configs.LoadExperiment(r.write("experiment.yaml", file), nil)
+	plan, err := ReadPlan(r.write("experiment.yaml", file), nil)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -322,7 +322,7 @@ func TestAnExperimentOfTheLastRelease(t *testing.T) {
 		r.write(filepath.Join("out", manifestFile), strings.ReplaceAll(string(stored), "/tmp/sample", r.home))
 		// The second time, the manifest is this program's.
 		for range 2 {
-			plan, err := configs.LoadExperiment(filepath.Join(r.home, "experiment.yaml"), nil)
+			plan, err := ReadPlan(filepath.Join(r.home, "experiment.yaml"), nil)
 			if resume {
 				plan, err = Load(r.dir())
 			}

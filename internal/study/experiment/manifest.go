@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/units"
@@ -59,18 +60,18 @@ func In(dir string) bool {
 }
 
 // Load returns the experiment that was last started in a directory.
-func Load(dir string) (configs.Experiment, error) {
+func Load(dir string) (Plan, error) {
 	m, err := readManifest(dir)
 	if err != nil {
-		return configs.Experiment{}, err
+		return Plan{}, err
 	}
-	plan := configs.Experiment{Keys: m.Keys, Baseline: m.Baseline, BaselineKeys: m.BaselineKeys, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
+	plan := Plan{Keys: m.Keys, Baseline: m.Baseline, BaselineKeys: m.BaselineKeys, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
 	for _, c := range m.Cells {
-		run, err := configs.Reload(filepath.Join(dir, manifestFile), c.Settings, nil)
+		run, err := runfile.Reload(filepath.Join(dir, manifestFile), c.Settings, nil)
 		if err != nil {
-			return configs.Experiment{}, err
+			return Plan{}, err
 		}
-		plan.Cells = append(plan.Cells, configs.Cell{Label: c.Label, Values: c.Values, Run: run})
+		plan.Cells = append(plan.Cells, Cell{Label: c.Label, Values: c.Values, Run: run})
 	}
 	return plan, nil
 }
@@ -111,7 +112,7 @@ const maxRuns = 100_000
 
 // prepare takes a directory for an experiment, and records the plan in it. It
 // returns that record, and the lock on the directory.
-func prepare(dir string, plan configs.Experiment) (*manifest, io.Closer, error) {
+func prepare(dir string, plan Plan) (*manifest, io.Closer, error) {
 	if runs := len(plan.Cells) * plan.Repeats; runs > maxRuns {
 		return nil, nil, fault.Inputf("the experiment has %d runs, and the limit is %d; vary or repeat less", runs, maxRuns)
 	}
@@ -159,7 +160,7 @@ func earlier(dir *os.File) (manifest, error) {
 }
 
 // record replaces the plan in the manifest, and writes it.
-func (m *manifest) record(dir string, plan configs.Experiment) error {
+func (m *manifest) record(dir string, plan Plan) error {
 	known, written := m.Profiles, map[string]json.RawMessage{}
 	for _, c := range m.Cells {
 		written[c.Label] = c.Settings
@@ -188,7 +189,7 @@ func (m *manifest) record(dir string, plan configs.Experiment) error {
 
 // means reports whether stored settings lead to the same runs as the given ones.
 func means(stored []byte, run configs.Run) bool {
-	old, err := configs.Reload(manifestFile, stored, nil)
+	old, err := runfile.Reload(manifestFile, stored, nil)
 	// Format 1 spelled out Elektron's thresholds where none were set. Only its cappers have others under a budget.
 	was, is := &old.Capper, run.Capper
 	if was.Hi == "700W" && was.Lo == "400W" && is.Hi+is.Lo == "" && (run.Budget.Limit == "" || !strings.HasSuffix(is.Name, "extrema")) {

@@ -39,7 +39,7 @@ type Client struct {
 // apiPath is what an address that was copied from InfluxDB's manual has beyond the server's own.
 var apiPath = regexp.MustCompile(`(/api/v[23])?(/write(_lp)?)?/*$`)
 
-// New checks settings that [configs.Load] has resolved. It does not reach the database.
+// New checks settings that have been loaded. It does not reach the database.
 func New(settings configs.Influx) (*Client, error) {
 	address, err := url.Parse(settings.URL)
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {

@@ -3,7 +3,6 @@ package replay
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -77,7 +76,7 @@ func Of(run *logs.Run) (Inputs, error) {
 	if len(w.Tasks) == 0 {
 		return Inputs{}, fmt.Errorf("no task of %s ran to an end, so there is nothing to replay; name a run in which some did", run.Dir)
 	}
-	w.Hash = fmt.Sprintf("%x", sha256.Sum256([]byte(run.Meta.WorkloadHash+"\n"+run.Meta.ID)))
+	w.Hash = workload.Hash(w.Tasks, w.Truths)
 	w.Notes = slices.Concat(w.Notes,
 		note(restored, "attempts that a cap slowed, replayed as the task's uncapped instances ran"),
 		note(run.Summary.Failed+run.Summary.Killed, "tasks that failed or were killed; those that ran are replayed for as long as they did"),

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/madeup"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -91,7 +91,7 @@ func TestSettingsOnThePageLoadAsARunFile(t *testing.T) {
 	if err := os.WriteFile(file, []byte(html.UnescapeString(shown)), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := configs.Load(file, nil)
+	loaded, err := runfile.Load(file, nil)
 	if err != nil || loaded.YAML() != shape.Settings.YAML() {
 		t.Errorf("loaded %s (%v), want %s", loaded.YAML(), err, shape.Settings.YAML())
 	}

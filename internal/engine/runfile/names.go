@@ -1,27 +1,28 @@
-package configs
+package runfile
 
 import (
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/schedulers"
 )
 
-// checkNames refuses a misspelt policy, capper or master while its place is
+// CheckNames refuses a misspelt policy, capper or master while its place is
 // still known. Stored settings are spared it, since another build made them.
-func checkNames(r Run) error {
+func CheckNames(r configs.Run) error {
 	if err := checkPolicy(r.Policy); err != nil {
 		return settings.Invalid("policy", "%w", err)
 	}
 	if err := checkPolicy(r.Switching.First); err != nil && r.Switching.First != "" {
 		return settings.Invalid("switching.first", "%w", err)
 	}
-	if _, _, err := schedulers.NewCapper(r.Capper.Name, r.CapperOptions()); err != nil && r.Capper.Name != "" {
+	if _, _, err := schedulers.NewCapper(r.Capper.Name, schedulers.CapperOptions(r.Thresholds())); err != nil && r.Capper.Name != "" {
 		return settings.Invalid("capper.name", "%w", unknown("capper", r.Capper.Name, schedulers.Cappers()))
 	}
 	if !strings.EqualFold(r.Master, "local") && !strings.EqualFold(r.Master, "sim") && !strings.Contains(r.Master, ":") {
-		return settings.Invalid("master", "%.60q is not a host and port (Mesos usually listens on 5050); give %s", r.Master, masterForms)
+		return settings.Invalid("master", "%.60q is not a host and port (Mesos usually listens on 5050); give local, sim, HOST:PORT or zk://HOST:PORT/PATH", r.Master)
 	}
 	return nil
 }

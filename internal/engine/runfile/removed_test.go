@@ -1,4 +1,4 @@
-package configs_test
+package runfile
 
 import (
 	"os"
@@ -7,23 +7,21 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
-
-	"github.com/rheostat-sched/rheostat/configs"
 )
 
 func TestARemovedSettingIsRefusedUnlessItWasStored(t *testing.T) {
 	const text = `{"capper": {"lease": "7s", "on_expiry": "hold"}}`
-	if run, err := configs.Reload("run.json", []byte(text), nil); err != nil || run.Capper.Lease != 7 {
+	if run, err := Reload("run.json", []byte(text), nil); err != nil || run.Capper.Lease != 7 {
 		t.Errorf("stored settings give %+v, %v", run.Capper, err)
 	}
 	refused := func(file string, args ...string) {
 		t.Helper()
 		flags := new(pflag.FlagSet)
-		configs.AddFlags(flags)
+		AddFlags(flags)
 		if err := flags.Parse(args); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := configs.Load(file, flags); err == nil || !strings.Contains(err.Error(), "remove it: under a budget") {
+		if _, err := Load(file, flags); err == nil || !strings.Contains(err.Error(), "remove it: under a budget") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -1,4 +1,4 @@
-package configs
+package runfile
 
 import (
 	"encoding/json"
@@ -10,9 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rheostat-sched/rheostat/internal/read/settings"
-	"github.com/rheostat-sched/rheostat/internal/read/tree"
-	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/configs"
 )
 
 // write makes files in a new directory, from names and contents in turn, and
@@ -38,7 +36,7 @@ func flagsOf(t *testing.T, args ...string) *pflag.FlagSet {
 	return flags
 }
 
-func load(t *testing.T, file string, args ...string) Run {
+func load(t *testing.T, file string, args ...string) configs.Run {
 	t.Helper()
 	run, err := Load(file, flagsOf(t, args...))
 	if err != nil {
@@ -87,11 +85,11 @@ func TestFlagsWinOverVariablesWhichWinOverTheFile(t *testing.T) {
 	t.Setenv("RHEOSTAT_MESOS_SECRET", "s")
 	got := load(t, file, "--capper=share", "--fail-fast", "--profiles=p.json", "--nodes=n[1,3],b", "--nodes=c", "--watts=Ignore")
 
-	want, dir := Default(), filepath.Dir(file)
+	want, dir := configs.Default(), filepath.Dir(file)
 	want.Master, want.Workload, want.Seed = "zk://me:hunter2/@head:2181/mesos", filepath.Join(dir, "w.json"), -2
 	want.Policy, want.Capper.Name, want.Capper.Hi, want.Watts = "spread", "share", "1200W", "ignore"
 	want.Budget.Limit = filepath.Join(dir, "night.csv")
-	want.Budget.Groups = []BudgetGroup{{Where: map[string]string{"Rack": "R1"}, Limit: "4kW"}}
+	want.Budget.Groups = []configs.BudgetGroup{{Where: map[string]string{"Rack": "R1"}, Limit: "4kW"}}
 	want.Agents.Token, want.Agents.TokenFile, want.Mesos.Secret = "hunter2", filepath.Join(dir, "token"), "s"
 	want.Local.RAM, want.ClassToWatts, want.FailFast, want.Nodes = 4096, false, true, []string{"n[1,3]", "b", "c"}
 	want.Profiles, _ = filepath.Abs("p.json")
@@ -176,75 +174,10 @@ func TestStoredSettingsMayNameAnotherBuildsPolicy(t *testing.T) {
 	}
 }
 
-func TestWith(t *testing.T) {
-	run, want := Default(), Default()
-	want.Capper.Name, want.Capper.Hi, want.Budget.Limit, want.Mesos.Role = "extrema", "900W", "2kW", "lab"
-	for _, change := range [][2]string{{"capper", "{name: extrema, hi: 900W}"}, {"budget", "2kW"}, {"mesos.role", "lab"}} {
-		var err error
-		if run, err = run.With(change[0], change[1]); err != nil {
-			t.Fatal(err)
-		}
-	}
-	wantEqual(t, run, want)
-	_, err := run.With("mesos.rol", "x")
-	wantError(t, err, `did you mean "mesos.role"?`)
-}
-
-func TestNodeSelector(t *testing.T) {
-	nodes := []scheduler.NodeInfo{
-		{Name: "n08", Host: "N08.lab", Class: "A", Attributes: map[string]string{"rack": "r1"}},
-		{Name: "n10", Host: "n10", Attributes: map[string]string{"rack": "r1"}},
-		{Name: "n100", Host: "n100"},
-		{Name: "gpu-1", Host: "10.0.0.1"},
-	}
-	for setting, want := range map[string]string{
-		"": "n08 n10 n100 gpu-1", "n[08-10]": "n08 n10", "n[1-4]*": "n10 n100", "n[8-999999999]": "n10 n100", "n[0,1][0-8]": "n08 n10", "n08.lab,gpu*": "n08 gpu-1",
-		"rack=r1": "n08 n10", "rack=r1 class=A": "n08", "rack=r2": "",
-	} {
-		picks, err := load(t, "", "--nodes", setting).NodeSelector()
-		if err != nil {
-			t.Fatal(err)
-		}
-		var picked []string
-		for _, node := range nodes {
-			if picks(node) {
-				picked = append(picked, node.Name)
-			}
-		}
-		wantEqual(t, setting+": "+strings.Join(picked, " "), setting+": "+want)
-	}
-}
-
-func FuzzSettings(f *testing.F) {
-	f.Add("capper: {name: extrema, hi: 1kW}\nnodes: ['n[1-3]*', rack=r1]\nbudget: {groups: [{where: a=b, limit: 1}]}")
-	f.Add(clusterFile)
-	f.Fuzz(func(t *testing.T, text string) {
-		file, err := settings.ParseFile("f.yaml", []byte(text))
-		if err != nil {
-			return
-		}
-		_, _ = settings.Decode[Cluster](file)
-		if run, err := settings.Decode[Run](file); err == nil {
-			stored, _ := json.Marshal(run)
-			if file.Root, err = tree.ParseJSON(stored); err == nil {
-				_, err = settings.Decode[Run](file)
-			}
-			if err != nil {
-				t.Errorf("%q is stored as %s: %v", text, stored, err)
-			}
-		}
-	})
-}
-
 func TestAnEmptyFileIsNotTheBuiltInExample(t *testing.T) {
 	path := write(t, "run.yaml", "\n# nothing yet\n")
-	_, runErr := Load(path, nil)
-	_, experimentErr := LoadExperiment(path, nil)
-	for _, err := range []error{runErr, experimentErr} {
-		if err == nil || !strings.Contains(err.Error(), "run.yaml: the file has no settings") {
-			t.Errorf("got %v, want a refusal that names the file", err)
-		}
-	}
+	_, err := Load(path, nil)
+	wantError(t, err, "run.yaml: the file has no settings")
 }
 
 func TestANoBreakSpaceIsNamed(t *testing.T) {

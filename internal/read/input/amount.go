@@ -1,4 +1,4 @@
-package units
+package input
 
 import (
 	"errors"
@@ -6,13 +6,15 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // A quantity is something measured in units, which are named in lower case and
 // in the singular.
 type quantity struct {
 	what, examples string
-	units          map[string]float64
+	factors        map[string]float64
 }
 
 var (
@@ -34,31 +36,31 @@ var (
 )
 
 // ParseWatts reads a power such as "900", "900W" or "1.2 kW".
-func ParseWatts(text string) (Watts, error) {
+func ParseWatts(text string) (units.Watts, error) {
 	// Only the case of the prefix tells these two apart.
 	spelled := strings.Replace(strings.Replace(text, "MW", "megawatt", 1), "mW", "milliwatt", 1)
 	amount, err := power.term(spelled)
-	return Watts(amount), power.explain(text, err)
+	return units.Watts(amount), power.explain(text, err)
 }
 
 // ParseMiB reads a size such as "512", "512MiB" or "4 GB". As in Mesos, every
 // prefix is a power of 1024.
-func ParseMiB(text string) (MiB, error) {
+func ParseMiB(text string) (units.MiB, error) {
 	amount, err := memory.term(text)
-	return MiB(amount), memory.explain(text, err)
+	return units.MiB(amount), memory.explain(text, err)
 }
 
 // ParseSeconds reads a time such as "90", "90s", "1h30m", "01:30:00" or, with
-// days in front, "2-01:30:00". It refuses more than [Longest].
-func ParseSeconds(text string) (Seconds, error) {
+// days in front, "2-01:30:00". It refuses more than [units.Longest].
+func ParseSeconds(text string) (units.Seconds, error) {
 	amount, err := duration.term(text)
 	if errors.Is(err, errNotNumber) {
 		amount, err = compoundTime(strings.TrimSpace(text))
 	}
-	if errors.Is(err, errTooLarge) || Seconds(amount) > Longest {
+	if errors.Is(err, errTooLarge) || units.Seconds(amount) > units.Longest {
 		amount, err = 0, errTooLong
 	}
-	return Seconds(amount), duration.explain(text, err)
+	return units.Seconds(amount), duration.explain(text, err)
 }
 
 var (
@@ -98,9 +100,9 @@ func (q quantity) term(text string) (float64, error) {
 		return amount, err
 	}
 	unit := strings.ToLower(text[len(digits):])
-	factor, known := q.units[unit]
+	factor, known := q.factors[unit]
 	if !known && len(unit) > 2 {
-		factor, known = q.units[strings.TrimSuffix(unit, "s")]
+		factor, known = q.factors[strings.TrimSuffix(unit, "s")]
 	}
 	if !known {
 		return 0, errNotNumber

@@ -1,4 +1,4 @@
-package configs
+package experiment
 
 import (
 	"cmp"
@@ -9,18 +9,24 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/internal/read/tree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const maxCells = 10_000
+const (
+	maxCells = 10_000
+	// maxLabelBytes is for all the cells, and so bounds their settings too.
+	maxLabelBytes = 16 << 20
+)
 
-// Experiment is a matrix of settings.
-type Experiment struct {
+// Plan is a matrix of settings.
+type Plan struct {
 	// Base is the settings before any is varied.
-	Base Run
+	Base configs.Run
 	// Keys are the settings that vary, in the file's order.
 	Keys []string
 	// Cells are every combination of their values. The last key changes fastest.
@@ -42,12 +48,12 @@ type Cell struct {
 	Label string
 	// Values are as the file wrote them, one for each of the experiment's Keys.
 	Values []string
-	Run    Run
+	Run    configs.Run
 }
 
-// experimentFile is a run file, and more.
-type experimentFile struct {
-	Run
+// File is the keys of an experiment file: a run file's, and more.
+type File struct {
+	configs.Run
 	Vary     tree.Node     `key:"vary" help:"settings to vary, each with a list of values"`
 	Baseline tree.Node     `key:"baseline" help:"values that each cell is compared with, its other settings unchanged (default: the first policy)"`
 	Repeats  int           `key:"repeats" default:"1" min:"1" max:"10000" help:"runs of each cell"`
@@ -56,80 +62,82 @@ type experimentFile struct {
 }
 
 // Complete puts off the run's checks until the cells have their values.
-func (*experimentFile) Complete() error { return nil }
+func (*File) Complete() error { return nil }
 
-// AddExperimentFlags adds the flags of [AddFlags], and those of an experiment.
-func AddExperimentFlags(flags *pflag.FlagSet) { settings.AddFlags[experimentFile](flags) }
-
-// LoadExperiment is [Load] for an experiment file. A varied value wins over the
+// ReadPlan is [runfile.Load] for an experiment file. A varied value wins over the
 // file's own, a variable and a flag.
-func LoadExperiment(path string, flags *pflag.FlagSet) (Experiment, error) {
-	file, err := readRunFile(path)
+func ReadPlan(path string, flags *pflag.FlagSet) (Plan, error) {
+	file, err := runfile.Read(path)
 	if err != nil {
-		return Experiment{}, err
+		return Plan{}, err
 	}
-	f, err := settings.Overlay(settings.Defaults[experimentFile](), file, flags, func(f experimentFile) error { return checkNames(f.Run) })
+	f, err := settings.Overlay(settings.Defaults[File](), file, flags, func(f File) error { return runfile.CheckNames(f.Run) })
 	if err != nil {
-		return Experiment{}, err
+		return Plan{}, err
 	}
-	e := Experiment{Base: f.Run, Repeats: f.Repeats, Warmup: f.Warmup, Settle: f.Settle}
-	if err := e.expand(file, f.Vary); err != nil {
-		return Experiment{}, input.In(path, err)
+	p := Plan{Base: f.Run, Repeats: f.Repeats, Warmup: f.Warmup, Settle: f.Settle}
+	if err := p.expand(file, f.Vary); err != nil {
+		return Plan{}, input.In(path, err)
 	}
-	if e.Repeats > 1 && slices.Contains(e.Keys, "seed") {
-		return Experiment{}, input.In(path, input.At(f.Vary.Line, errors.New("repeats already vary the seed, so cells would share runs; remove seed from vary, or set repeats to 1")))
+	if p.Repeats > 1 && slices.Contains(p.Keys, "seed") {
+		return Plan{}, input.In(path, input.At(f.Vary.Line, errors.New("repeats already vary the seed, so cells would share runs; remove seed from vary, or set repeats to 1")))
 	}
-	if e.Baseline, err = e.find(f.Baseline); err == nil {
-		e.BaselineKeys = e.keysOf(f.Baseline)
+	if p.Baseline, err = p.find(f.Baseline); err == nil {
+		p.BaselineKeys = p.keysOf(f.Baseline)
 	}
-	return e, input.In(path, input.At(f.Baseline.Line, input.About("baseline", err)))
+	return p, input.In(path, input.At(f.Baseline.Line, input.About("baseline", err)))
 }
 
-func (e *Experiment) expand(file settings.File, vary tree.Node) error {
-	combinations, err := e.combine(vary)
+// expand makes a cell of every choice of one value for each key.
+func (p *Plan) expand(file settings.File, vary tree.Node) error {
+	axes, cells, err := axesOf(vary)
 	if err != nil {
 		return input.About("vary", err)
 	}
-	for _, values := range combinations {
+	for _, values := range axes {
+		p.Keys = append(p.Keys, values[0].Key)
+	}
+	labelBytes := 0
+	for i := range cells {
 		var cell Cell
 		var pairs []string
-		for _, value := range values {
-			cell.Values = append(cell.Values, spell(value))
+		file.Root = tree.Node{Kind: tree.Map}
+		stride := cells
+		for _, values := range axes {
+			stride /= len(values)
+			value := values[i/stride%len(values)]
+			file.Root.Items, cell.Values = append(file.Root.Items, value), append(cell.Values, spell(value))
 			pairs = append(pairs, value.Key+"="+spell(value))
 		}
 		cell.Label = cmp.Or(strings.Join(pairs, " "), "base")
-		file.Root = tree.Node{Kind: tree.Map, Items: values}
-		if cell.Run, err = settings.Change(e.Base, file, checkNames); err != nil {
+		if labelBytes += len(cell.Label); labelBytes > maxLabelBytes {
+			return input.At(vary.Line, fmt.Errorf("vary: the cells' values come to more than %d MiB; vary less", maxLabelBytes>>20))
+		}
+		if cell.Run, err = settings.Change(p.Base, file, runfile.CheckNames); err != nil {
 			return err
 		}
-		e.Cells = append(e.Cells, cell)
+		p.Cells = append(p.Cells, cell)
 	}
 	return nil
 }
 
-// combine returns every choice of one value for each key, and sets Keys.
-func (e *Experiment) combine(vary tree.Node) ([][]tree.Node, error) {
+// axesOf returns the values of each key, and the number of their combinations.
+func axesOf(vary tree.Node) (axes [][]tree.Node, cells int, err error) {
 	if err := vary.Want(tree.Map); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	combinations := [][]tree.Node{nil}
+	cells = 1
 	for _, axis := range vary.Items {
 		values, err := valuesOf(axis)
-		if err == nil && len(combinations)*len(values) > maxCells {
+		if cells *= len(values); cells > maxCells {
 			err = fmt.Errorf("makes more than %d cells; vary less", maxCells)
 		}
 		if err != nil {
-			return nil, input.At(axis.Line, input.About(axis.Key, err))
+			return nil, 0, input.At(axis.Line, input.About(axis.Key, err))
 		}
-		var longer [][]tree.Node
-		for _, combination := range combinations {
-			for _, value := range values {
-				longer = append(longer, append(slices.Clone(combination), value))
-			}
-		}
-		e.Keys, combinations = append(e.Keys, values[0].Key), longer
+		axes = append(axes, values)
 	}
-	return combinations, nil
+	return axes, cells, nil
 }
 
 func valuesOf(axis tree.Node) ([]tree.Node, error) {
@@ -168,21 +176,21 @@ func spell(value tree.Node) string {
 
 // find returns the first cell that has the baseline's values, which are a map
 // by key, a label or a value of any one key.
-func (e *Experiment) find(baseline tree.Node) (int, error) {
+func (p *Plan) find(baseline tree.Node) (int, error) {
 	if baseline.Kind == tree.List {
 		return 0, baseline.Want(tree.Map)
 	}
 	for _, want := range baseline.Items {
-		if !slices.Contains(e.Keys, input.Fold(want.Key)) {
+		if !slices.Contains(p.Keys, input.Fold(want.Key)) {
 			return 0, fmt.Errorf("%.60q is not varied; use the keys under vary", want.Key)
 		}
 	}
-	i := slices.IndexFunc(e.Cells, func(cell Cell) bool {
+	i := slices.IndexFunc(p.Cells, func(cell Cell) bool {
 		if baseline.Kind == tree.Scalar {
 			return slices.Contains(cell.Values, baseline.Text) || strings.Contains(" "+cell.Label+" ", " "+baseline.Text+" ")
 		}
 		return !slices.ContainsFunc(baseline.Items, func(want tree.Node) bool {
-			return cell.Values[slices.Index(e.Keys, input.Fold(want.Key))] != spell(want)
+			return cell.Values[slices.Index(p.Keys, input.Fold(want.Key))] != spell(want)
 		})
 	})
 	if i < 0 {
@@ -192,9 +200,9 @@ func (e *Experiment) find(baseline tree.Node) (int, error) {
 }
 
 // keysOf returns the keys that a baseline names, once it is found.
-func (e *Experiment) keysOf(baseline tree.Node) (keys []string) {
-	for i, key := range e.Keys {
-		value := e.Cells[e.Baseline].Values[i]
+func (p *Plan) keysOf(baseline tree.Node) (keys []string) {
+	for i, key := range p.Keys {
+		value := p.Cells[p.Baseline].Values[i]
 		if baseline.Kind == tree.Scalar && (baseline.Text == value || strings.Contains(" "+baseline.Text+" ", " "+key+"="+value+" ")) ||
 			slices.ContainsFunc(baseline.Items, func(item tree.Node) bool { return input.Fold(item.Key) == key }) {
 			keys = append(keys, key)

@@ -1,0 +1,42 @@
+package configs
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rheostat-sched/rheostat/internal/read/settings"
+)
+
+// MarshalJSON returns every setting that bears on the run's result, in the shape
+// of a run file. Secrets are left out.
+func (r Run) MarshalJSON() ([]byte, error) { return json.Marshal(settings.All(r.lasting())) }
+
+// YAML returns the shortest run file that repeats the run. Secrets are left out.
+func (r Run) YAML() string {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(settings.Changed(r.lasting())); err != nil {
+		panic(err) // settings are plain values
+	}
+	return text.String()
+}
+
+// A password may hold any character, so it runs to the last @.
+var credentials = regexp.MustCompile(`://.*@`)
+
+// lasting returns r without what belongs to one invocation or has no effect, and
+// without the passwords in its URLs.
+func (r Run) lasting() Run {
+	r.Out, r.Resume, r.JSON, r.DryRun = "", "", false, false
+	if r.Master == "local" {
+		r.Cluster = ""
+	}
+	for _, address := range []*string{&r.Master, &r.Influx.URL} {
+		*address = credentials.ReplaceAllString(*address, "://")
+	}
+	return r
+}
