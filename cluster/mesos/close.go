@@ -16,7 +16,7 @@ var errClosed = errors.New("the scheduler is leaving")
 // leaves the framework and its reservations to its successor.
 func (d *Driver) Close(ctx context.Context, detach bool) error {
 	d.mu.Lock()
-	l, err, again := d.link, d.cause, d.closing
+	sub, err, again := d.sub, d.cause, d.closing
 	d.closing = true
 	d.mu.Unlock()
 	if d.stop == nil || again {
@@ -25,8 +25,8 @@ func (d *Driver) Close(ctx context.Context, detach bool) error {
 	defer d.client.Close()
 	defer d.outputs.finish(ctx)
 
-	if l != nil {
-		err = d.leave(ctx, l, detach)
+	if sub != nil {
+		err = d.leave(ctx, sub, detach)
 	}
 	d.stop()
 	d.watchers.Wait()
@@ -34,7 +34,7 @@ func (d *Driver) Close(ctx context.Context, detach bool) error {
 		return nil
 	}
 	if err != nil {
-		err = d.tearDownAnew(ctx, err)
+		err = d.rejoinAndTearDown(ctx, err)
 	}
 	switch {
 	case errors.Is(err, wire.ErrDisplaced):
@@ -42,31 +42,31 @@ func (d *Driver) Close(ctx context.Context, detach bool) error {
 	case err != nil:
 		return fmt.Errorf("the run's tasks and reservations may remain, for 'rheostat unreserve --kill %s' to clear: %w", d.run.ID, d.unusable(err))
 	case d.settings.Reserve || d.reserving:
-		return d.giveBack(ctx)
+		return d.releaseReservations(ctx)
 	}
 	return nil
 }
 
-// leave sends what is queued on a link, and then tears the framework down
+// leave sends what is queued on a subscription, and then tears the framework down
 // unless detach is set.
-func (d *Driver) leave(ctx context.Context, l *link, detach bool) error {
-	defer l.End(errClosed)
-	if err := l.Flush(ctx); err != nil || detach {
+func (d *Driver) leave(ctx context.Context, sub *subscription, detach bool) error {
+	defer sub.End(errClosed)
+	if err := sub.Flush(ctx); err != nil || detach {
 		return err
 	}
 	// The master ends the stream before it answers, so the call has its own context.
-	return l.Call(ctx, &sched.Call{Type: sched.Call_TEARDOWN})
+	return sub.Call(ctx, &sched.Call{Type: sched.Call_TEARDOWN})
 }
 
-// tearDownAnew subscribes only to tear the framework down, after a link that
+// rejoinAndTearDown subscribes only to tear the framework down, after a subscription that
 // broke for the given cause.
-func (d *Driver) tearDownAnew(ctx context.Context, cause error) error {
-	err := d.persist(ctx, d.pace.election, func() error {
-		l, err := d.rejoin(ctx, cause)
+func (d *Driver) rejoinAndTearDown(ctx context.Context, cause error) error {
+	err := d.retry(ctx, d.timing.election, func() error {
+		sub, err := d.rejoin(ctx, cause)
 		if err != nil {
 			return err
 		}
-		return d.leave(ctx, l, false)
+		return d.leave(ctx, sub, false)
 	})
 	if errors.Is(err, wire.ErrRemoved) {
 		return nil

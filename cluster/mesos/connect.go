@@ -17,7 +17,7 @@ import (
 // join subscribes for the first time. A framework that the master has removed
 // cannot come back, so a resumed run then takes the next generation's id, under
 // which reconciliation finds the adopted attempts lost.
-func (d *Driver) join(ctx context.Context) (*link, error) {
+func (d *Driver) join(ctx context.Context) (*subscription, error) {
 	leader, err := d.client.FindLeader(ctx)
 	if err != nil {
 		return nil, err
@@ -34,18 +34,18 @@ func (d *Driver) join(ctx context.Context) (*link, error) {
 	}
 	const maxGenerations = 1000
 	for first := d.framework.generation; ; d.framework.generation++ {
-		l, err := d.subscribe(ctx, leader.Host)
+		sub, err := d.subscribe(ctx, leader.Host)
 		if err == nil && d.framework.generation > first && len(d.run.Adopt) > 0 {
 			d.warn("%v; the run carries on as framework %s", wire.ErrRemoved, d.framework.id())
 		}
 		if !errors.Is(err, wire.ErrRemoved) || d.framework.generation >= maxGenerations {
-			return l, err
+			return sub, err
 		}
 	}
 }
 
-// rejoin subscribes again, after a link that broke for the given cause.
-func (d *Driver) rejoin(ctx context.Context, cause error) (*link, error) {
+// rejoin subscribes again, after a subscription that broke for the given cause.
+func (d *Driver) rejoin(ctx context.Context, cause error) (*subscription, error) {
 	leader, err := d.client.FindLeader(ctx)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (d *Driver) rejoin(ctx context.Context, cause error) (*link, error) {
 	if errors.Is(cause, wire.ErrDisplaced) {
 		doubt = wire.ErrDisplaced
 	}
-	if err := d.checkClaim(ctx, leader.Host, doubt); err != nil {
+	if err := d.checkOwner(ctx, leader.Host, doubt); err != nil {
 		return nil, err
 	}
 	return d.subscribe(ctx, leader.Host)
@@ -62,7 +62,7 @@ func (d *Driver) rejoin(ctx context.Context, cause error) (*link, error) {
 
 // subscribe lists the agents first, so that a master that refuses the list is
 // left with no framework.
-func (d *Driver) subscribe(ctx context.Context, leader string) (*link, error) {
+func (d *Driver) subscribe(ctx context.Context, leader string) (*subscription, error) {
 	agents, err := d.listAgents(ctx, leader)
 	if err != nil {
 		return nil, err
@@ -71,24 +71,24 @@ func (d *Driver) subscribe(ctx context.Context, leader string) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newLink(session, agents), nil
+	return newSubscription(session, agents), nil
 }
 
-// stayConnected follows one link after another until the driver is closed or
+// stayConnected follows one subscription after another until the driver is closed or
 // must give up.
-func (d *Driver) stayConnected(ctx context.Context, l *link) {
+func (d *Driver) stayConnected(ctx context.Context, sub *subscription) {
 	pause := d.newBackoff()
 	for {
-		cause := d.follow(ctx, l)
-		if !d.detach(l, cause) {
+		cause := d.follow(ctx, sub)
+		if !d.detach(sub, cause) {
 			return
 		}
-		// A link that breaks at once must not be renewed in a tight loop.
-		if time.Since(l.since) > d.pace.maxBackoff {
+		// A subscription that breaks at once must not be renewed in a tight loop.
+		if time.Since(sub.since) > d.timing.maxBackoff {
 			pause = d.newBackoff()
 		}
 		var err error
-		if l, err = d.reconnect(ctx, cause, &pause); err != nil {
+		if sub, err = d.reconnect(ctx, cause, &pause); err != nil {
 			if ctx.Err() == nil {
 				d.mu.Lock()
 				d.giveUp(err)
@@ -96,21 +96,21 @@ func (d *Driver) stayConnected(ctx context.Context, l *link) {
 			}
 			return
 		}
-		d.attach(l, nil)
+		d.attach(sub, nil)
 	}
 }
 
-func (d *Driver) reconnect(ctx context.Context, cause error, pause *backoff) (*link, error) {
+func (d *Driver) reconnect(ctx context.Context, cause error, pause *backoff) (*subscription, error) {
 	began, reminded := time.Now(), time.Now()
 	for pause.wait(ctx) {
-		l, err := d.rejoin(ctx, cause)
+		sub, err := d.rejoin(ctx, cause)
 		away := units.SecondsOf(time.Since(began).Round(time.Second))
 		switch {
-		case err == nil || final(err):
-			return l, err
+		case err == nil || isFatal(err):
+			return sub, err
 		case time.Since(began) > d.settings.FailoverTimeout.Duration():
 			return nil, fmt.Errorf("out of reach for %v, which is past mesos.failover_timeout: %w", away, err)
-		case time.Since(reminded) >= d.pace.remind:
+		case time.Since(reminded) >= d.timing.remind:
 			reminded = time.Now()
 			d.warn("the Mesos master at %v has been out of reach for %v; tasks run on, and we keep trying: %v", d.client, away, err)
 		}
@@ -126,22 +126,22 @@ func (d *Driver) giveUp(err error) {
 	}
 }
 
-// final reports whether the master will never take this scheduler back.
-func final(err error) bool {
+// isFatal reports whether the master will never take this scheduler back.
+func isFatal(err error) bool {
 	return errors.Is(err, wire.ErrDisplaced) || errors.Is(err, wire.ErrRemoved) || errors.Is(err, wire.ErrRejected)
 }
 
-// persist repeats try while a user waits: for the given time, or longer while
+// retry repeats try while a user waits: for the given time, or longer while
 // masters are seen to hold an election. It returns the last error.
-func (d *Driver) persist(ctx context.Context, patience time.Duration, try func() error) error {
+func (d *Driver) retry(ctx context.Context, timeout time.Duration, try func() error) error {
 	began := time.Now()
 	for {
 		err := try()
 		if errors.Is(err, wire.ErrElection) {
-			patience = max(patience, d.pace.election)
+			timeout = max(timeout, d.timing.election)
 		}
-		hopeless := final(err) || wire.Status(err) == http.StatusUnauthorized
-		if err == nil || hopeless || time.Since(began) >= patience || !wait.For(ctx, d.pace.tick) {
+		permanent := isFatal(err) || wire.Status(err) == http.StatusUnauthorized
+		if err == nil || permanent || time.Since(began) >= timeout || !wait.For(ctx, d.timing.tick) {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func (d *Driver) persist(ctx context.Context, patience time.Duration, try func()
 // backoff is a pause that doubles up to a limit.
 type backoff struct{ next, limit time.Duration }
 
-func (d *Driver) newBackoff() backoff { return backoff{d.pace.tick, d.pace.maxBackoff} }
+func (d *Driver) newBackoff() backoff { return backoff{d.timing.tick, d.timing.maxBackoff} }
 
 func (b *backoff) step() time.Duration {
 	pause := b.next

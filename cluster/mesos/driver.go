@@ -40,7 +40,7 @@ type Driver struct {
 	client   *wire.Client
 	settings configs.Mesos
 	options  Options
-	pace     pace
+	timing   timing
 	// dockerUser is the settings' user as Docker needs it.
 	dockerUser string
 
@@ -50,14 +50,14 @@ type Driver struct {
 	outputs   *fetcher
 	stop      context.CancelFunc
 	watchers  sync.WaitGroup
-	// saving is held, before mu, while the roster is written.
+	// saving is held, before mu, while the node table is written.
 	saving sync.Mutex
 
 	// mu guards the rest. Events are posted under it, which keeps them in order.
 	mu sync.Mutex
-	// link is nil while the driver is not subscribed.
-	link *link
-	// cause is why the last link broke, and heard when it had last brought an event.
+	// sub is nil while the driver is not subscribed.
+	sub *subscription
+	// cause is why the last subscription broke, and heard when it had last brought an event.
 	cause error
 	heard time.Time
 	// ended is why the driver has given up, if it has.
@@ -65,7 +65,7 @@ type Driver struct {
 	closing bool
 	warned  map[string]bool
 
-	roster    roster
+	nodes     nodeTable
 	lastOffer scheduler.OfferID
 	live      map[scheduler.AttemptID]*attempt
 	receipts  receipts
@@ -75,8 +75,8 @@ type Driver struct {
 
 var _ cluster.Cluster = (*Driver)(nil)
 
-// pace is how often the driver does things and how long it waits. Tests quicken it.
-type pace struct {
+// timing is how often the driver does things and how long it waits. Tests quicken it.
+type timing struct {
 	// tick is the period of the driver's timers, and the shortest backoff.
 	tick, maxBackoff time.Duration
 	// start is how long Start tries masters that do not answer. election is how
@@ -90,7 +90,7 @@ type pace struct {
 	answer time.Duration
 }
 
-var usualPace = pace{
+var defaultTiming = timing{
 	tick: 500 * time.Millisecond, maxBackoff: 8 * time.Second,
 	start: 2 * time.Second, election: 20 * time.Second,
 	remind: 30 * time.Second,
@@ -127,8 +127,8 @@ func New(master string, settings configs.Mesos, options Options) (*Driver, error
 		options.Nodes = func(scheduler.NodeInfo) bool { return true }
 	}
 	return &Driver{
-		client: client, settings: settings, options: options, pace: usualPace, dockerUser: dockerUser,
-		warned: map[string]bool{}, roster: newRoster(),
+		client: client, settings: settings, options: options, timing: defaultTiming, dockerUser: dockerUser,
+		warned: map[string]bool{}, nodes: newNodeTable(),
 		live: map[scheduler.AttemptID]*attempt{}, receipts: newReceipts(),
 	}, nil
 }
@@ -137,12 +137,12 @@ func New(master string, settings configs.Mesos, options Options) (*Driver, error
 func (d *Driver) Start(ctx context.Context, run cluster.Run) error {
 	d.run, d.framework = run, newFramework(run.ID)
 	if run.Resumed {
-		if err := d.roster.load(run.Dir); err != nil {
+		if err := d.nodes.load(run.Dir); err != nil {
 			return err
 		}
 	}
-	var first *link
-	err := d.persist(ctx, d.pace.start, func() (err error) {
+	var first *subscription
+	err := d.retry(ctx, d.timing.start, func() (err error) {
 		first, err = d.join(ctx)
 		return err
 	})
@@ -153,7 +153,7 @@ func (d *Driver) Start(ctx context.Context, run cluster.Run) error {
 		d.warn("the Mesos secret goes to %s unencrypted; set mesos.tls", first.Leader)
 	}
 	ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
-	d.outputs = startFetcher(d.client, run, d.pace.list)
+	d.outputs = startFetcher(d.client, run, d.timing.list)
 	d.attach(first, run.Adopt)
 	d.watchers.Go(func() { d.stayConnected(ctx, first) })
 	return nil
@@ -167,7 +167,7 @@ func (d *Driver) Do(orders *scheduler.Orders) {
 	defer d.mu.Unlock()
 	d.reply(orders.Replies)
 	d.acknowledge(orders.Acks)
-	if d.link == nil {
+	if d.sub == nil {
 		return
 	}
 	// A kill must not overtake its launch, nor a revival the filter that it clears.
@@ -175,13 +175,13 @@ func (d *Driver) Do(orders *scheduler.Orders) {
 	for _, kill := range orders.Kills {
 		kills = append(kills, calls.Kill(d.run.Key(kill.Attempt), d.agentOf(kill.Attempt)))
 	}
-	d.link.SendAfter(kills...)
+	d.sub.SendAfter(kills...)
 	if orders.Revive {
-		d.link.SendAfter(calls.Revive())
+		d.sub.SendAfter(calls.Revive())
 	}
 	// Only what is offered can be reserved, so a run that reserves keeps listening.
 	if orders.Suppress && !d.settings.Reserve {
-		d.link.SendAfter(calls.Suppress())
+		d.sub.SendAfter(calls.Suppress())
 	}
 }
 

@@ -102,7 +102,7 @@ func TestFiltersSuppressAndRevive(t *testing.T) {
 			refuse := units.Seconds(3600)
 			if suppress {
 				r.Do(&scheduler.Orders{Suppress: true})
-				if err := r.currentLink().Flush(t.Context()); err != nil {
+				if err := r.currentSubscription().Flush(t.Context()); err != nil {
 					t.Fatal(err)
 				}
 				refuse = 0

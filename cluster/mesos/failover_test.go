@@ -73,7 +73,7 @@ func TestOutagePastTheFailoverTimeoutIsFatal(t *testing.T) {
 	settings := testSettings()
 	settings.FailoverTimeout = 0.2
 	r := newRig(t, m.Addr(), settings, Options{})
-	r.pace.election = r.pace.start
+	r.timing.election = r.timing.start
 	r.start()
 	m.KillMaster()
 	wantError(t, eventtest.Nth[scheduler.Fatal](r, 1).Err, m.Addr(), "mesos.failover_timeout")

@@ -89,13 +89,13 @@ func (d *Driver) frameworksOf(ctx context.Context, leader string, f framework) (
 	}), nil
 }
 
-// checkClaim makes sure that subscribing again displaces nobody. A successor
+// checkOwner makes sure that subscribing again displaces nobody. A successor
 // may have come while this scheduler was cut off and could not be told.
 //
 // doubt is what to return unless the master shows the framework as this
 // process's own. That tells a true displacement from one by a SUBSCRIBE of ours
 // that had been given up and reached the master late.
-func (d *Driver) checkClaim(ctx context.Context, leader string, doubt error) error {
+func (d *Driver) checkOwner(ctx context.Context, leader string, doubt error) error {
 	frameworks, err := d.frameworksOf(ctx, leader, d.framework)
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ func (d *Driver) reply(replies []scheduler.Reply) {
 	declined := declines{}
 	for i := range replies {
 		reply := &replies[i]
-		offers := d.spend(reply.Offers)
+		offers := d.useOffers(reply.Offers)
 		ids, refuse := make([]api.OfferID, len(offers)), reply.Refuse
 		for i, o := range offers {
 			ids[i], refuse = o.wireID, min(refuse, o.maxRefuse)
@@ -32,22 +32,22 @@ func (d *Driver) reply(replies []scheduler.Reply) {
 			}
 		}
 		if len(tasks) > 0 {
-			d.link.Send(accept(ids, refuse, calls.OpLaunch(tasks...)))
+			d.sub.Send(accept(ids, refuse, calls.OpLaunch(tasks...)))
 		} else {
 			declined.add(refuse, ids...)
 		}
 	}
-	declined.send(d.link)
+	declined.send(d.sub)
 }
 
-// spend returns those of the offers that are still valid, and forgets them.
-func (d *Driver) spend(ids []scheduler.OfferID) (offers []*offer) {
-	if d.link == nil {
+// useOffers returns those of the offers that are still valid, and forgets them.
+func (d *Driver) useOffers(ids []scheduler.OfferID) (offers []*offer) {
+	if d.sub == nil {
 		return nil
 	}
 	for _, id := range ids {
-		if o := d.link.held[id]; o != nil {
-			d.link.release(o)
+		if o := d.sub.held[id]; o != nil {
+			d.sub.release(o)
 			offers = append(offers, o)
 		}
 	}
@@ -60,7 +60,7 @@ func (d *Driver) place(launches []scheduler.Launch, offers []*offer) (tasks []ap
 		return nil
 	}
 	left, capped := newPools(offers)
-	due := time.Now().Add(d.pace.answer)
+	due := time.Now().Add(d.timing.answer)
 	for _, launch := range launches {
 		resources, ok := left.take(launch.Take)
 		if !ok {
@@ -71,7 +71,7 @@ func (d *Driver) place(launches []scheduler.Launch, offers []*offer) (tasks []ap
 			resources = append(resources, capped.takeDeclared(launch, offers[0].node.info.Class)...)
 		}
 		a := d.track(launch)
-		a.agent, a.link, a.due = offers[0].agent.Value, d.link, due
+		a.agent, a.sub, a.due = offers[0].agent.Value, d.sub, due
 		tasks = append(tasks, d.taskInfo(launch, offers[0].agent, resources))
 	}
 	return tasks

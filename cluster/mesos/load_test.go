@@ -162,7 +162,7 @@ func BenchmarkLaunches(b *testing.B) {
 		b.StopTimer()
 		m := mesostest.Start(b, nodes(1000))
 		r, core := newRig(b, m.Addr(), testSettings(), Options{}), newFiller(tasks, "true")
-		r.pace = usualPace
+		r.timing = defaultTiming
 		b.StartTimer()
 		core.drive(r)
 		must(b, r.Close(context.Background(), false))

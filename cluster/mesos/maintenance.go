@@ -50,13 +50,13 @@ func (d *Driver) answerInverseOffers(offers []api.InverseOffer) {
 		if until == 0 || busyUntil[agent] <= until {
 			call := calls.AcceptInverseOffers(o.OfferID)
 			call.AcceptInverseOffers.Filters = filter(units.SecondsOf(reconsider))
-			d.link.Send(call)
+			d.sub.Send(call)
 			continue
 		}
 		call := calls.DeclineInverseOffers(o.OfferID)
 		call.DeclineInverseOffers.Filters = filter(units.SecondsOf(reconsider))
-		d.link.Send(call)
-		if n := d.roster.byAgent[agent]; n != nil {
+		d.sub.Send(call)
+		if n := d.nodes.byAgent[agent]; n != nil {
 			start := time.Unix(0, o.Unavailability.Start.Nanoseconds).UTC().Format(time.RFC3339)
 			d.warnOnce(n.Name+start, "%s is due for maintenance at %s, and its tasks may not have ended by then", n.Name, start)
 		}

@@ -18,7 +18,7 @@ var errNotConnected = errors.New("not connected to a Mesos master")
 func (d *Driver) Message(to scheduler.AttemptID, data []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link == nil {
+	if d.sub == nil {
 		return errNotConnected
 	}
 	agent := d.agentOf(to)
@@ -26,7 +26,7 @@ func (d *Driver) Message(to scheduler.AttemptID, data []byte) error {
 		return fmt.Errorf("attempt %s is not running", d.run.Key(to))
 	}
 	// The field is required, so it must not be nil.
-	d.link.SendAfter(calls.Message(agent, d.run.Key(to), append([]byte{}, data...)))
+	d.sub.SendAfter(calls.Message(agent, d.run.Key(to), append([]byte{}, data...)))
 	return nil
 }
 
@@ -41,7 +41,7 @@ func (d *Driver) receive(message *sched.Event_Message) {
 func (d *Driver) Request(want scheduler.Resources) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link == nil {
+	if d.sub == nil {
 		return errNotConnected
 	}
 	var request api.Request
@@ -50,6 +50,6 @@ func (d *Driver) Request(want scheduler.Resources) error {
 			request.Resources = append(request.Resources, resized(api.Resource{Name: name, Type: api.SCALAR.Enum()}, amount))
 		}
 	}
-	d.link.Send(calls.Request(request))
+	d.sub.Send(calls.Request(request))
 	return nil
 }

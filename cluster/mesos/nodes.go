@@ -35,21 +35,21 @@ type node struct {
 	failed time.Time
 	// offered is set once the master has offered the node to us.
 	offered bool
-	// doubted is the watts of the last offer that cast doubt on info.
-	doubted *units.Milli
-	claim   claim
+	// oddWatts is the watts of the last offer that cast doubt on info.
+	oddWatts  *units.Milli
+	reserving reserveState
 	// cappedProvider is the id of its provider of capped watts, if it has one.
 	cappedProvider string
 }
 
-// listing is the master's agent list, and when it was asked for.
-type listing struct {
+// agentList is the master's agent list, and when it was asked for.
+type agentList struct {
 	*master.Response_GetAgents
 	asked time.Time
 }
 
 // byID has nil for the agents that a restarted master still waits for.
-func (list listing) byID() map[string]*master.Response_GetAgents_Agent {
+func (list agentList) byID() map[string]*master.Response_GetAgents_Agent {
 	listed := map[string]*master.Response_GetAgents_Agent{}
 	for i := range list.RecoveredAgents {
 		listed[list.RecoveredAgents[i].GetID().GetValue()] = nil
@@ -60,58 +60,58 @@ func (list listing) byID() map[string]*master.Response_GetAgents_Agent {
 	return listed
 }
 
-func (d *Driver) listAgents(ctx context.Context, leader string) (listing, error) {
+func (d *Driver) listAgents(ctx context.Context, leader string) (agentList, error) {
 	asked := time.Now()
 	answer, err := d.client.Operate(ctx, leader, calls.GetAgents())
 	if err == nil && answer.GetAgents == nil {
 		err = errors.New("the answer has no list; is that a Mesos agent's port, and not the master's?")
 	}
 	if err != nil {
-		return listing{}, fmt.Errorf("listing the agents: %w", err)
+		return agentList{}, fmt.Errorf("listing the agents: %w", err)
 	}
-	return listing{answer.GetAgents, asked}, nil
+	return agentList{answer.GetAgents, asked}, nil
 }
 
-// watchAgents keeps the nodes up to date while a link lasts. It polls, because
+// watchAgents keeps the nodes up to date while a subscription lasts. It polls, because
 // the operator's event stream does not tell of a resource provider's changes.
-func (d *Driver) watchAgents(l *link) {
+func (d *Driver) watchAgents(sub *subscription) {
 	for {
 		select {
-		case <-l.Context().Done():
+		case <-sub.Context().Done():
 			return
-		case <-l.stale:
-		case <-time.After(d.pace.list):
+		case <-sub.stale:
+		case <-time.After(d.timing.list):
 		}
-		agents, err := d.listAgents(l.Context(), l.Leader)
+		agents, err := d.listAgents(sub.Context(), sub.Leader)
 		if err != nil {
-			l.End(err)
+			sub.End(err)
 			return
 		}
-		d.on(l, func() {
-			d.applyListing(agents, false)
+		d.ifCurrent(sub, func() {
+			d.applyAgentList(agents, false)
 			d.unpark(agents.asked)
 		})
-		d.saveRoster()
+		d.saveNodes()
 		// A long list is hard work for the master.
-		wait.For(l.Context(), max(d.pace.tick, 4*time.Since(agents.asked)))
+		wait.For(sub.Context(), max(d.timing.tick, 4*time.Since(agents.asked)))
 	}
 }
 
 // relist asks for the agent list soon.
-func (l *link) relist() {
+func (sub *subscription) relist() {
 	select {
-	case l.stale <- struct{}{}:
+	case sub.stale <- struct{}{}:
 	default:
 	}
 }
 
-// applyListing tells the core what has changed, or with all set, of every node.
+// applyAgentList tells the core what has changed, or with all set, of every node.
 // An agent that is inactive, or not yet back after a master's restart, stays as
 // it was: its tasks run on, and the master will say if it is lost.
-func (d *Driver) applyListing(list listing, all bool) {
-	d.roster.enrol(list)
+func (d *Driver) applyAgentList(list agentList, all bool) {
+	d.nodes.addAgents(list)
 	listed := list.byID()
-	for _, n := range d.roster.nodes {
+	for _, n := range d.nodes.all {
 		agent, known := listed[n.Agent]
 		changed := false
 		switch {
@@ -138,14 +138,14 @@ func (d *Driver) refresh(n *node, agent *master.Response_GetAgents_Agent) bool {
 		d.nodeDown(n, "it no longer matches the nodes setting")
 		return false
 	}
-	if why := d.unfit(n.info, n.offered); why != "" {
+	if why := d.whyNotOffered(n.info, n.offered); why != "" {
 		d.warnOnce(why, "%s is left out of the run, as is any node like it: %s", n.Name, why)
 		d.nodeDown(n, why)
 		return false
 	}
 	n.up, n.remembered = true, false
 	if !n.Used {
-		n.Used, d.roster.changed = true, true
+		n.Used, d.nodes.changed = true, true
 	}
 	return !wasUp || was.Total != n.info.Total || !maps.Equal(was.Attributes, n.info.Attributes)
 }
@@ -156,8 +156,8 @@ func (d *Driver) endpointOf(agent *master.Response_GetAgents_Agent) string {
 	return d.client.Endpoint(agent.AgentInfo.Hostname, ip, int(agent.AgentInfo.GetPort()))
 }
 
-// unfit says why the master would not offer a node to this run, or returns "".
-func (d *Driver) unfit(info scheduler.NodeInfo, offered bool) string {
+// whyNotOffered says why the master would not offer a node to this run, or returns "".
+func (d *Driver) whyNotOffered(info scheduler.NodeInfo, offered bool) string {
 	switch {
 	case info.Total.CPU == 0:
 		return "it has no cpus, or they are all reserved for others"
@@ -182,7 +182,7 @@ func (d *Driver) describe(name string, agent *api.AgentInfo, total []api.Resourc
 }
 
 func (d *Driver) agentFailed(id string) {
-	if n := d.roster.byAgent[id]; n != nil {
+	if n := d.nodes.byAgent[id]; n != nil {
 		n.failed = time.Now()
 		d.nodeLost(n, "the master has lost its agent")
 	}
@@ -194,7 +194,7 @@ func (d *Driver) nodeLost(n *node, reason string) {
 	if n.up || n.remembered {
 		n.missing = true
 		d.nodeDown(n, reason)
-		d.link.SendAfter(reconcileCalls(d.askAfterNode(n))...)
+		d.sub.SendAfter(reconcileCalls(d.nodeQuery(n))...)
 	}
 }
 

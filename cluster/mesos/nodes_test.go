@@ -12,32 +12,33 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
+	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
-func agentList(agents ...master.Response_GetAgents_Agent) *master.Response_GetAgents {
+func listOf(agents ...master.Response_GetAgents_Agent) *master.Response_GetAgents {
 	return &master.Response_GetAgents{Agents: agents}
 }
 
 func TestNames(t *testing.T) {
 	dead := listed("S1", "a", 5051)
 	dead.Active = false
-	r := newRoster()
+	r := newNodeTable()
 	for _, step := range []struct {
 		what   string
 		agents *master.Response_GetAgents
 		want   map[string]string
 	}{
-		{"hosts that are shared have ports", agentList(listed("S1", "a", 5051), listed("S3", "b", 2), listed("S2", "b", 1)),
+		{"hosts that are shared have ports", listOf(listed("S1", "a", 5051), listed("S3", "b", 2), listed("S2", "b", 1)),
 			map[string]string{"S1": "a", "S2": "b:1", "S3": "b:2"}},
-		{"a new id at the old address", agentList(dead, listed("S4", "a", 5051), listed("S5", "b", 2)),
+		{"a new id at the old address", listOf(dead, listed("S4", "a", 5051), listed("S5", "b", 2)),
 			map[string]string{"S4": "a", "S2": "b:1", "S5": "b:2"}},
-		{"a host's only agent on a new port", agentList(listed("S6", "a", 6000)),
+		{"a host's only agent on a new port", listOf(listed("S6", "a", 6000)),
 			map[string]string{"S6": "a", "S2": "b:1", "S5": "b:2"}},
-		{"newcomers rename nobody", agentList(listed("S6", "a", 6000), listed("S7", "a", 5051), listed("S8", "a", 5051)),
+		{"newcomers rename nobody", listOf(listed("S6", "a", 6000), listed("S7", "a", 5051), listed("S8", "a", 5051)),
 			map[string]string{"S6": "a", "S7": "a:5051", "S8": "a:5051#2", "S2": "b:1", "S5": "b:2"}},
 	} {
-		r.enrol(listing{Response_GetAgents: step.agents})
+		r.addAgents(agentList{Response_GetAgents: step.agents})
 		got := map[string]string{}
 		for id, n := range r.byAgent {
 			got[id] = n.Name
@@ -59,11 +60,11 @@ func TestNamesOutlastAResume(t *testing.T) {
 	second.leaveCluster(true)
 
 	for text, want := range map[string]string{`{"format":2}`: "newer Rheostat", `{"format`: "damaged"} {
-		if err := os.WriteFile(filepath.Join(first.given.Dir, rosterFile), []byte(text), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(first.given.Dir, nodesFile), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		next := first.successor()
-		wantError(t, next.Start(t.Context(), next.given), rosterFile, want)
+		wantError(t, next.Start(t.Context(), next.given), nodesFile, want)
 	}
 }
 
@@ -78,7 +79,7 @@ func TestNodeThatLeftBeforeAResumeIsDown(t *testing.T) {
 
 func TestProviderWattsAreNewsBeforeTheirOffer(t *testing.T) {
 	s, r := scripted(t)
-	r.pace.list = time.Hour
+	r.timing.list = time.Hour
 	r.start()
 	change := func(watts float64) []api.Resource {
 		resources := append(wholeNode(), provided(resource("watts", watts), "rapl"))
@@ -127,5 +128,14 @@ func TestNodesOutsideTheRun(t *testing.T) {
 	s.offer("O3", "S3", withGPUs...)
 	if _, sum := r.takeOffers("gpu", amount(8, 0, 0)); sum.GPUs != 2000 || eventtest.Nth[scheduler.NodeUp](r, 2).Name != "gpu" {
 		t.Errorf("offered %+v", sum)
+	}
+}
+
+func TestNodesSavedByTheLastReleaseAreRead(t *testing.T) {
+	const saved = `{"format":1,"nodes":[{"name":"n1:5052","host":"n1","port":5052,"agent_id":"S1","used":true,"provided":true}]}`
+	table := newNodeTable()
+	must(t, table.load(testenv.DirWith(t, map[string]string{nodesFile: saved})))
+	if n := table.byAgent["S1"]; n == nil || n.identity != (identity{"n1:5052", "n1", 5052, "S1", true}) {
+		t.Errorf("read %+v", n)
 	}
 }

@@ -39,12 +39,12 @@ func (d *Driver) offered(offers []api.Offer, mayPark bool) {
 	declined := declines{}
 	for i := range offers {
 		o := &offers[i]
-		n := d.roster.byAgent[o.AgentID.Value]
+		n := d.nodes.byAgent[o.AgentID.Value]
 		resources, capped := n.splitCapped(d.usable(o.Resources))
 		switch {
-		case mayPark && d.surprises(n, amountOf(resources)):
-			d.link.parked = append(d.link.parked, parkedOffer{*o, time.Now()})
-			d.link.relist()
+		case mayPark && d.contradictsList(n, amountOf(resources)):
+			d.sub.parked = append(d.sub.parked, parkedOffer{*o, time.Now()})
+			d.sub.relist()
 		case n == nil || n.missing:
 			declined.add(0, o.ID)
 		case !n.up || len(resources) == 0:
@@ -56,16 +56,16 @@ func (d *Driver) offered(offers []api.Offer, mayPark bool) {
 			}
 		}
 	}
-	declined.send(d.link)
+	declined.send(d.sub)
 	if len(round) > 0 {
 		d.run.Post(round)
 	}
 }
 
-// surprises reports whether an offer is at odds with what we know of its node.
+// contradictsList reports whether an offer is at odds with what we know of its node.
 // Fewer watts than the total are usually just in use, unless all the cpus are
 // free; a quota can do that too, so each amount is looked into only once.
-func (d *Driver) surprises(n *node, offered scheduler.Resources) bool {
+func (d *Driver) contradictsList(n *node, offered scheduler.Resources) bool {
 	if n == nil || n.missing || n.info.Name == "" {
 		return true
 	}
@@ -74,8 +74,8 @@ func (d *Driver) surprises(n *node, offered scheduler.Resources) bool {
 	if !total.Holds(offered) || first && !n.up && d.options.Nodes(n.info) {
 		return true
 	}
-	if n.up && offered.CPU == total.CPU && offered.Watts < total.Watts && (n.doubted == nil || *n.doubted != offered.Watts) {
-		n.doubted = &offered.Watts
+	if n.up && offered.CPU == total.CPU && offered.Watts < total.Watts && (n.oddWatts == nil || *n.oddWatts != offered.Watts) {
+		n.oddWatts = &offered.Watts
 		return true
 	}
 	return false
@@ -84,7 +84,7 @@ func (d *Driver) surprises(n *node, offered scheduler.Resources) bool {
 // unpark handles the offers that came before the agent list was asked for.
 func (d *Driver) unpark(asked time.Time) {
 	var ready []api.Offer
-	d.link.parked = slices.DeleteFunc(d.link.parked, func(o parkedOffer) bool {
+	d.sub.parked = slices.DeleteFunc(d.sub.parked, func(o parkedOffer) bool {
 		if o.at.After(asked) {
 			return false
 		}
@@ -97,40 +97,40 @@ func (d *Driver) unpark(asked time.Time) {
 func (d *Driver) hold(o *offer, window *api.Unavailability) scheduler.Offer {
 	d.lastOffer++
 	o.id = d.lastOffer
-	d.link.held[o.id], d.link.heldAs[o.wireID.Value] = o, o
+	d.sub.held[o.id], d.sub.heldAs[o.wireID.Value] = o, o
 	until, back := d.window(window)
 	return scheduler.Offer{ID: o.id, Node: o.node.Name, Resources: amountOf(o.resources), Until: until, Back: back}
 }
 
-func (l *link) release(o *offer) {
-	delete(l.held, o.id)
-	delete(l.heldAs, o.wireID.Value)
+func (sub *subscription) release(o *offer) {
+	delete(sub.held, o.id)
+	delete(sub.heldAs, o.wireID.Value)
 }
 
 func (d *Driver) rescinded(id api.OfferID) {
-	o := d.link.heldAs[id.Value]
+	o := d.sub.heldAs[id.Value]
 	if o == nil {
-		d.link.parked = slices.DeleteFunc(d.link.parked, func(p parkedOffer) bool { return p.ID == id })
+		d.sub.parked = slices.DeleteFunc(d.sub.parked, func(p parkedOffer) bool { return p.ID == id })
 		return
 	}
-	d.link.release(o)
+	d.sub.release(o)
 	d.run.Post(scheduler.Rescind{ID: o.id, Node: o.node.Name})
 	// This is the only sign that a provider has lowered or withdrawn its watts.
 	if slices.ContainsFunc(o.resources, func(r api.Resource) bool { return r.ProviderID != nil }) {
-		d.link.relist()
+		d.sub.relist()
 	}
 }
 
 // dropOffers gives back the offers of a node that the core is about to lose.
 func (d *Driver) dropOffers(n *node) {
 	declined := declines{}
-	for _, o := range d.link.held {
+	for _, o := range d.sub.held {
 		if o.node == n {
-			d.link.release(o)
+			d.sub.release(o)
 			declined.add(0, o.wireID)
 		}
 	}
-	declined.send(d.link)
+	declined.send(d.sub)
 }
 
 // declines gathers offers to decline, for one call for each length of filter.
@@ -142,11 +142,11 @@ func (ds declines) add(refuse units.Seconds, ids ...api.OfferID) {
 	}
 }
 
-func (ds declines) send(l *link) {
+func (ds declines) send(sub *subscription) {
 	for refuse, ids := range ds {
 		call := calls.Decline(ids...)
 		call.Decline.Filters = filter(refuse)
-		l.Send(call)
+		sub.Send(call)
 	}
 }
 

@@ -102,7 +102,7 @@ func (f *fetcher) load() {
 		var box sandbox
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil || json.Unmarshal(text, &box) != nil || box.Format != unfetchedFormat {
-			f.tell(&f.failures, fmt.Sprintf("cannot read %s, so that attempt's output stays in its sandbox", filepath.Join(dir, name)))
+			f.warn(&f.failures, fmt.Sprintf("cannot read %s, so that attempt's output stays in its sandbox", filepath.Join(dir, name)))
 			continue
 		}
 		f.enqueue(box)
@@ -116,7 +116,7 @@ func (f *fetcher) fileOf(box sandbox) string {
 // fetchOutput queues the sandbox of an attempt that has ended, if it is wanted. It is
 // on disk before the core hears of the end, after which Mesos would not repeat that.
 func (d *Driver) fetchOutput(end scheduler.Update, a *attempt, status *api.TaskStatus) {
-	n := d.roster.byAgent[a.agent]
+	n := d.nodes.byAgent[a.agent]
 	if n == nil || n.endpoint == "" || end.State == scheduler.Lost && !end.OutcomeUnknown || status.GetState() == api.TASK_ERROR || d.run.Dir == "" {
 		return
 	}
@@ -193,8 +193,8 @@ func (f *fetcher) fetchAll(ctx context.Context, queues ...map[string][]sandbox) 
 // such as a restart or a full disk, it leaves the rest for then too.
 func (f *fetcher) fetchFromAgent(ctx context.Context, boxes []sandbox) (missed []sandbox) {
 	var err error
+	var refused bool
 	for i, box := range boxes {
-		refused := wire.Status(err)/100 == 4
 		if err == nil || refused {
 			err = f.fetch(ctx, box)
 			refused = wire.Status(err)/100 == 4
@@ -204,7 +204,7 @@ func (f *fetcher) fetchFromAgent(ctx context.Context, boxes []sandbox) (missed [
 		}
 		if err != nil && (refused || box.missedAt.IsZero()) {
 			box.missedAt = time.Now()
-			f.tell(&f.failures, fmt.Sprintf("cannot fetch the output of %s from %s: %v", box.Label, box.Endpoint, err))
+			f.warn(&f.failures, fmt.Sprintf("cannot fetch the output of %s from %s: %v", box.Label, box.Endpoint, err))
 		}
 		if err != nil && !refused && time.Since(box.missedAt) < maxFetchAge {
 			missed = append(missed, box)
@@ -236,7 +236,7 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 		}
 	}
 	if len(tail) > 0 {
-		f.tell(&f.tails, fmt.Sprintf("%s failed; its output, in %s, ends:\n  %s", box.Label, dir, strings.Join(tail, "\n  ")))
+		f.warn(&f.tails, fmt.Sprintf("%s failed; its output, in %s, ends:\n  %s", box.Label, dir, strings.Join(tail, "\n  ")))
 	}
 	return nil
 }
@@ -265,8 +265,8 @@ func (f *fetcher) read(ctx context.Context, box sandbox, name string) (text []by
 	return text, nil
 }
 
-// tell warns, unless too many warnings of the kind have been given.
-func (f *fetcher) tell(count *atomic.Int64, message string) {
+// warn gives a warning, unless too many of its kind have been given.
+func (f *fetcher) warn(count *atomic.Int64, message string) {
 	switch n := count.Add(1); {
 	case n == maxShown:
 		message += "\n(no more of these are shown)"

@@ -26,7 +26,7 @@ type Survey struct {
 // subscribe, and changes nothing. The driver need not be started.
 func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 	defer d.client.Close()
-	leader, list, err := d.look(ctx)
+	leader, list, err := d.findAgents(ctx)
 	if err != nil {
 		return Survey{}, err
 	}
@@ -34,15 +34,15 @@ func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 		return Survey{}, d.unusable(err)
 	}
 	survey := Survey{Leader: leader.Host, Version: leader.Version, LeftOut: map[string]string{}, Reservations: reservationsIn(list), endpoints: map[string]string{}}
-	names := newRoster()
-	names.enrol(list)
+	names := newNodeTable()
+	names.addAgents(list)
 	agents := list.byID()
-	for _, n := range names.nodes {
+	for _, n := range names.all {
 		info := d.describe(n.Name, &agents[n.Agent].AgentInfo, agents[n.Agent].TotalResources)
 		if !d.options.Nodes(info) {
 			continue
 		}
-		if why := d.unfit(info, false); why != "" {
+		if why := d.whyNotOffered(info, false); why != "" {
 			survey.LeftOut[n.Name] = why
 		} else {
 			survey.Nodes, survey.endpoints[n.Name] = append(survey.Nodes, info), d.endpointOf(agents[n.Agent])
@@ -51,9 +51,9 @@ func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 	return survey, nil
 }
 
-// look finds the leader and its agents, as patiently as Start.
-func (d *Driver) look(ctx context.Context) (leader wire.Leader, list listing, err error) {
-	err = d.persist(ctx, d.pace.start, func() (err error) {
+// findAgents finds the leader and its agents, as patiently as Start.
+func (d *Driver) findAgents(ctx context.Context) (leader wire.Leader, list agentList, err error) {
+	err = d.retry(ctx, d.timing.start, func() (err error) {
 		if leader, err = d.client.FindLeader(ctx); err == nil {
 			list, err = d.listAgents(ctx, leader.Host)
 		}

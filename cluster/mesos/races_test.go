@@ -69,7 +69,7 @@ func TestLaunchOnVoidOfferIsLostUnsent(t *testing.T) {
 
 func TestNothingOvertakesALaunchInFlight(t *testing.T) {
 	s, r := scripted(t)
-	r.pace.answer, r.pace.reconcile = 0, 0
+	r.timing.answer, r.timing.reconcile = 0, 0
 	release := make(chan struct{})
 	s.before = func(call *sched.Call) {
 		if call.Type == sched.Call_ACCEPT {
@@ -82,7 +82,7 @@ func TestNothingOvertakesALaunchInFlight(t *testing.T) {
 	s.awaitCall(sched.Call_ACCEPT, 1)
 	r.kill(launch, "n1")
 	r.Do(&scheduler.Orders{Revive: true})
-	time.Sleep(10 * r.pace.tick)
+	time.Sleep(10 * r.timing.tick)
 	early := slices.Concat(s.received(sched.Call_KILL), s.received(sched.Call_REVIVE),
 		slices.DeleteFunc(s.received(sched.Call_RECONCILE), func(c *sched.Call) bool { return len(c.Reconcile.Tasks) == 0 }))
 	close(release)
@@ -133,16 +133,16 @@ func TestEndBehindAnUnacknowledgedUpdateIsNotLost(t *testing.T) {
 
 func TestAgentsOwnUpdateWinsOverTheMastersWord(t *testing.T) {
 	s, r := scripted(t)
-	r.pace.tick = time.Hour
+	r.timing.tick = time.Hour
 	launch := r.plan("n1", "work", amount(1, 64, 0))
 	r.given.Resumed, r.given.Adopt = true, []scheduler.Launch{launch}
 	r.start()
 	own := fromAgent(r, launch, api.TASK_FAILED)
-	hearsay := own
-	hearsay.UUID, hearsay.Reason = nil, api.REASON_RECONCILIATION.Enum()
+	reconciled := own
+	reconciled.UUID, reconciled.Reason = nil, api.REASON_RECONCILIATION.Enum()
 	ended := time.Now().Add(-30 * time.Second)
 	own.Message, own.Timestamp = new("Command exited with status 3"), new(float64(ended.UnixMicro())/1e6)
-	s.update(hearsay)
+	s.update(reconciled)
 	s.update(own)
 	update := r.expect(launch, scheduler.Failed)
 	if update.Message != own.GetMessage() || math.Abs(float64(update.At-r.given.At(ended))) > 5 {

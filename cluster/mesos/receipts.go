@@ -14,18 +14,18 @@ import (
 // for each attempt is enough, however often an update is repeated.
 type receipts struct {
 	last    scheduler.Receipt
-	owed    map[scheduler.Receipt]debt
+	owed    map[scheduler.Receipt]pendingAck
 	current map[scheduler.AttemptID]scheduler.Receipt
 }
 
-type debt struct {
+type pendingAck struct {
 	attempt     scheduler.AttemptID
 	agent, task string
 	uuid        []byte
 }
 
 func newReceipts() receipts {
-	return receipts{owed: map[scheduler.Receipt]debt{}, current: map[scheduler.AttemptID]scheduler.Receipt{}}
+	return receipts{owed: map[scheduler.Receipt]pendingAck{}, current: map[scheduler.AttemptID]scheduler.Receipt{}}
 }
 
 // issue returns the receipt for an update, or 0 if it needs no acknowledgement.
@@ -39,21 +39,21 @@ func (r *receipts) issue(id scheduler.AttemptID, status *api.TaskStatus) schedul
 	}
 	delete(r.owed, earlier)
 	r.last++
-	r.owed[r.last] = debt{id, status.GetAgentID().GetValue(), status.TaskID.Value, status.UUID}
+	r.owed[r.last] = pendingAck{id, status.GetAgentID().GetValue(), status.TaskID.Value, status.UUID}
 	r.current[id] = r.last
 	return r.last
 }
 
 func (d *Driver) acknowledge(acks []scheduler.Receipt) {
 	for _, receipt := range acks {
-		debt, owed := d.receipts.owed[receipt]
+		pendingAck, owed := d.receipts.owed[receipt]
 		if !owed {
 			continue
 		}
 		delete(d.receipts.owed, receipt)
-		delete(d.receipts.current, debt.attempt)
-		if d.link != nil {
-			d.link.Send(calls.Acknowledge(debt.agent, debt.task, debt.uuid))
+		delete(d.receipts.current, pendingAck.attempt)
+		if d.sub != nil {
+			d.sub.Send(calls.Acknowledge(pendingAck.agent, pendingAck.task, pendingAck.uuid))
 		}
 	}
 }

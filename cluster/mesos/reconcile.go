@@ -14,8 +14,8 @@ import (
 
 const tasksPerReconcile = 1000
 
-// inquiry is how far the driver has got in asking the master about an attempt.
-type inquiry struct {
+// reconciliation is how far the driver has got in asking the master about an attempt.
+type reconciliation struct {
 	// due is when to ask, or zero if nothing is in doubt. The master does not
 	// answer for an agent that it is still waiting for, so asking backs off.
 	due   time.Time
@@ -25,7 +25,7 @@ type inquiry struct {
 	reported, askedAgain bool
 }
 
-// reconcile asks about the attempts that are due. On a new link, and now and
+// reconcile asks about the attempts that are due. On a new subscription, and now and
 // then, that is all of them, along with any others that the master has.
 //
 // The questions wait until the master has taken every launch queued before
@@ -33,13 +33,13 @@ type inquiry struct {
 func (d *Driver) reconcile() {
 	now := time.Now()
 	var questions []sched.Call_Reconcile_Task
-	all := !now.Before(d.link.reconcileAt)
+	all := !now.Before(d.sub.reconcileAt)
 	if all {
-		d.link.reconcileAt = now.Add(d.pace.reconcile)
-		d.link.SendAfter(calls.Reconcile())
-		for _, n := range d.roster.nodes {
+		d.sub.reconcileAt = now.Add(d.timing.reconcile)
+		d.sub.SendAfter(calls.Reconcile())
+		for _, n := range d.nodes.all {
 			if n.missing {
-				questions = append(questions, d.askAfterNode(n))
+				questions = append(questions, d.nodeQuery(n))
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func (d *Driver) reconcile() {
 		a.due, a.askedAgain = now.Add(2*a.pause.step()), a.reported
 		questions = append(questions, sched.Call_Reconcile_Task{TaskID: api.TaskID{Value: d.run.Key(id)}, AgentID: agentID(a.agent)})
 	}
-	d.link.SendAfter(reconcileCalls(questions...)...)
+	d.sub.SendAfter(reconcileCalls(questions...)...)
 }
 
 func reconcileCalls(questions ...sched.Call_Reconcile_Task) (batches []*sched.Call) {
@@ -63,42 +63,42 @@ func reconcileCalls(questions ...sched.Call_Reconcile_Task) (batches []*sched.Ca
 	return batches
 }
 
-// believe reports whether an update about a live attempt is news for the core.
+// isNews reports whether an update about a live attempt is news for the core.
 //
 // The master's word that an attempt is over counts only when it is given twice
 // and no acknowledgement is owed. That leaves time for the agent's own update,
 // which has the true state, time and exit status, and which may be held up
 // behind an earlier one.
-func (d *Driver) believe(id scheduler.AttemptID, a *attempt, status *api.TaskStatus, state scheduler.State, known bool) bool {
-	hearsay := status.GetReason() == api.REASON_RECONCILIATION && len(status.UUID) == 0
-	if hearsay && state.Final() {
+func (d *Driver) isNews(id scheduler.AttemptID, a *attempt, status *api.TaskStatus, state scheduler.State, known bool) bool {
+	reconciled := status.GetReason() == api.REASON_RECONCILIATION && len(status.UUID) == 0
+	if reconciled && state.Final() {
 		if a.askedAgain && d.receipts.current[id] == 0 {
-			if a.link == d.link && a.state == "" && status.GetState() == api.TASK_GONE {
-				// The launch's offers may count as ours still, until the link ends.
-				d.link.End(errors.New("it took a launch and has no trace of it"))
+			if a.sub == d.sub && a.state == "" && status.GetState() == api.TASK_GONE {
+				// The launch's offers may count as ours still, until the subscription ends.
+				d.sub.End(errors.New("it took a launch and has no trace of it"))
 			}
 			return true
 		}
 		if !a.reported {
-			a.reported, a.due = true, time.Now().Add(2*d.pace.tick)
+			a.reported, a.due = true, time.Now().Add(2*d.timing.tick)
 		}
 		return false
 	}
-	a.inquiry = inquiry{}
+	a.reconciliation = reconciliation{}
 	if !known {
-		a.due = time.Now().Add(d.pace.answer)
+		a.due = time.Now().Add(d.timing.answer)
 	}
-	return !hearsay || state != a.state
+	return !reconciled || state != a.state
 }
 
-// askAfterNode asks about a task that never was. The answer tells whether the
+// nodeQuery asks about a task that never was. The answer tells whether the
 // agent is unreachable or gone, which nothing else in the scheduler API does.
-func (d *Driver) askAfterNode(n *node) sched.Call_Reconcile_Task {
+func (d *Driver) nodeQuery(n *node) sched.Call_Reconcile_Task {
 	return sched.Call_Reconcile_Task{TaskID: api.TaskID{Value: d.run.ID + ".node"}, AgentID: agentID(n.Agent)}
 }
 
 func (d *Driver) nodeReconciled(status *api.TaskStatus) {
-	n := d.roster.byAgent[status.GetAgentID().GetValue()]
+	n := d.nodes.byAgent[status.GetAgentID().GetValue()]
 	if n == nil || !n.missing {
 		return
 	}
@@ -106,7 +106,7 @@ func (d *Driver) nodeReconciled(status *api.TaskStatus) {
 	switch {
 	case status.GetState() == api.TASK_GONE_BY_OPERATOR:
 		reason = "an operator has declared it gone"
-	case status.GetState() == api.TASK_UNKNOWN && n.failed.After(d.link.since):
+	case status.GetState() == api.TASK_UNKNOWN && n.failed.After(d.sub.since):
 		// A master that has merely lost its records would not have told of the failure.
 		reason = "its agent has been shut down"
 	default:

@@ -31,7 +31,7 @@ func replayRecording(t *testing.T, name, who string) *replay {
 	settings := testSettings()
 	settings.FetchOutput = "none"
 	p.rig = newRig(t, p.script.addr, settings, Options{})
-	p.pace.list = time.Hour
+	p.timing.list = time.Hour
 	p.withholdAcks()
 	for _, line := range mesostest.Recording(t, name) {
 		if line.Dir != "event" || line.API != "scheduler" || line.Who != who || bytes.Contains(line.Body, []byte(`"SUBSCRIBED"`)) {
@@ -62,7 +62,7 @@ func (p *replay) prepare(event *sched.Event) {
 	p.sent = append(p.sent, event)
 	for _, o := range event.GetOffers().GetOffers() {
 		agent := listed(o.AgentID.Value, o.Hostname, o.URL.Address.Port, resource("cpus", 99), resource("mem", 1e6), resource("watts", 999))
-		if (listing{Response_GetAgents: agentList(p.script.agents...)}).byID()[o.AgentID.Value] == nil {
+		if (agentList{Response_GetAgents: listOf(p.script.agents...)}).byID()[o.AgentID.Value] == nil {
 			p.script.agents = append(p.script.agents, agent)
 		}
 	}

@@ -17,8 +17,8 @@ import (
 // been granted, before the run gives up.
 const maxRefusals = 3
 
-// claim is how reserving one node is going.
-type claim struct {
+// reserveState is how reserving one node is going.
+type reserveState struct {
 	// operation is the id of the one that awaits feedback, until the deadline.
 	operation string
 	deadline  time.Time
@@ -48,9 +48,9 @@ func (d *Driver) reserve(o *offer, declined declines) bool {
 		}
 		d.reserving = d.reserving || reservedBy(&r) != ""
 	}
-	c, now := &o.node.claim, time.Now()
+	c, now := &o.node.reserving, time.Now()
 	if c.operation != "" && now.After(c.deadline) {
-		delete(d.link.operations, c.operation)
+		delete(d.sub.operations, c.operation)
 		c.operation = ""
 	}
 	switch {
@@ -60,7 +60,7 @@ func (d *Driver) reserve(o *offer, declined declines) bool {
 	case len(free) == 0:
 		return true
 	case now.After(c.retry):
-		d.claim(o, free)
+		d.sendReserve(o, free)
 		return false
 	}
 	o.resources, o.maxRefuse = append(reserved, provided...), units.SecondsOf(c.retry.Sub(now))
@@ -70,9 +70,9 @@ func (d *Driver) reserve(o *offer, declined declines) bool {
 	return len(reserved) > 0
 }
 
-// claim spends an offer on reserving its free resources. They are usable ones,
+// sendReserve spends an offer on reserving its free resources. They are usable ones,
 // so no amount is zero, which would abort the master.
-func (d *Driver) claim(o *offer, free []api.Resource) {
+func (d *Driver) sendReserve(o *offer, free []api.Resource) {
 	reservation := api.Resource_ReservationInfo{
 		Type:      api.Resource_ReservationInfo_DYNAMIC.Enum(),
 		Role:      &d.settings.Role,
@@ -84,9 +84,9 @@ func (d *Driver) claim(o *offer, free []api.Resource) {
 	}
 	operation := calls.OpReserve(free...)
 	operation.ID = &api.OperationID{Value: "reserve-" + rand.Text()}
-	d.link.operations[operation.ID.Value] = o.node
-	o.node.claim.operation, o.node.claim.deadline = operation.ID.Value, time.Now().Add(d.pace.answer)
-	d.link.Send(accept([]api.OfferID{o.wireID}, 0, operation))
+	d.sub.operations[operation.ID.Value] = o.node
+	o.node.reserving.operation, o.node.reserving.deadline = operation.ID.Value, time.Now().Add(d.timing.answer)
+	d.sub.Send(accept([]api.OfferID{o.wireID}, 0, operation))
 }
 
 var unfinishedOperations = []api.OperationState{api.OPERATION_PENDING, api.OPERATION_RECOVERING, api.OPERATION_UNSUPPORTED}
@@ -94,14 +94,14 @@ var unfinishedOperations = []api.OperationState{api.OPERATION_PENDING, api.OPERA
 func (d *Driver) operationUpdated(status *api.OperationStatus) {
 	id := status.GetOperationID().GetValue()
 	if status.UUID != nil {
-		d.link.Send(calls.AcknowledgeOperationStatus(status.GetAgentID().GetValue(), status.GetResourceProviderID().GetValue(), status.UUID.Value, id))
+		d.sub.Send(calls.AcknowledgeOperationStatus(status.GetAgentID().GetValue(), status.GetResourceProviderID().GetValue(), status.UUID.Value, id))
 	}
-	n := d.link.operations[id]
+	n := d.sub.operations[id]
 	if n == nil || slices.Contains(unfinishedOperations, status.State) {
 		return
 	}
-	delete(d.link.operations, id)
-	n.claim.operation = ""
+	delete(d.sub.operations, id)
+	n.reserving.operation = ""
 	switch {
 	case status.State == api.OPERATION_FINISHED:
 		d.reserving = true
@@ -114,10 +114,10 @@ func (d *Driver) operationUpdated(status *api.OperationStatus) {
 }
 
 func (d *Driver) refused(n *node, message string) {
-	n.claim.refusals++
-	n.claim.retry = time.Now().Add(d.pace.tick << min(n.claim.refusals, 8))
+	n.reserving.refusals++
+	n.reserving.retry = time.Now().Add(d.timing.tick << min(n.reserving.refusals, 8))
 	d.warnOnce("reserve "+n.Name, "cannot reserve all of %s, and will try again: %s", n.Name, message)
-	if n.claim.refusals >= maxRefusals && !d.reserving {
+	if n.reserving.refusals >= maxRefusals && !d.reserving {
 		d.giveUp(fmt.Errorf("it grants no reservation for role %s (%s); have the operator allow it, or turn mesos.reserve off", d.settings.Role, message))
 	}
 }

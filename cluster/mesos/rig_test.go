@@ -18,7 +18,7 @@ import (
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-var quickPace = pace{
+var quickTiming = timing{
 	tick: 20 * time.Millisecond, maxBackoff: 200 * time.Millisecond,
 	start: 100 * time.Millisecond, election: time.Minute,
 	remind: 50 * time.Millisecond,
@@ -53,7 +53,7 @@ func newRig(t testing.TB, master string, settings configs.Mesos, options Options
 	if err != nil {
 		t.Fatal(err)
 	}
-	driver.pace = quickPace
+	driver.timing = quickTiming
 	began := time.Now().Add(-time.Minute)
 	r := &rig{Driver: driver, Log: eventtest.NewLog(t), t: t, master: master}
 	r.given = cluster.Run{ID: "test-run", Dir: t.TempDir(), Post: r.post, Now: func() units.Seconds { return units.SecondsOf(time.Since(began)) }}
@@ -130,7 +130,9 @@ func read[T any](r *rig, get func() T) T {
 
 func (r *rig) liveAttempts() int { return read(r, func() int { return len(r.live) }) }
 
-func (r *rig) currentLink() *link { return read(r, func() *link { return r.link }) }
+func (r *rig) currentSubscription() *subscription {
+	return read(r, func() *subscription { return r.sub })
+}
 
 func (r *rig) ack(receipt scheduler.Receipt) {
 	r.Do(&scheduler.Orders{Acks: []scheduler.Receipt{receipt}})

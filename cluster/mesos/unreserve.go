@@ -37,7 +37,7 @@ func reservedOn(agent *master.Response_GetAgents_Agent) map[string][]api.Resourc
 	return byRun
 }
 
-func reservationsIn(list listing) (all []Reservation) {
+func reservationsIn(list agentList) (all []Reservation) {
 	for i := range list.Agents {
 		for run, resources := range reservedOn(&list.Agents[i]) {
 			all = append(all, Reservation{run, list.Agents[i].AgentInfo.Hostname, amountOf(resources)})
@@ -53,7 +53,7 @@ func reservationsIn(list listing) (all []Reservation) {
 // The driver need not be started.
 func (d *Driver) Unreserve(ctx context.Context, run string, kill bool) ([]Reservation, error) {
 	defer d.client.Close()
-	leader, list, err := d.look(ctx)
+	leader, list, err := d.findAgents(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,17 +80,17 @@ func (d *Driver) Unreserve(ctx context.Context, run string, kill bool) ([]Reserv
 }
 
 // inUse reports whether tasks run on any of a run's reservations.
-func inUse(list listing, run string) bool {
+func inUse(list agentList, run string) bool {
 	return slices.ContainsFunc(list.Agents, func(agent master.Response_GetAgents_Agent) bool {
 		return slices.ContainsFunc(agent.AllocatedResources, func(r api.Resource) bool { return reservedBy(&r) == run })
 	})
 }
 
-// giveBack unreserves all that the run holds, once its framework is gone.
-func (d *Driver) giveBack(ctx context.Context) error {
+// releaseReservations unreserves all that the run holds, once its framework is gone.
+func (d *Driver) releaseReservations(ctx context.Context) error {
 	list, err := d.unreserve(ctx, d.run.ID)
 	if err == nil {
-		err = d.unseen(list)
+		err = d.checkAllListed(list)
 	}
 	if err != nil {
 		return fmt.Errorf("reservations may remain, for 'rheostat unreserve %s' to clear: %w", d.run.ID, err)
@@ -98,11 +98,11 @@ func (d *Driver) giveBack(ctx context.Context) error {
 	return nil
 }
 
-// unseen returns an error if a list lacks nodes that the run may have reserved.
-func (d *Driver) unseen(list listing) error {
+// checkAllListed returns an error if a list lacks nodes that the run may have reserved.
+func (d *Driver) checkAllListed(list agentList) error {
 	listed := list.byID()
 	var away []string
-	for _, n := range d.roster.nodes {
+	for _, n := range d.nodes.all {
 		if n.Used && listed[n.Agent] == nil {
 			away = append(away, n.Name)
 		}
@@ -113,8 +113,8 @@ func (d *Driver) unseen(list listing) error {
 // unreserve goes on until an agent list shows none of a run's reservations, and
 // returns that list. It uses the operator API, which needs no offers and so no
 // framework.
-func (d *Driver) unreserve(ctx context.Context, run string) (list listing, err error) {
-	err = d.persist(ctx, d.pace.election, func() error {
+func (d *Driver) unreserve(ctx context.Context, run string) (list agentList, err error) {
+	err = d.retry(ctx, d.timing.election, func() error {
 		leader, err := d.client.FindLeader(ctx)
 		if err != nil {
 			return err
@@ -133,11 +133,11 @@ func (d *Driver) unreserve(ctx context.Context, run string) (list listing, err e
 	return list, err
 }
 
-func (d *Driver) unreserveListed(ctx context.Context, leader string, list listing, run string) (found bool, err error) {
+func (d *Driver) unreserveListed(ctx context.Context, leader string, list agentList, run string) (found bool, err error) {
 	var away []string
 	for i := range list.RecoveredAgents {
 		info := &list.RecoveredAgents[i]
-		if n := d.roster.byAgent[info.GetID().GetValue()]; d.run.ID == "" || n != nil && n.Used {
+		if n := d.nodes.byAgent[info.GetID().GetValue()]; d.run.ID == "" || n != nil && n.Used {
 			away = append(away, info.Hostname)
 		}
 	}

@@ -19,19 +19,19 @@ type attempt struct {
 	ends units.Seconds
 	// agent is the id of its Mesos agent, or "" if that is not known.
 	agent string
-	// link is the one that launched it, or nil if it was adopted.
-	link *link
+	// sub is the one that launched it, or nil if it was adopted.
+	sub *subscription
 	// state is what the core was last told.
 	state scheduler.State
 	// lag is the least time by which an update's arrival has followed its timestamp,
 	// once one has come. It stands for the difference between the two clocks.
 	lag *time.Duration
-	inquiry
+	reconciliation
 }
 
 func (d *Driver) track(launch scheduler.Launch) *attempt {
 	a := &attempt{task: launch.Task, ends: launch.Ends}
-	if n := d.roster.byName[launch.Node]; n != nil {
+	if n := d.nodes.byName[launch.Node]; n != nil {
 		a.agent = n.Agent
 	}
 	d.live[launch.Attempt] = a
@@ -78,7 +78,7 @@ func (d *Driver) updated(status *api.TaskStatus) {
 	id, ours := d.run.Attempt(status.TaskID.Value)
 	if !ours {
 		if len(status.UUID) > 0 {
-			d.link.Send(calls.Acknowledge(status.GetAgentID().GetValue(), status.TaskID.Value, status.UUID))
+			d.sub.Send(calls.Acknowledge(status.GetAgentID().GetValue(), status.TaskID.Value, status.UUID))
 		}
 		d.nodeReconciled(status)
 		return
@@ -88,7 +88,7 @@ func (d *Driver) updated(status *api.TaskStatus) {
 		d.warnOnce("state "+status.GetState().String(), "Mesos reports task state %v, which this version of Rheostat does not know", status.GetState())
 	}
 	a := d.live[id]
-	if a != nil && !d.believe(id, a, status, state, known) {
+	if a != nil && !d.isNews(id, a, status, state, known) {
 		return
 	}
 	update := scheduler.Update{Attempt: id, State: state, Message: status.GetMessage(), Receipt: d.receipts.issue(id, status)}
@@ -125,7 +125,7 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 		return 0
 	}
 	age := time.Since(stamp)
-	if a.link == d.link || stamp.After(d.link.since) {
+	if a.sub == d.sub || stamp.After(d.sub.since) {
 		if a.lag == nil || age < *a.lag {
 			a.lag = &age
 		}
@@ -138,7 +138,7 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 		return 0
 	}
 	// It cannot be from before the outage, whatever that clock says.
-	if a.link != nil && stamp.Before(d.heard) {
+	if a.sub != nil && stamp.Before(d.heard) {
 		stamp = d.heard
 	}
 	return max(d.run.At(stamp), 0)
@@ -148,5 +148,5 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 // without a word. Mesos calls that a failure, whatever became of the task. It is one
 // if we saw the attempt from its launch, and it never began.
 func (a *attempt) outcomeLost(status *api.TaskStatus) bool {
-	return status.GetState() == api.TASK_FAILED && status.GetReason() == api.REASON_EXECUTOR_TERMINATED && (a.state != "" || a.link == nil)
+	return status.GetState() == api.TASK_FAILED && status.GetReason() == api.REASON_EXECUTOR_TERMINATED && (a.state != "" || a.sub == nil)
 }

@@ -45,7 +45,7 @@ func TestZooKeeper(t *testing.T) {
 	survive := func(t *testing.T, c mesostest.Cluster, url string, depose func()) {
 		r := join(t, url)
 		long := r.running(c.Node(0).Host())
-		leader := r.currentLink().Leader
+		leader := r.currentSubscription().Leader
 		for _, master := range c.Addrs() {
 			survey, err := newRig(t, master, testSettings(), Options{}).Probe(t.Context())
 			if err != nil || survey.Leader != leader {

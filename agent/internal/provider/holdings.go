@@ -9,39 +9,39 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// holding is watts under one stack of reservations, which is empty for free ones.
-type holding struct {
+// wattsEntry is watts under one stack of reservations, which is empty for free ones.
+type wattsEntry struct {
 	Reservations []reservation `json:"reservations"`
 	Watts        units.Milli   `json:"watts"`
 }
 
-// holdings has no amount of zero, since a reservation of nothing aborts a master.
+// wattsSet has no amount of zero, since a reservation of nothing aborts a master.
 // Its methods leave the receiver as it is.
-type holdings []holding
+type wattsSet []wattsEntry
 
-func (h holdings) sum() (sum units.Milli) {
+func (h wattsSet) sum() (sum units.Milli) {
 	for _, one := range h {
 		sum += one.Watts
 	}
 	return sum
 }
 
-// within adds the free watts that bring the holdings up to a total.
-func (h holdings) within(total units.Milli) holdings {
+// within adds the free watts that bring the set up to a total.
+func (h wattsSet) within(total units.Milli) wattsSet {
 	all, _ := h.add(nil, max(total-h.sum(), 0))
 	return all
 }
 
-func (h holdings) reserved() holdings {
-	return slices.DeleteFunc(slices.Clone(h), func(one holding) bool { return len(one.Reservations) == 0 })
+func (h wattsSet) reserved() wattsSet {
+	return slices.DeleteFunc(slices.Clone(h), func(one wattsEntry) bool { return len(one.Reservations) == 0 })
 }
 
-// add changes one holding, and reports whether it had enough to take from.
-func (h holdings) add(stack []reservation, watts units.Milli) (holdings, bool) {
+// add changes one entry, and reports whether it had enough to take from.
+func (h wattsSet) add(stack []reservation, watts units.Milli) (wattsSet, bool) {
 	h = slices.Clone(h)
-	i := slices.IndexFunc(h, func(one holding) bool { return slices.EqualFunc(one.Reservations, stack, sameReservation) })
+	i := slices.IndexFunc(h, func(one wattsEntry) bool { return slices.EqualFunc(one.Reservations, stack, sameReservation) })
 	if i < 0 {
-		i, h = len(h), append(h, holding{Reservations: stack})
+		i, h = len(h), append(h, wattsEntry{Reservations: stack})
 	}
 	if h[i].Watts += watts; h[i].Watts > 0 {
 		return h, true
@@ -67,8 +67,8 @@ func sameReservation(a, b reservation) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// apply returns the holdings after an operation, and the resources that it made.
-func (h holdings) apply(r request) (after holdings, made []resource, err error) {
+// apply returns the set after an operation, and the resources that it made.
+func (h wattsSet) apply(r request) (after wattsSet, made []resource, err error) {
 	var taken []resource
 	switch {
 	case r.Type == "UNRESERVE":
@@ -102,7 +102,7 @@ func popped(resources []resource) []resource {
 	return resources
 }
 
-func (h holdings) resources(providerID string) []resource {
+func (h wattsSet) resources(providerID string) []resource {
 	resources := make([]resource, len(h))
 	for i, one := range h {
 		resources[i] = resource{Name: "watts", Type: "SCALAR", ProviderID: id{Value: providerID}, Reservations: one.Reservations}

@@ -27,8 +27,8 @@ const followsCaps = "follows_caps"
 // maxWatts keeps a figure well inside what Mesos can count in thousandths.
 const maxWatts = 1e9
 
-// pace is how often a provider tries things.
-type pace struct {
+// timing is how often a provider tries things.
+type timing struct {
 	// The wait before another subscription doubles from first to longest.
 	first, longest time.Duration
 	// static is the time between checks that the operator's figure is still there.
@@ -64,7 +64,7 @@ type Status struct {
 // Provider advertises watts to one Mesos agent.
 type Provider struct {
 	config Config
-	pace   pace
+	timing timing
 	// watts is a [units.Milli], and changed holds a token once it has been set.
 	watts   atomic.Int64
 	changed chan struct{}
@@ -72,8 +72,8 @@ type Provider struct {
 	// The rest belongs to Run.
 	state  state
 	status *Status
-	// lingering counts the tries in a row that found our id still subscribed.
-	lingering int
+	// staleTries counts the tries in a row that found our id still subscribed.
+	staleTries int
 }
 
 // New returns a provider with the state that an earlier one left, if any.
@@ -84,7 +84,7 @@ func New(config Config) (*Provider, error) {
 	}
 	return &Provider{
 		config: config, state: state, changed: make(chan struct{}, 1),
-		pace: pace{100 * time.Millisecond, 2 * time.Second, 15 * time.Second, 10 * time.Second},
+		timing: timing{100 * time.Millisecond, 2 * time.Second, 15 * time.Second, 10 * time.Second},
 	}, nil
 }
 
@@ -109,17 +109,17 @@ func (p *Provider) Run(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
-	for wait := p.pace.first; ; wait = min(2*wait, p.pace.longest) {
+	for wait := p.timing.first; ; wait = min(2*wait, p.timing.longest) {
 		began := time.Now()
 		err := p.attempt(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(began) > p.pace.longest {
-			wait = p.pace.first
+		if time.Since(began) > p.timing.longest {
+			wait = p.timing.first
 		}
 		if err == nil {
-			wait = p.pace.static
+			wait = p.timing.static
 		} else if !errors.Is(err, errAgain) {
 			p.report(Status{Problem: err.Error()})
 		}
@@ -157,15 +157,15 @@ func (p *Provider) attempt(ctx context.Context) error {
 // subscribes while it has a stream, the agent forgets both and aborts at the next
 // update. So the id must be absent from its list before, and present after.
 func (p *Provider) subscribeSafely(ctx context.Context) (*stream, error) {
-	const patience = 5
+	const maxStaleTries = 5
 	stale, err := p.listed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if p.lingering++; stale && p.lingering <= patience {
+	if p.staleTries++; stale && p.staleTries <= maxStaleTries {
 		return nil, errAgain // the agent may be about to notice that it has closed
 	}
-	p.lingering = 0
+	p.staleTries = 0
 	s, err := subscribe(ctx, p.config, p.state.ID)
 	if errors.Is(err, errUnknownID) {
 		return nil, p.forget()

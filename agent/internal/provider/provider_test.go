@@ -39,7 +39,7 @@ func start(t *testing.T, mesos mesosagent.Config, dir string) *running {
 	if r.Provider, err = New(Config{Mesos: client, StateDir: dir, Report: func(s Status) { r.status.Store(&s) }}); err != nil {
 		t.Fatal(err)
 	}
-	r.pace = pace{5 * time.Millisecond, 100 * time.Millisecond, 20 * time.Millisecond, 300 * time.Millisecond}
+	r.timing = timing{5 * time.Millisecond, 100 * time.Millisecond, 20 * time.Millisecond, 300 * time.Millisecond}
 	ctx, cancel := context.WithCancel(t.Context())
 	var done sync.WaitGroup
 	done.Go(func() { r.Run(ctx) })
@@ -367,7 +367,7 @@ func TestRefinedAndLabelledReservations(t *testing.T) {
 	watts := func(amount int, stack string) string {
 		return fmt.Sprintf(`[{"scalar":{"value":%d},"reservations":[%s]}]`, amount, stack)
 	}
-	h := holdings{}.within(100_000)
+	h := wattsSet{}.within(100_000)
 	for _, step := range [][2]string{
 		{`"RESERVE","reserve":{"resources":` + watts(50, ab), ":50 lab:50"},
 		{`"RESERVE","reserve":{"resources":` + watts(50, plain), "lab:50 lab:50"},

@@ -25,7 +25,7 @@ type session struct {
 }
 
 func (s *session) serve(ctx context.Context) error {
-	repeat := time.NewTicker(s.pace.repeat)
+	repeat := time.NewTicker(s.timing.repeat)
 	defer repeat.Stop()
 	err := s.update(ctx)
 	if err == nil {

@@ -22,7 +22,7 @@ type state struct {
 
 	Format   int      `json:"format"`
 	ID       string   `json:"id"`
-	Reserved holdings `json:"reserved,omitempty"`
+	Reserved wattsSet `json:"reserved,omitempty"`
 	// Operations are those whose status has not been acknowledged.
 	Operations []operation `json:"operations,omitempty"`
 }

@@ -38,7 +38,7 @@ func (m *Master) accept(f *framework, call *api.Call_Accept) {
 		pool.resources.put(k, min(amount, offered[k])-amount)
 	}
 	for _, left := range pool.resources.amounts() {
-		m.term.allocator.Refuse(m.now(), pool.seat.id, pool.node.handle, left, refusalOf(call.Filters))
+		m.term.allocator.Refuse(m.now(), pool.frameworkRole.id, pool.node.handle, left, refusalOf(call.Filters))
 	}
 }
 
@@ -50,13 +50,13 @@ func (m *Master) pool(f *framework, ids []mesos.OfferID) (pool *offer, invalid s
 		switch {
 		case seen[id.Value]:
 			return nil, "Duplicate offer " + id.Value + " in offer list"
-		case o == nil || o.seat.framework != f:
+		case o == nil || o.frameworkRole.framework != f:
 			return nil, "Offer " + id.Value + " is no longer valid"
 		case pool == nil:
-			pool = &offer{seat: o.seat, node: o.node, resources: bag{}}
+			pool = &offer{frameworkRole: o.frameworkRole, node: o.node, resources: resourceSet{}}
 		case o.node != pool.node:
 			return nil, "Aggregated offers must belong to one single agent"
-		case o.seat != pool.seat:
+		case o.frameworkRole != pool.frameworkRole:
 			return nil, "Aggregated offers must be allocated to the same role"
 		}
 		seen[id.Value] = true
@@ -91,7 +91,7 @@ func (m *Master) noteSent(id string) *task {
 }
 
 func (m *Master) launch(pool *offer, info *mesos.TaskInfo, wantsFeedback bool) {
-	f, earlier := pool.seat.framework, m.noteSent(info.TaskID.Value)
+	f, earlier := pool.frameworkRole.framework, m.noteSent(info.TaskID.Value)
 	resources, err := readResources(info.Resources)
 	var invalid string
 	switch {
@@ -107,11 +107,11 @@ func (m *Master) launch(pool *offer, info *mesos.TaskInfo, wantsFeedback bool) {
 		return
 	}
 	pool.resources.subtract(resources)
-	m.startTask(pool.seat, pool.node, info, resources, earlier)
+	m.startTask(pool.frameworkRole, pool.node, info, resources, earlier)
 }
 
 // checkTask says what is wrong with a task, or nothing.
-func checkTask(pool *offer, info *mesos.TaskInfo, resources bag) string {
+func checkTask(pool *offer, info *mesos.TaskInfo, resources resourceSet) string {
 	switch id := info.TaskID.Value; {
 	case id == "":
 		return "ID must not be empty"
@@ -121,7 +121,7 @@ func checkTask(pool *offer, info *mesos.TaskInfo, resources bag) string {
 		return "'" + id + "' is disallowed"
 	case strings.ContainsFunc(id, func(r rune) bool { return r == '/' || r == '\\' || unicode.IsControl(r) }):
 		return "'" + id + "' contains invalid characters"
-	case pool.seat.framework.tasks[id] != nil:
+	case pool.frameworkRole.framework.tasks[id] != nil:
 		return "Task has duplicate ID: " + id
 	case info.AgentID.Value != pool.node.id:
 		return "Task uses invalid agent " + info.AgentID.Value + " while agent " + pool.node.id + " is expected"
@@ -133,7 +133,7 @@ func checkTask(pool *offer, info *mesos.TaskInfo, resources bag) string {
 		return "Task should have at least one (but not both) of CommandInfo or ExecutorInfo present"
 	case info.Container != nil && info.Container.GetType() == mesos.ContainerInfo_DOCKER && info.Container.Docker == nil:
 		return "Task's `ContainerInfo` is invalid: DockerInfo 'docker' is not set for DOCKER typed ContainerInfo"
-	case !allocatedTo(info.Resources, pool.seat.role) || !pool.resources.holds(resources):
+	case !allocatedTo(info.Resources, pool.frameworkRole.role) || !pool.resources.holds(resources):
 		return fmt.Sprintf("Total resources %v required by task and its executor is more than available %v", resources, pool.resources)
 	}
 	return ""

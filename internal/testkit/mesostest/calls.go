@@ -215,7 +215,7 @@ func (f *framework) inRoles(roles []string, act func(allocator.FrameworkID)) {
 	}
 	if subset(roles, rolesOf(f.info)) {
 		for _, role := range roles {
-			act(f.seats[role].id)
+			act(f.frameworkRoles[role].id)
 		}
 	}
 }

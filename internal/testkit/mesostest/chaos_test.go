@@ -59,7 +59,7 @@ func (c *chaos) operations(o mesos.Offer) []mesos.Offer_Operation {
 	c.launched++
 	want, _ := readResources(o.Resources)
 	maps.DeleteFunc(want, func(kind, units.Milli) bool { return c.IntN(2) == 0 })
-	change := reserveOp(fmt.Sprint(c.launched), bag{{name: "watts"}: 20_000})
+	change := reserveOp(fmt.Sprint(c.launched), resourceSet{{name: "watts"}: 20_000})
 	if c.IntN(2) == 0 {
 		change = calls.OpUnreserve(change.Reserve.Resources...)
 	}

@@ -19,16 +19,16 @@ type framework struct {
 	// info has the id, and is replaced and never changed.
 	info *mesos.FrameworkInfo
 	// stream is nil while it is disconnected.
-	stream   *stream
-	failover *timer
-	removed  bool
-	seats    map[string]*seat
+	stream         *stream
+	failover       *timer
+	removed        bool
+	frameworkRoles map[string]*frameworkRole
 	// tasks are those on registered agents whose end is not acknowledged.
 	tasks map[string]*task
 }
 
-// seat is a framework in one of its roles.
-type seat struct {
+// frameworkRole is a framework in one of its roles.
+type frameworkRole struct {
 	id        allocator.FrameworkID
 	framework *framework
 	role      string
@@ -56,19 +56,19 @@ func (f *framework) format() format {
 func (t *term) framework(info *mesos.FrameworkInfo) *framework {
 	f := t.frameworks[info.ID.Value]
 	if f == nil {
-		f = &framework{info: info, seats: map[string]*seat{}, tasks: map[string]*task{}}
+		f = &framework{info: info, frameworkRoles: map[string]*frameworkRole{}, tasks: map[string]*task{}}
 		t.frameworks[f.id()] = f
 	}
 	return f
 }
 
-// seat returns a framework's seat in a role. A new one gets no offers.
-func (t *term) seat(f *framework, role string) *seat {
-	s := f.seats[role]
+// frameworkRole returns a framework as it is in one role. A new one gets no offers.
+func (t *term) frameworkRole(f *framework, role string) *frameworkRole {
+	s := f.frameworkRoles[role]
 	if s == nil {
-		s = &seat{t.allocator.AddFramework(allocator.Framework{Role: role}), f, role}
+		s = &frameworkRole{t.allocator.AddFramework(allocator.Framework{Role: role}), f, role}
 		t.allocator.DeactivateFramework(s.id)
-		f.seats[role], t.seats = s, append(t.seats, s)
+		f.frameworkRoles[role], t.frameworkRoles = s, append(t.frameworkRoles, s)
 	}
 	return s
 }
@@ -145,13 +145,13 @@ func (m *Master) subscribe(call *api.Call_Subscribe, s *stream) *framework {
 func (m *Master) update(f *framework, info *mesos.FrameworkInfo, suppressed []string) {
 	f.info = info
 	a, roles := m.term.allocator, rolesOf(info)
-	for _, s := range sorted(f.seats) {
+	for _, s := range sorted(f.frameworkRoles) {
 		if !slices.Contains(roles, s.role) {
 			m.rescind(a.DeactivateFramework(s.id))
 		}
 	}
 	for _, role := range roles {
-		s := m.term.seat(f, role)
+		s := m.term.frameworkRole(f, role)
 		a.UpdateFramework(s.id, allocator.Framework{Role: role, GPUs: capable(info, mesos.FrameworkInfo_Capability_GPU_RESOURCES)})
 		if a.ActivateFramework(s.id); slices.Contains(suppressed, role) {
 			a.Suppress(s.id)
@@ -163,10 +163,10 @@ func (m *Master) update(f *framework, info *mesos.FrameworkInfo, suppressed []st
 func (m *Master) deactivate(f *framework) {
 	f.stream = nil
 	f.failover.stop()
-	for _, s := range f.seats {
+	for _, s := range f.frameworkRoles {
 		m.rescind(m.term.allocator.DeactivateFramework(s.id))
 	}
-	m.rescindInverse(func(o allocator.InverseOffer) bool { return m.term.seats[o.Framework].framework == f })
+	m.rescindInverse(func(o allocator.InverseOffer) bool { return m.term.frameworkRoles[o.Framework].framework == f })
 }
 
 func (m *Master) disconnect(f *framework) {
@@ -191,7 +191,7 @@ func (m *Master) remove(f *framework) {
 			t.forget()
 		}
 	}
-	for _, s := range f.seats {
+	for _, s := range f.frameworkRoles {
 		m.term.allocator.RemoveFramework(s.id)
 	}
 	f.removed = true

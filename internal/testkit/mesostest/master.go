@@ -61,9 +61,9 @@ type term struct {
 	allocator  *allocator.Allocator
 	frameworks map[string]*framework
 	// seats and nodes are indexed by the allocator's ids.
-	seats  []*seat
-	nodes  []*TestNode
-	offers map[string]*offer
+	frameworkRoles []*frameworkRole
+	nodes          []*TestNode
+	offers         map[string]*offer
 	// inverse holds the outstanding inverse offers.
 	inverse map[string]allocator.InverseOffer
 	serial  int
@@ -108,7 +108,7 @@ func (m *Master) close() {
 	m.do(func() {
 		m.closed = true
 		m.round.Stop()
-		m.depose()
+		m.dropLeader()
 		for _, s := range m.servers {
 			s.port.close()
 		}
@@ -176,7 +176,7 @@ func (m *Master) killLeader() {
 	}
 	dead := m.announced
 	dead.port.setOpen(false)
-	m.depose()
+	m.dropLeader()
 	m.after(m.options.Election/2, func() {
 		if m.term == nil && m.announced == dead {
 			m.announced = nil
@@ -195,7 +195,7 @@ func (m *Master) StartMaster() {
 	})
 }
 
-func (m *Master) depose() {
+func (m *Master) dropLeader() {
 	if m.term == nil {
 		return
 	}
@@ -206,11 +206,11 @@ func (m *Master) depose() {
 	m.term = nil
 	for _, n := range m.nodes {
 		n.timeout.stop()
-		if n.standing.known() {
-			n.standing = recovered
+		if n.registration.known() {
+			n.registration = recovered
 		}
 		for _, t := range n.tasks {
-			t.seat, t.charged = nil, false
+			t.frameworkRole, t.charged = nil, false
 		}
 	}
 }
@@ -236,9 +236,9 @@ func (m *Master) elect() {
 		m.term.allocator.SetWeight(role, weight)
 	}
 	for _, n := range m.nodes {
-		if n.standing == recovered {
+		if n.registration == recovered {
 			// Mesos is far more patient here than with an agent that falls silent.
-			n.timeout = m.after(m.options.Election+5*m.options.AgentTimeout, n.lastCall)
+			n.timeout = m.after(m.options.Election+5*m.options.AgentTimeout, n.endRecovery)
 		}
 		if !m.replaying {
 			m.after(m.options.Election, n.connect)

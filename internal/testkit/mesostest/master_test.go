@@ -73,7 +73,7 @@ func TestMaintenanceAndReservations(t *testing.T) {
 			t.Errorf("the window starts at %d", got)
 		}
 		s.next(api.Event_INVERSE_OFFERS)
-		s.call(acceptCall(o, reserveOp("r", bag{{name: "watts"}: 80_000})))
+		s.call(acceptCall(o, reserveOp("r", resourceSet{{name: "watts"}: 80_000})))
 		s.next(api.Event_UPDATE_OPERATION_STATUS)
 		testenv.Await(t, "the reservation", func() bool { return len(c.Reserved()) == 1 })
 	})
@@ -88,7 +88,7 @@ func TestCredentials(t *testing.T) {
 	})
 }
 
-func reserveOp(id string, b bag) mesos.Offer_Operation {
+func reserveOp(id string, b resourceSet) mesos.Offer_Operation {
 	resources := b.write(format{}, "")
 	for i := range resources {
 		resources[i].Reservations = []mesos.Resource_ReservationInfo{{Type: mesos.Resource_ReservationInfo_DYNAMIC.Enum(), Role: new("energy")}}
@@ -106,7 +106,7 @@ func TestProviderWatts(t *testing.T) {
 
 	cpus, watts := kind{name: "cpus"}, kind{name: "watts", provider: m.TestNode(0).provider}
 	o := s.offer()
-	s.call(acceptCall(o, reserveOp("mixed", bag{cpus: 1000, watts: 1000}), launchOp(o, "copied", "sleep 600", bag{cpus: 1000, watts: 70_000})))
+	s.call(acceptCall(o, reserveOp("mixed", resourceSet{cpus: 1000, watts: 1000}), launchOp(o, "copied", "sleep 600", resourceSet{cpus: 1000, watts: 70_000})))
 	if state := s.next(api.Event_UPDATE_OPERATION_STATUS).UpdateOperationStatus.Status.State; state != mesos.OPERATION_ERROR {
 		t.Errorf("reserving the agent's cpus and the provider's watts at once: %v", state)
 	}

@@ -7,12 +7,12 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/allocator"
 )
 
-// standing is what the leader takes an agent to be.
-type standing int
+// registration is what the leader takes an agent to be.
+type registration int
 
 const (
 	// newcomer has never registered.
-	newcomer standing = iota
+	newcomer registration = iota
 	connected
 	// disconnected is registered, and its process is known to have exited.
 	disconnected
@@ -24,12 +24,12 @@ const (
 	departed
 )
 
-func (s standing) registered() bool { return s == connected || s == disconnected }
+func (s registration) registered() bool { return s == connected || s == disconnected }
 
-func (s standing) known() bool { return s.registered() || s == recovered }
+func (s registration) known() bool { return s.registered() || s == recovered }
 
 // linked reports whether messages pass between the agent and the leader.
-func (n *TestNode) linked() bool { return n.standing == connected && !n.dead && !n.partitioned }
+func (n *TestNode) linked() bool { return n.registration == connected && !n.dead && !n.partitioned }
 
 // connect is the agent's attempt to reach the leader.
 func (n *TestNode) connect() {
@@ -37,13 +37,13 @@ func (n *TestNode) connect() {
 	if m.term == nil || n.dead || n.partitioned || n.finished {
 		return
 	}
-	if n.standing == markedGone || n.standing == departed {
+	if n.registration == markedGone || n.registration == departed {
 		n.halt(mesos.TASK_KILLED)
 		return
 	}
 	n.timeout.stop()
-	was := n.standing
-	if n.standing = connected; !was.registered() {
+	was := n.registration
+	if n.registration = connected; !was.registered() {
 		n.register()
 	}
 	m.term.allocator.SetTotal(n.handle, n.total.sum())
@@ -65,14 +65,14 @@ func (n *TestNode) connect() {
 
 func (n *TestNode) register() {
 	t := n.master.term
-	n.handle, n.offered, n.allocated = t.allocator.AddAgent(n.Host(), n.total.sum()), bag{}, bag{}
+	n.handle, n.offered, n.allocated = t.allocator.AddAgent(n.Host(), n.total.sum()), resourceSet{}, resourceSet{}
 	t.nodes = append(t.nodes, n)
 	n.reserve(n.total)
 	n.announceMaintenance()
 }
 
 // resume squares the leader's view of a task with that of its returning agent.
-func (n *TestNode) resume(t *task, was standing) {
+func (n *TestNode) resume(t *task, was registration) {
 	f := n.master.term.framework(t.owner)
 	switch {
 	case f.removed:
@@ -85,8 +85,8 @@ func (n *TestNode) resume(t *task, was standing) {
 		}
 		t.discard(mesos.TASK_DROPPED)
 	default:
-		if t.seat == nil {
-			t.learn(n.master.term.seat(f, t.role))
+		if t.frameworkRole == nil {
+			t.learn(n.master.term.frameworkRole(f, t.role))
 		}
 		if was == unreachable {
 			t.tell(t.reported, mesos.REASON_AGENT_REREGISTERED, "Unreachable agent re-reregistered")
@@ -100,7 +100,7 @@ func (n *TestNode) resume(t *task, was standing) {
 
 // disconnect is the leader noticing that the agent's process has exited.
 func (n *TestNode) disconnect() {
-	n.standing = disconnected
+	n.registration = disconnected
 	n.master.rescind(n.master.term.allocator.DeactivateAgent(n.handle))
 	for _, t := range inLaunchOrder(n.tasks) {
 		if t.charged && !t.owner.GetCheckpoint() {
@@ -114,13 +114,13 @@ func (n *TestNode) awaitReturn() {
 	n.timeout = n.master.after(n.master.options.AgentTimeout, n.becomeUnreachable)
 }
 
-// lastCall ends a new leader's wait for an agent. After a stall this may run before
+// endRecovery ends a new leader's wait for an agent. After a stall this may run before
 // the timer that brings a healthy agent back.
-func (n *TestNode) lastCall() {
+func (n *TestNode) endRecovery() {
 	if !n.master.replaying {
 		n.connect()
 	}
-	if n.standing == recovered {
+	if n.registration == recovered {
 		n.becomeUnreachable()
 	}
 }
@@ -131,10 +131,10 @@ func (n *TestNode) becomeUnreachable() {
 
 // leave takes the agent out of the leader's cluster, and tells the frameworks
 // what that makes of their tasks.
-func (n *TestNode) leave(now standing, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) {
-	m, was := n.master, n.standing
+func (n *TestNode) leave(now registration, state mesos.TaskState, reason mesos.TaskStatus_Reason, message string) {
+	m, was := n.master, n.registration
 	n.timeout.stop()
-	n.standing = now
+	n.registration = now
 	for _, t := range inLaunchOrder(n.tasks) {
 		if was == unreachable || was.registered() && t.charged {
 			t.tell(state, reason, message)

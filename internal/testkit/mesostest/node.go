@@ -29,7 +29,7 @@ type TestNode struct {
 	dead, partitioned bool
 	// finished is set once it has shut down, never to return.
 	finished bool
-	total    bag
+	total    resourceSet
 	// provided is the watts of its resource provider, which total follows while the
 	// leader is in reach.
 	provided   units.Milli
@@ -40,10 +40,10 @@ type TestNode struct {
 	watts, peakWatts units.Milli
 
 	// What follows is the leader's view.
-	standing           standing
+	registration       registration
 	deactivated        bool
 	handle             allocator.AgentID
-	offered, allocated bag
+	offered, allocated resourceSet
 	timeout            *timer
 }
 
@@ -63,7 +63,7 @@ func (m *Master) AddAgent(agent Agent) Node {
 }
 
 func (n *TestNode) describe(agent Agent, id string) {
-	n.id, n.total, n.setup = id, bag{}, agent
+	n.id, n.total, n.setup = id, resourceSet{}, agent
 	for name, amount := range map[string]float64{"cpus": agent.CPU, "mem": agent.RAM, "gpus": agent.GPUs, "watts": agent.Watts, disk.name: 10000} {
 		n.total.put(kind{name: name}, units.ToMilli(amount))
 	}
@@ -116,7 +116,7 @@ func (n *TestNode) Kill() { n.master.do(n.die) }
 func (n *TestNode) die() {
 	n.dead = true
 	n.port.setOpen(false)
-	if n.standing == connected && !n.partitioned {
+	if n.registration == connected && !n.partitioned {
 		n.disconnect()
 	}
 	for _, t := range n.tasks {
@@ -134,7 +134,7 @@ func (n *TestNode) Reconfigure(watts float64, values map[string]string) {
 	n.master.do(func() {
 		static := kind{name: "watts"}
 		declared, _ := readResources(n.info.Resources) // describe wrote them.
-		change := bag{static: units.ToMilli(watts) - declared[static]}
+		change := resourceSet{static: units.ToMilli(watts) - declared[static]}
 		declared.add(change)
 		n.total.add(change)
 		n.info.Resources, n.info.Attributes = append(declared.write(format{}, ""), format{}.ports("")), attributes(values)
@@ -144,7 +144,7 @@ func (n *TestNode) Reconfigure(watts float64, values map[string]string) {
 // Replace starts a killed agent without its state, so that it joins under a new id.
 func (n *TestNode) Replace(agent Agent) *TestNode {
 	n.master.do(func() {
-		if n.standing.registered() {
+		if n.registration.registered() {
 			n.leave(departed, mesos.TASK_LOST, mesos.REASON_AGENT_REMOVED, "Agent "+n.Host()+" removed: a new agent registered at the same address")
 		}
 		n.finished = true
@@ -174,7 +174,7 @@ func (n *TestNode) reappear(obstacle *bool) {
 		}
 		*obstacle = false
 		n.port.setOpen(!n.dead && !n.partitioned)
-		if !n.master.replaying || n.standing == connected {
+		if !n.master.replaying || n.registration == connected {
 			n.connect()
 		}
 	})
@@ -203,7 +203,7 @@ func (n *TestNode) halt(state mesos.TaskState) {
 // Rescind takes back the agent's offers.
 func (n *TestNode) Rescind() {
 	n.master.do(func() {
-		if n.standing.registered() {
+		if n.registration.registered() {
 			n.master.rescind(n.master.term.allocator.Rescind(n.handle))
 		}
 	})

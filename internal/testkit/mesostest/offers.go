@@ -17,10 +17,10 @@ import (
 // offer is an outstanding offer, with the labels and providers that the
 // allocator knows nothing of.
 type offer struct {
-	id        scheduler.OfferID
-	seat      *seat
-	node      *TestNode
-	resources bag
+	id            scheduler.OfferID
+	frameworkRole *frameworkRole
+	node          *TestNode
+	resources     resourceSet
 }
 
 func (t *term) offerName(id scheduler.OfferID) string {
@@ -43,7 +43,7 @@ func (m *Master) allocate() {
 	m.rescind(round.Expired)
 	offers := map[*framework][]mesos.Offer{}
 	for _, o := range round.Offers {
-		f := m.term.seats[o.Framework].framework
+		f := m.term.frameworkRoles[o.Framework].framework
 		offers[f] = append(offers[f], m.makeOffer(o))
 	}
 	for f, list := range offers {
@@ -51,7 +51,7 @@ func (m *Master) allocate() {
 	}
 	for _, o := range round.Inverse {
 		m.term.serial++
-		name, f, n := fmt.Sprint(m.term.id, "-I", m.term.serial), m.term.seats[o.Framework].framework, m.term.nodes[o.Agent]
+		name, f, n := fmt.Sprint(m.term.id, "-I", m.term.serial), m.term.frameworkRoles[o.Framework].framework, m.term.nodes[o.Agent]
 		m.term.inverse[name] = o
 		f.stream.send(&api.Event{Type: api.Event_INVERSE_OFFERS, InverseOffers: &api.Event_InverseOffers{InverseOffers: []mesos.InverseOffer{{
 			OfferID: mesos.OfferID{Value: name}, URL: n.url, FrameworkID: *f.info.ID, AgentID: n.info.ID, Unavailability: *n.unavailability(),
@@ -60,7 +60,7 @@ func (m *Master) allocate() {
 }
 
 func (m *Master) makeOffer(from allocator.Offer) mesos.Offer {
-	s, n := m.term.seats[from.Framework], m.term.nodes[from.Agent]
+	s, n := m.term.frameworkRoles[from.Framework], m.term.nodes[from.Agent]
 	o, name := &offer{from.ID, s, n, n.carve(from.Amount)}, m.term.offerName(from.ID)
 	m.term.offers[name] = o
 	n.offered.add(o.resources)
@@ -82,8 +82,8 @@ func (m *Master) makeOffer(from allocator.Offer) mesos.Offer {
 }
 
 // carve picks the free resources that make up an amount, and all the free disk.
-func (n *TestNode) carve(m allocator.Amount) bag {
-	b := bag{}
+func (n *TestNode) carve(m allocator.Amount) resourceSet {
+	b := resourceSet{}
 	for _, k := range n.total.kinds() {
 		from := &m.Unreserved
 		if k.role != "" {
@@ -118,7 +118,7 @@ func (m *Master) rescind(offers []allocator.Offer) {
 }
 
 func (o *offer) sendRescind(name string) {
-	o.seat.framework.stream.send(&api.Event{Type: api.Event_RESCIND, Rescind: &api.Event_Rescind{OfferID: mesos.OfferID{Value: name}}})
+	o.frameworkRole.framework.stream.send(&api.Event{Type: api.Event_RESCIND, Rescind: &api.Event_Rescind{OfferID: mesos.OfferID{Value: name}}})
 }
 
 // rescindWith takes back an agent's offers that have a kind of resource, under a filter.
@@ -126,7 +126,7 @@ func (m *Master) rescindWith(n *TestNode, has func(kind) bool, refuse units.Seco
 	for _, o := range sorted(m.term.offers) {
 		if o.node == n && slices.ContainsFunc(o.resources.kinds(), has) {
 			name := m.term.offerName(o.id)
-			m.decline(o.seat.framework, []mesos.OfferID{{Value: name}}, refuse)
+			m.decline(o.frameworkRole.framework, []mesos.OfferID{{Value: name}}, refuse)
 			o.sendRescind(name)
 		}
 	}
@@ -134,7 +134,7 @@ func (m *Master) rescindWith(n *TestNode, has func(kind) bool, refuse units.Seco
 
 func (m *Master) decline(f *framework, ids []mesos.OfferID, refuse units.Seconds) {
 	for _, id := range ids {
-		if o := m.term.offers[id.Value]; o != nil && o.seat.framework == f {
+		if o := m.term.offers[id.Value]; o != nil && o.frameworkRole.framework == f {
 			m.term.allocator.Decline(m.now(), []scheduler.OfferID{m.forgetOffer(id.Value).id}, refuse)
 		}
 	}
@@ -154,7 +154,7 @@ func (m *Master) rescindInverse(match func(allocator.InverseOffer) bool) {
 		if !match(o) {
 			return false
 		}
-		m.term.seats[o.Framework].framework.stream.send(&api.Event{
+		m.term.frameworkRoles[o.Framework].framework.stream.send(&api.Event{
 			Type: api.Event_RESCIND_INVERSE_OFFER, RescindInverseOffer: &api.Event_RescindInverseOffer{InverseOfferID: mesos.OfferID{Value: name}},
 		})
 		return true

@@ -64,7 +64,7 @@ func (m *Master) command(call *master.Call, principal string) *refusal {
 	case master.Call_UPDATE_MAINTENANCE_SCHEDULE:
 		m.schedule = call.UpdateMaintenanceSchedule.GetSchedule()
 		for _, n := range m.nodes {
-			if n.standing.registered() {
+			if n.registration.registered() {
 				n.announceMaintenance()
 			}
 		}
@@ -92,7 +92,7 @@ func (m *Master) command(call *master.Call, principal string) *refusal {
 // convert reserves or unreserves for an operator, who may take what is on offer.
 func (m *Master) convert(reserve bool, agent mesos.AgentID, resources []mesos.Resource, principal string) *refusal {
 	n := m.nodeByID[agent.Value]
-	if n == nil || !n.standing.registered() {
+	if n == nil || !n.registration.registered() {
 		return errNoAgent
 	}
 	c, err := readConversion(reserve, resources, principal)
@@ -145,7 +145,7 @@ func (m *Master) usedBy(role string) (used scheduler.Resources) {
 
 func (m *Master) takeDown(machines []mesos.MachineID) {
 	for _, n := range m.nodes {
-		if n.standing.registered() && slices.ContainsFunc(machines, n.is) {
+		if n.registration.registered() && slices.ContainsFunc(machines, n.is) {
 			n.leave(departed, mesos.TASK_LOST, mesos.REASON_AGENT_REMOVED, "Agent "+n.Host()+" removed: Operator initiated 'Machine DOWN'")
 			n.connect()
 		}
@@ -154,7 +154,7 @@ func (m *Master) takeDown(machines []mesos.MachineID) {
 
 func (m *Master) withAgent(id mesos.AgentID, act func(*TestNode)) *refusal {
 	n := m.nodeByID[id.Value]
-	if n == nil || n.standing == departed {
+	if n == nil || n.registration == departed {
 		return errNoAgent
 	}
 	act(n)
@@ -167,13 +167,13 @@ func (n *TestNode) markGone() {
 }
 
 func (n *TestNode) deactivate() {
-	if n.deactivated = true; n.standing.registered() {
+	if n.deactivated = true; n.registration.registered() {
 		n.master.rescind(n.master.term.allocator.DeactivateAgent(n.handle))
 	}
 }
 
 func (n *TestNode) reactivate() {
-	if n.deactivated = false; n.standing == connected {
+	if n.deactivated = false; n.registration == connected {
 		n.master.term.allocator.ActivateAgent(n.handle)
 	}
 }

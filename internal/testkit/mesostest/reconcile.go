@@ -25,7 +25,7 @@ func (m *Master) reconcile(f *framework, asked []api.Call_Reconcile_Task) {
 			t.tell(t.reported, mesos.REASON_RECONCILIATION, latest)
 		}
 	}
-	awaited := slices.ContainsFunc(m.nodes, func(n *TestNode) bool { return n.standing == recovered })
+	awaited := slices.ContainsFunc(m.nodes, func(n *TestNode) bool { return n.registration == recovered })
 	for _, ask := range asked {
 		if t := f.tasks[ask.TaskID.Value]; t != nil {
 			t.tell(t.reported, mesos.REASON_RECONCILIATION, latest)
@@ -33,14 +33,14 @@ func (m *Master) reconcile(f *framework, asked []api.Call_Reconcile_Task) {
 		}
 		state, message := mesos.TASK_UNKNOWN, "Task is unknown"
 		switch n := m.nodeByID[ask.AgentID.GetValue()]; {
-		case ask.AgentID == nil && awaited, n != nil && n.standing == recovered:
+		case ask.AgentID == nil && awaited, n != nil && n.registration == recovered:
 			continue
 		case n == nil:
-		case n.standing.registered():
+		case n.registration.registered():
 			state, message = mesos.TASK_GONE, "Task is unknown to the agent"
-		case n.standing == unreachable:
+		case n.registration == unreachable:
 			state, message = mesos.TASK_UNREACHABLE, "Task is unreachable"
-		case n.standing == markedGone:
+		case n.registration == markedGone:
 			state, message = mesos.TASK_GONE_BY_OPERATOR, "Task is gone"
 		}
 		f.tell(ask.TaskID, ask.AgentID, state, mesos.REASON_RECONCILIATION, "Reconciliation: "+message)

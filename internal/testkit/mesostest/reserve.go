@@ -12,7 +12,7 @@ import (
 
 // conversion is a reservation or its undoing.
 type conversion struct {
-	from, to bag
+	from, to resourceSet
 	provider string
 }
 
@@ -28,7 +28,7 @@ func readConversion(reserve bool, resources []mesos.Resource, principal string) 
 	if len(reserved) == 0 {
 		return conversion{}, errAllZero
 	}
-	c := conversion{from: reserved, to: bag{}, provider: reserved.kinds()[0].provider}
+	c := conversion{from: reserved, to: resourceSet{}, provider: reserved.kinds()[0].provider}
 	for k, amount := range reserved {
 		stack := k.stack()
 		switch {
@@ -63,8 +63,8 @@ func (n *TestNode) convert(c conversion) {
 	n.reserve(c.to)
 }
 
-// reserve tells the allocator of the reservations in a bag.
-func (n *TestNode) reserve(b bag) {
+// reserve tells the allocator of the reservations in a set.
+func (n *TestNode) reserve(b resourceSet) {
 	for _, m := range b.amounts() {
 		if m.ReservedFor != "" {
 			n.expect(n.master.term.allocator.Reserve(n.handle, m.ReservedFor, m.Reserved))
@@ -80,7 +80,7 @@ func (n *TestNode) expect(err error) {
 
 // operate applies a framework's RESERVE or UNRESERVE. One without an id fails in silence.
 func (m *Master) operate(pool *offer, op *mesos.Offer_Operation) {
-	f, n := pool.seat.framework, pool.node
+	f, n := pool.frameworkRole.framework, pool.node
 	c, err := m.checkOperation(pool, op)
 	switch {
 	case errors.Is(err, errAllZero):
@@ -102,17 +102,17 @@ func (m *Master) checkOperation(pool *offer, op *mesos.Offer_Operation) (convers
 	if reserve {
 		resources = op.Reserve.GetResources()
 	}
-	f := pool.seat.framework
+	f := pool.frameworkRole.framework
 	c, err := readConversion(reserve, resources, f.info.GetPrincipal())
 	if err != nil {
 		return c, err
 	}
 	for k := range c.to {
-		if reserve && k.role != pool.seat.role {
-			return c, fmt.Errorf("a reserve operation was attempted for role '%s' on resources allocated to '%s'", k.role, pool.seat.role)
+		if reserve && k.role != pool.frameworkRole.role {
+			return c, fmt.Errorf("a reserve operation was attempted for role '%s' on resources allocated to '%s'", k.role, pool.frameworkRole.role)
 		}
 	}
-	if !allocatedTo(resources, pool.seat.role) || !pool.resources.holds(c.from) {
+	if !allocatedTo(resources, pool.frameworkRole.role) || !pool.resources.holds(c.from) {
 		return c, fmt.Errorf("%v does not contain %v", pool.resources, c.from)
 	}
 	if op.ID != nil && m.findOperation(f, *op.ID) != nil {
@@ -154,7 +154,7 @@ func (f *framework) tellOperation(status mesos.OperationStatus) {
 
 func (m *Master) findOperation(f *framework, id mesos.OperationID) *operation {
 	for _, n := range m.nodes {
-		if op := n.operations[f.id()+"/"+id.Value]; op != nil && n.standing.registered() {
+		if op := n.operations[f.id()+"/"+id.Value]; op != nil && n.registration.registered() {
 			return op
 		}
 	}
@@ -174,7 +174,7 @@ func (m *Master) reconcileOperations(f *framework, asked []api.Call_ReconcileOpe
 	if len(asked) == 0 {
 		for _, n := range m.nodes {
 			for _, op := range sorted(n.operations) {
-				if op.framework == f.id() && n.standing.registered() {
+				if op.framework == f.id() && n.registration.registered() {
 					asked = append(asked, api.Call_ReconcileOperations_Operation{OperationID: *op.status.OperationID})
 				}
 			}
@@ -186,7 +186,7 @@ func (m *Master) reconcileOperations(f *framework, asked []api.Call_ReconcileOpe
 			status = op.status
 			status.UUID = nil
 		} else if n := m.nodeByID[ask.AgentID.GetValue()]; n != nil {
-			switch n.standing {
+			switch n.registration {
 			case recovered:
 				status.State = mesos.OPERATION_RECOVERING
 			case unreachable:

@@ -47,28 +47,28 @@ func (k kind) unreserved() kind {
 	return kindOf(k.name, k.provider, stack[:len(stack)-1])
 }
 
-// bag is an amount of resources. It has no entry of zero.
-type bag map[kind]units.Milli
+// resourceSet is an amount of resources. It has no entry of zero.
+type resourceSet map[kind]units.Milli
 
-func (b bag) put(k kind, amount units.Milli) {
+func (b resourceSet) put(k kind, amount units.Milli) {
 	if b[k] += amount; b[k] == 0 {
 		delete(b, k)
 	}
 }
 
-func (b bag) add(o bag) {
+func (b resourceSet) add(o resourceSet) {
 	for k, amount := range o {
 		b.put(k, amount)
 	}
 }
 
-func (b bag) subtract(o bag) {
+func (b resourceSet) subtract(o resourceSet) {
 	for k, amount := range o {
 		b.put(k, -amount)
 	}
 }
 
-func (b bag) holds(o bag) bool {
+func (b resourceSet) holds(o resourceSet) bool {
 	for k, amount := range o {
 		if b[k] < amount {
 			return false
@@ -77,20 +77,20 @@ func (b bag) holds(o bag) bool {
 	return true
 }
 
-func (b bag) without(o bag) bag {
+func (b resourceSet) without(o resourceSet) resourceSet {
 	rest := maps.Clone(b)
 	rest.subtract(o)
 	return rest
 }
 
-func (b bag) kinds() []kind {
+func (b resourceSet) kinds() []kind {
 	return slices.SortedFunc(maps.Keys(b), func(k, l kind) int {
 		return cmp.Or(cmp.Compare(k.reservations, l.reservations), cmp.Compare(k.name, l.name), cmp.Compare(k.provider, l.provider))
 	})
 }
 
 // String leaves out providers, as Mesos's messages do.
-func (b bag) String() string {
+func (b resourceSet) String() string {
 	var parts []string
 	for _, k := range b.kinds() {
 		parts = append(parts, fmt.Sprintf("%s(%s):%v", k.name, cmp.Or(k.role, "*"), b[k]))
@@ -121,16 +121,16 @@ func (k kind) of(amount units.Milli) (r scheduler.Resources) {
 	return r
 }
 
-func (b bag) sum() (sum scheduler.Resources) {
+func (b resourceSet) sum() (sum scheduler.Resources) {
 	for k, amount := range b {
 		sum = sum.Plus(k.of(amount))
 	}
 	return sum
 }
 
-// amounts returns the bag in the allocator's terms. The first entry has all that
+// amounts returns the set in the allocator's terms. The first entry has all that
 // is unreserved, and there is a further one for each further role.
-func (b bag) amounts() []allocator.Amount {
+func (b resourceSet) amounts() []allocator.Amount {
 	amounts := make([]allocator.Amount, 1)
 	for k, amount := range b {
 		if k.role == "" {
@@ -150,8 +150,8 @@ func (b bag) amounts() []allocator.Amount {
 const maxScalar = 9e15
 
 // readResources checks resources in either format. Amounts of exactly 0 are dropped.
-func readResources(resources []mesos.Resource) (bag, error) {
-	b := make(bag, len(resources))
+func readResources(resources []mesos.Resource) (resourceSet, error) {
+	b := make(resourceSet, len(resources))
 	for i := range resources {
 		r := &resources[i]
 		value := r.GetScalar().GetValue()
@@ -185,20 +185,20 @@ type format struct{ old, refined bool }
 // operatorFormat is both at once.
 var operatorFormat = format{old: true, refined: true}
 
-// write returns the bag as resources, allocated to a role unless that is empty.
-func (b bag) write(f format, allocatedTo string) []mesos.Resource {
+// write returns the set as resources, allocated to a role unless that is empty.
+func (b resourceSet) write(f format, allocatedTo string) []mesos.Resource {
 	resources := make([]mesos.Resource, 0, len(b)+1)
 	for _, k := range b.kinds() {
 		r := mesos.Resource{Name: k.name, Type: mesos.SCALAR.Enum(), Scalar: &mesos.Value_Scalar{Value: b[k].Float()}}
 		if k.provider != "" {
 			r.ProviderID = &mesos.ResourceProviderID{Value: k.provider}
 		}
-		resources = append(resources, f.dress(r, k.stack(), allocatedTo))
+		resources = append(resources, f.toResource(r, k.stack(), allocatedTo))
 	}
 	return resources
 }
 
-func (f format) dress(r mesos.Resource, stack []mesos.Resource_ReservationInfo, allocatedTo string) mesos.Resource {
+func (f format) toResource(r mesos.Resource, stack []mesos.Resource_ReservationInfo, allocatedTo string) mesos.Resource {
 	if allocatedTo != "" {
 		r.AllocationInfo = &mesos.Resource_AllocationInfo{Role: &allocatedTo}
 	}
@@ -216,5 +216,5 @@ func (f format) dress(r mesos.Resource, stack []mesos.Resource_ReservationInfo, 
 // ports returns the range that every agent has unasked. Nothing counts its use.
 func (f format) ports(allocatedTo string) mesos.Resource {
 	ranges := &mesos.Value_Ranges{Range: []mesos.Value_Range{{Begin: 31000, End: 32000}}}
-	return f.dress(mesos.Resource{Name: "ports", Type: mesos.RANGES.Enum(), Ranges: ranges}, nil, allocatedTo)
+	return f.toResource(mesos.Resource{Name: "ports", Type: mesos.RANGES.Enum(), Ranges: ranges}, nil, allocatedTo)
 }

@@ -120,7 +120,7 @@ func (m *Master) Reserved() (reserved []mesos.Resource) {
 	m.do(func() {
 		for _, n := range m.nodes {
 			for _, r := range n.total.write(operatorFormat, "") {
-				if len(r.Reservations) > 0 && !n.finished && n.standing != markedGone && n.standing != departed {
+				if len(r.Reservations) > 0 && !n.finished && n.registration != markedGone && n.registration != departed {
 					reserved = append(reserved, r)
 				}
 			}

@@ -38,9 +38,9 @@ func (m *Master) query(call master.Call_Type) *master.Response {
 func (m *Master) getAgents() *master.Response_GetAgents {
 	list := new(master.Response_GetAgents)
 	for _, n := range m.nodes {
-		if n.standing == recovered {
+		if n.registration == recovered {
 			list.RecoveredAgents = append(list.RecoveredAgents, n.info)
-		} else if n.standing.registered() {
+		} else if n.registration.registered() {
 			list.Agents = append(list.Agents, n.entry())
 		}
 	}
@@ -49,7 +49,7 @@ func (m *Master) getAgents() *master.Response_GetAgents {
 
 func (n *TestNode) entry() master.Response_GetAgents_Agent {
 	entry := master.Response_GetAgents_Agent{
-		AgentInfo: n.info, Active: n.standing == connected && !n.deactivated, Deactivated: new(n.deactivated),
+		AgentInfo: n.info, Active: n.registration == connected && !n.deactivated, Deactivated: new(n.deactivated),
 		Version: version, PID: new("slave(1)@" + n.Addr()),
 		TotalResources:     append(n.total.write(operatorFormat, ""), operatorFormat.ports("")),
 		AllocatedResources: n.allocatedByRole(),
@@ -60,7 +60,7 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 			entry.Capabilities = append(entry.Capabilities, mesos.AgentInfo_Capability{Type: mesos.AgentInfo_Capability_Type(capability)})
 		}
 	}
-	provided := bag{}
+	provided := resourceSet{}
 	for k, amount := range n.total {
 		if k.provided() {
 			provided[k] = amount
@@ -81,11 +81,11 @@ func (n *TestNode) entry() master.Response_GetAgents_Agent {
 }
 
 func (n *TestNode) allocatedByRole() (resources []mesos.Resource) {
-	byRole := map[string]bag{}
+	byRole := map[string]resourceSet{}
 	for _, t := range n.tasks {
 		if t.charged {
 			if byRole[t.role] == nil {
-				byRole[t.role] = bag{}
+				byRole[t.role] = resourceSet{}
 			}
 			byRole[t.role].add(t.resources)
 		}
@@ -107,9 +107,9 @@ func (m *Master) getTasks() *master.Response_GetTasks {
 		case t.node.tasks[t.serial] == nil:
 			entry.State = t.state.Enum()
 			list.CompletedTasks = append(list.CompletedTasks, entry)
-		case t.node.standing.registered():
+		case t.node.registration.registered():
 			list.Tasks = append(list.Tasks, entry)
-		case t.node.standing == unreachable:
+		case t.node.registration == unreachable:
 			entry.State = asKnownTo(t.owner, mesos.TASK_UNREACHABLE)
 			list.UnreachableTasks = append(list.UnreachableTasks, entry)
 		}

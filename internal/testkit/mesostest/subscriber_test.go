@@ -113,7 +113,7 @@ func (s *subscriber) await(state mesos.TaskState) mesos.TaskStatus {
 	}
 }
 
-func launchOp(o mesos.Offer, id, command string, resources bag) mesos.Offer_Operation {
+func launchOp(o mesos.Offer, id, command string, resources resourceSet) mesos.Offer_Operation {
 	return calls.OpLaunch(mesos.TaskInfo{
 		Name: id, TaskID: mesos.TaskID{Value: id}, AgentID: o.AgentID,
 		Command: &mesos.CommandInfo{Value: &command}, Resources: resources.write(format{refined: true}, ""),
@@ -126,7 +126,7 @@ func acceptCall(o mesos.Offer, operations ...mesos.Offer_Operation) *api.Call {
 	}}
 }
 
-var small = bag{{name: "cpus"}: 1000, {name: "mem"}: 128_000, {name: "watts"}: 50_000}
+var small = resourceSet{{name: "cpus"}: 1000, {name: "mem"}: 128_000, {name: "watts"}: 50_000}
 
 func (s *subscriber) launch(id, command string) {
 	o := s.offer()

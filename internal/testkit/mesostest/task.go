@@ -19,7 +19,7 @@ type task struct {
 	owner     *mesos.FrameworkInfo
 	role      string
 	node      *TestNode
-	resources bag
+	resources resourceSet
 	behaviour Behaviour
 	container string
 
@@ -34,10 +34,10 @@ type task struct {
 
 	// reported is the state of the last update that passed through a leader.
 	reported mesos.TaskState
-	// seat is set while the leader knows the task, and charged while it counts
+	// frameworkRole is set while the leader knows the task, and charged while it counts
 	// its resources.
-	seat    *seat
-	charged bool
+	frameworkRole *frameworkRole
+	charged       bool
 }
 
 func terminal(state mesos.TaskState) bool {
@@ -57,7 +57,7 @@ func newUUID() []byte {
 // its id again in that time aborts an agent of Mesos 1.11.0.
 const executorLifetime = time.Second
 
-func (m *Master) startTask(s *seat, n *TestNode, info *mesos.TaskInfo, resources bag, earlier *task) {
+func (m *Master) startTask(s *frameworkRole, n *TestNode, info *mesos.TaskInfo, resources resourceSet, earlier *task) {
 	t := &task{
 		serial: len(m.history), info: info, owner: s.framework.info, role: s.role, node: n, resources: resources,
 		behaviour: m.options.Behave(info), container: uuid.NewString(), state: mesos.TASK_STAGING, reported: mesos.TASK_STAGING,
@@ -78,8 +78,8 @@ func (m *Master) startTask(s *seat, n *TestNode, info *mesos.TaskInfo, resources
 }
 
 // learn makes the task known to the leader.
-func (t *task) learn(s *seat) {
-	t.seat, t.charged = s, !terminal(t.state)
+func (t *task) learn(s *frameworkRole) {
+	t.frameworkRole, t.charged = s, !terminal(t.state)
 	s.framework.tasks[t.info.TaskID.Value] = t
 	if t.charged {
 		t.node.allocated.add(t.resources)
@@ -94,17 +94,17 @@ func (t *task) release() {
 		t.charged = false
 		t.node.allocated.subtract(t.resources)
 		for _, m := range t.resources.amounts() {
-			t.node.master.term.allocator.Release(t.seat.id, t.node.handle, m)
+			t.node.master.term.allocator.Release(t.frameworkRole.id, t.node.handle, m)
 		}
 	}
 }
 
 // forget undoes learn.
 func (t *task) forget() {
-	if t.seat != nil {
+	if t.frameworkRole != nil {
 		t.release()
-		delete(t.seat.framework.tasks, t.info.TaskID.Value)
-		t.seat = nil
+		delete(t.frameworkRole.framework.tasks, t.info.TaskID.Value)
+		t.frameworkRole = nil
 	}
 }
 
@@ -196,14 +196,14 @@ func (t *task) post(status mesos.TaskStatus) {
 func (t *task) forward() { t.repeat(t.node.master.options.UpdateRetry) }
 
 func (t *task) repeat(retry time.Duration) {
-	if t.retry.stop(); len(t.pending) == 0 || !t.node.linked() || t.seat == nil {
+	if t.retry.stop(); len(t.pending) == 0 || !t.node.linked() || t.frameworkRole == nil {
 		return
 	}
 	// Each update also tells the leader the latest state.
 	if t.reported = t.pending[0].GetState(); terminal(t.state) {
 		t.release()
 	}
-	t.seat.framework.send(t.pending[0])
+	t.frameworkRole.framework.send(t.pending[0])
 	m := t.node.master
 	t.retry = m.after(retry, func() { t.repeat(m.backOff(retry)) })
 }

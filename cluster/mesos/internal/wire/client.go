@@ -92,13 +92,10 @@ func readRoots(file string) (*x509.CertPool, error) {
 // String returns the cluster's address, without any password.
 func (c *Client) String() string { return c.address.String() }
 
-// TLS reports whether connections are encrypted.
-func (c *Client) TLS() bool { return c.address.tls }
-
 // Exposes reports whether a call to host puts the secret on a network in clear.
 func (c *Client) Exposes(host string) bool {
 	name, _, _ := net.SplitHostPort(host)
-	return c.secret != "" && httpapi.Cleartext(name, c.TLS())
+	return c.secret != "" && httpapi.Cleartext(name, c.address.tls)
 }
 
 // Close drops the connections that are idle.
@@ -134,7 +131,7 @@ func (c *Client) header(credentials bool) http.Header {
 
 // exchange makes a call and reads its answer, which may be empty.
 func (c *Client) exchange(ctx context.Context, host, path string, header http.Header, call encoding.Marshaler, answer encoding.Unmarshaler) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, silence(callTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, timeoutError(callTimeout))
 	defer cancel()
 	response, err := c.post(ctx, host, path, header, call)
 	if err != nil {
@@ -151,7 +148,7 @@ func (c *Client) exchange(ctx context.Context, host, path string, header http.He
 	return nil
 }
 
-// post sends a call once. It follows no redirect: that is a [Refusal], like any
+// post sends a call once. It follows no redirect: that is a [statusError], like any
 // other answer but success.
 func (c *Client) post(ctx context.Context, host, path string, header http.Header, call encoding.Marshaler) (*http.Response, error) {
 	body, err := call.Marshal()
@@ -159,7 +156,7 @@ func (c *Client) post(ctx context.Context, host, path string, header http.Header
 		return nil, err
 	}
 	target := url.URL{Scheme: "http", Host: host, Path: path}
-	if c.TLS() {
+	if c.address.tls {
 		target.Scheme = "https"
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
@@ -183,7 +180,7 @@ func (c *Client) withRemedy(err error) error {
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return fmt.Errorf("%w; check its address, and that it runs and can be reached from here", err)
 	}
-	if !c.TLS() && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+	if !c.address.tls && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
 		return fmt.Errorf("it hung up (%w); if it serves TLS, set mesos.tls", err)
 	}
 	return mesostls.Explain(err, "mesos.")

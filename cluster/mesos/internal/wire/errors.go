@@ -20,8 +20,8 @@ var (
 // ErrElection means that masters answer, but none of them leads yet.
 var ErrElection = errors.New("no master leads")
 
-// Refusal is an HTTP answer other than success.
-type Refusal struct {
+// statusError is an HTTP answer other than success.
+type statusError struct {
 	Status   int
 	text     string
 	location string
@@ -29,7 +29,7 @@ type Refusal struct {
 	withSecret bool
 }
 
-func (r *Refusal) Error() string {
+func (r *statusError) Error() string {
 	switch {
 	case r.Status == http.StatusUnauthorized && r.withSecret:
 		return "the principal or its secret is wrong (401); mesos.principal and mesos.secret_file must match an entry in Mesos's credentials file"
@@ -43,9 +43,9 @@ func (r *Refusal) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Status, http.StatusText(r.Status), r.text), ": ")
 }
 
-// Status returns the HTTP status of a [Refusal], or 0 for any other error.
+// Status returns the HTTP status of a [statusError], or 0 for any other error.
 func Status(err error) int {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if refusal, ok := errors.AsType[*statusError](err); ok {
 		return refusal.Status
 	}
 	return 0
@@ -60,7 +60,7 @@ func (c *Client) refusalOf(response *http.Response) error {
 	if strings.Contains(text, "didn't match the stream ID") {
 		return ErrDisplaced
 	}
-	return &Refusal{Status: response.StatusCode, text: text, location: response.Header.Get("Location"), withSecret: c.secret != ""}
+	return &statusError{Status: response.StatusCode, text: text, location: response.Header.Get("Location"), withSecret: c.secret != ""}
 }
 
 // errorOf reads an ERROR event, whose text is all that tells its kinds apart.
@@ -76,4 +76,4 @@ func errorOf(message string) error {
 	return fmt.Errorf("%w: %s", ErrRejected, message)
 }
 
-func silence(d time.Duration) error { return fmt.Errorf("no answer in %v", d) }
+func timeoutError(d time.Duration) error { return fmt.Errorf("no answer in %v", d) }

@@ -23,8 +23,8 @@ const (
 // Leader is the master that leads.
 type Leader struct{ Host, Version string }
 
-// finding is what one master said when asked whether it leads.
-type finding struct {
+// probeResult is what one master said when asked whether it leads.
+type probeResult struct {
 	Leader
 	err error
 }
@@ -37,7 +37,7 @@ func (c *Client) FindLeader(ctx context.Context) (Leader, error) {
 	if err != nil {
 		return Leader{}, err
 	}
-	var failures []finding
+	var failures []probeResult
 	for hop := 0; len(hosts) > 0 && hop <= maxRedirects; hop++ {
 		leader, others := c.poll(ctx, hosts)
 		if leader.Host != "" {
@@ -50,35 +50,35 @@ func (c *Client) FindLeader(ctx context.Context) (Leader, error) {
 }
 
 // poll asks all the hosts at once, so that dead ones cost no time while one leads.
-func (c *Client) poll(ctx context.Context, hosts []string) (Leader, []finding) {
-	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, silence(searchTimeout))
+func (c *Client) poll(ctx context.Context, hosts []string) (Leader, []probeResult) {
+	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, timeoutError(searchTimeout))
 	defer cancel()
-	findings := make(chan finding, len(hosts))
+	results := make(chan probeResult, len(hosts))
 	for _, host := range hosts {
 		go func() {
 			answer, err := c.Operate(ctx, host, calls.GetVersion())
 			if err == nil && answer.GetVersion == nil {
 				err = errors.New("the answer is not Mesos's; check the port")
 			}
-			findings <- finding{Leader{host, answer.GetGetVersion().GetVersionInfo().Version}, err}
+			results <- probeResult{Leader{host, answer.GetGetVersion().GetVersionInfo().Version}, err}
 		}()
 	}
-	var failures []finding
+	var failures []probeResult
 	for range hosts {
-		found := <-findings
+		found := <-results
 		if found.err == nil {
 			return found.Leader, nil
 		}
 		failures = append(failures, found)
 	}
-	slices.SortFunc(failures, func(a, b finding) int { return strings.Compare(a.Host, b.Host) })
+	slices.SortFunc(failures, func(a, b probeResult) int { return strings.Compare(a.Host, b.Host) })
 	return Leader{}, failures
 }
 
 // redirects returns the hosts that masters point to and that have not been asked.
-func redirects(asked []finding) (hosts []string) {
+func redirects(asked []probeResult) (hosts []string) {
 	for _, found := range asked {
-		refusal, ok := errors.AsType[*Refusal](found.err)
+		refusal, ok := errors.AsType[*statusError](found.err)
 		if !ok || refusal.Status != http.StatusTemporaryRedirect {
 			continue
 		}
@@ -86,7 +86,7 @@ func redirects(asked []finding) (hosts []string) {
 		if err != nil || !isHostPort(to.Host) || !strings.HasSuffix(to.Path, operatorPath) {
 			continue
 		}
-		if !slices.Contains(hosts, to.Host) && !slices.ContainsFunc(asked, func(f finding) bool { return f.Host == to.Host }) {
+		if !slices.Contains(hosts, to.Host) && !slices.ContainsFunc(asked, func(f probeResult) bool { return f.Host == to.Host }) {
 			hosts = append(hosts, to.Host)
 		}
 	}
@@ -94,7 +94,7 @@ func redirects(asked []finding) (hosts []string) {
 }
 
 // explain gives what each master answered, and names it unless the address does.
-func (c *Client) explain(failures []finding) error {
+func (c *Client) explain(failures []probeResult) error {
 	var answers []string
 	electing := false
 	for _, found := range failures {

@@ -7,9 +7,9 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 )
 
-// lanes connections carry calls at once, each up to depth of them. The answers to
+// This many pipelines carry calls at once, each up to depth of them. The answers to
 // so few fit in a socket's buffer, so writing them all cannot block for good.
-const lanes, depth = 4, 128
+const pipelines, depth = 4, 128
 
 // queue holds the calls that a session has yet to send.
 type queue struct {
@@ -83,11 +83,11 @@ func (s *Session) deliver() {
 	var inFlight sync.WaitGroup
 	work := make(chan []*sched.Call)
 	defer close(work)
-	for range lanes {
+	for range pipelines {
 		go func() {
-			l := lane{session: s}
+			l := pipeline{session: s}
 			for calls := range work {
-				if err := l.carry(calls); err != nil {
+				if err := l.send(calls); err != nil {
 					s.End(err)
 				}
 				inFlight.Done()

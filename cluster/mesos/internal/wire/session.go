@@ -39,7 +39,7 @@ type Session struct {
 	end       context.CancelCauseFunc
 
 	events   encoding.Decoder
-	patience time.Duration
+	timeout  time.Duration
 	watchdog *time.Timer
 
 	queue
@@ -49,7 +49,7 @@ type Session struct {
 func (c *Client) Subscribe(ctx context.Context, leader string, info *api.FrameworkInfo) (*Session, error) {
 	s := &Session{Leader: leader, client: c, framework: info.ID, header: c.header(true), queue: newQueue()}
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	ctx, cancel := context.WithTimeoutCause(ctx, subscribeTimeout, silence(subscribeTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, subscribeTimeout, timeoutError(subscribeTimeout))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { s.End(context.Cause(ctx)) })()
 
@@ -57,7 +57,7 @@ func (c *Client) Subscribe(ctx context.Context, leader string, info *api.Framewo
 		s.End(err)
 		return nil, context.Cause(s.ctx)
 	}
-	s.watchdog = time.AfterFunc(s.patience, func() { s.End(fmt.Errorf("no heartbeat in %v", s.patience)) })
+	s.watchdog = time.AfterFunc(s.timeout, func() { s.End(fmt.Errorf("no heartbeat in %v", s.timeout)) })
 	context.AfterFunc(s.ctx, func() { s.watchdog.Stop() })
 	go s.deliver()
 	return s, nil
@@ -81,9 +81,9 @@ func (s *Session) open(info *api.FrameworkInfo) error {
 	if first.Subscribed == nil {
 		return fmt.Errorf("the stream began with %v instead of SUBSCRIBED", first.Type)
 	}
-	s.patience = missedHeartbeats * usualHeartbeat
+	s.timeout = missedHeartbeats * usualHeartbeat
 	if seconds := first.Subscribed.GetHeartbeatIntervalSeconds(); seconds > 0 {
-		s.patience = time.Duration(missedHeartbeats * seconds * float64(time.Second))
+		s.timeout = time.Duration(missedHeartbeats * seconds * float64(time.Second))
 	}
 	return nil
 }
@@ -95,7 +95,7 @@ func (s *Session) Next() (*sched.Event, error) {
 		s.End(err)
 		return nil, context.Cause(s.ctx)
 	}
-	s.watchdog.Reset(s.patience)
+	s.watchdog.Reset(s.timeout)
 	return event, nil
 }
 

@@ -78,7 +78,7 @@ func TestFailedCallEndsTheSessionAndHoldsBackWhatMustFollow(t *testing.T) {
 // BenchmarkCalls sets pipelining beside net/http's client, on as many connections.
 func BenchmarkCalls(b *testing.B) {
 	session := subscribeTo(b, func(http.ResponseWriter, *sched.Call) {})
-	session.client.transport.MaxIdleConnsPerHost = lanes
+	session.client.transport.MaxIdleConnsPerHost = pipelines
 	ack := func() *sched.Call { return calls.Acknowledge("agent", "task", make([]byte, 16)) }
 	b.Run("pipelined", func(b *testing.B) {
 		for range b.N {
@@ -90,9 +90,9 @@ func BenchmarkCalls(b *testing.B) {
 	})
 	b.Run("round trips", func(b *testing.B) {
 		var callers sync.WaitGroup
-		for range lanes {
+		for range pipelines {
 			callers.Go(func() {
-				for range b.N / lanes {
+				for range b.N / pipelines {
 					if err := session.Call(b.Context(), ack()); err != nil {
 						b.Error(err)
 					}

@@ -23,18 +23,18 @@ func (c *Client) masters(ctx context.Context) ([]string, error) {
 	if c.address.path == "" {
 		return c.address.hosts, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, silence(searchTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, timeoutError(searchTimeout))
 	defer cancel()
-	conn, _, err := zk.Connect(c.address.hosts, 2*searchTimeout, zk.WithLogger(mute{}))
+	conn, _, err := zk.Connect(c.address.hosts, 2*searchTimeout, zk.WithLogger(noLog{}))
 	if err != nil {
 		return nil, fmt.Errorf("ZooKeeper: %w", err)
 	}
 	// The library's calls take no context, and closing can take a second.
 	context.AfterFunc(ctx, conn.Close)
-	found := make(chan finding, 1)
+	found := make(chan probeResult, 1)
 	go func() {
 		host, err := c.elected(conn)
-		found <- finding{Leader{Host: host}, err}
+		found <- probeResult{Leader{Host: host}, err}
 	}()
 	select {
 	case <-ctx.Done():
@@ -83,13 +83,13 @@ func (c *Client) elected(conn *zk.Conn) (string, error) {
 // Endpoint returns where to reach a master or agent: by name under TLS, because
 // its certificate has that, and otherwise by the address that Mesos itself uses.
 func (c *Client) Endpoint(name, ip string, port int) string {
-	if c.TLS() {
+	if c.address.tls {
 		return net.JoinHostPort(cmp.Or(name, ip), strconv.Itoa(port))
 	}
 	return net.JoinHostPort(cmp.Or(ip, name), strconv.Itoa(port))
 }
 
-// mute keeps the ZooKeeper library off standard error.
-type mute struct{}
+// noLog keeps the ZooKeeper library off standard error.
+type noLog struct{}
 
-func (mute) Printf(string, ...any) {}
+func (noLog) Printf(string, ...any) {}

@@ -12,12 +12,12 @@ import (
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
-// link is a subscription, with all that becomes void when it ends.
-type link struct {
+// subscription is a session with the master, and all that becomes void when it ends.
+type subscription struct {
 	*wire.Session
 	since, heard time.Time
 	// agents is the list that was taken just before subscribing.
-	agents listing
+	agents agentList
 
 	// held are the offers that the core has, by its ids and by the master's.
 	held   map[scheduler.OfferID]*offer
@@ -32,78 +32,78 @@ type link struct {
 	reconcileAt time.Time
 }
 
-func newLink(session *wire.Session, agents listing) *link {
-	return &link{
+func newSubscription(session *wire.Session, agents agentList) *subscription {
+	return &subscription{
 		Session: session, since: time.Now(), heard: time.Now(), agents: agents,
 		held: map[scheduler.OfferID]*offer{}, heldAs: map[string]*offer{},
 		stale: make(chan struct{}, 1), operations: map[string]*node{},
 	}
 }
 
-// attach makes l the driver's link, and tells the core of every node afresh.
-func (d *Driver) attach(l *link, adopt []scheduler.Launch) {
+// attach makes sub the driver's subscription, and tells the core of every node afresh.
+func (d *Driver) attach(sub *subscription, adopt []scheduler.Launch) {
 	d.mu.Lock()
-	d.link = l
-	for _, n := range d.roster.nodes {
-		n.claim = claim{}
+	d.sub = sub
+	for _, n := range d.nodes.all {
+		n.reserving = reserveState{}
 	}
-	d.applyListing(l.agents, true)
-	l.agents = listing{}
+	d.applyAgentList(sub.agents, true)
+	sub.agents = agentList{}
 	for _, launch := range adopt {
 		d.track(launch)
 	}
 	d.run.Post(scheduler.Connected{})
 	d.mu.Unlock()
-	d.saveRoster()
+	d.saveNodes()
 }
 
-// detach forgets a link that has ended, and reports whether to seek another.
-func (d *Driver) detach(l *link, cause error) bool {
+// detach forgets a subscription that has ended, and reports whether to seek another.
+func (d *Driver) detach(sub *subscription, cause error) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.link, d.cause, d.heard = nil, cause, l.heard
+	d.sub, d.cause, d.heard = nil, cause, sub.heard
 	if d.closing {
 		return false
 	}
-	d.run.Post(scheduler.Disconnected{Reason: "Mesos master " + l.Leader + ": " + cause.Error()})
+	d.run.Post(scheduler.Disconnected{Reason: "Mesos master " + sub.Leader + ": " + cause.Error()})
 	return true
 }
 
-// follow handles a link's events until it ends, and returns why it did.
-func (d *Driver) follow(ctx context.Context, l *link) error {
-	defer context.AfterFunc(ctx, func() { l.End(ctx.Err()) })()
-	d.watchers.Go(func() { d.watchAgents(l) })
+// follow handles a subscription's events until it ends, and returns why it did.
+func (d *Driver) follow(ctx context.Context, sub *subscription) error {
+	defer context.AfterFunc(ctx, func() { sub.End(ctx.Err()) })()
+	d.watchers.Go(func() { d.watchAgents(sub) })
 	d.watchers.Go(func() {
 		// The first pause lets agents repeat their own updates, which say more
 		// than the master's answers to a reconciliation.
-		for wait.For(l.Context(), d.pace.tick) {
-			d.on(l, d.reconcile)
+		for wait.For(sub.Context(), d.timing.tick) {
+			d.ifCurrent(sub, d.reconcile)
 		}
 	})
 	for {
-		event, err := l.Next()
+		event, err := sub.Next()
 		if err != nil {
 			return err
 		}
-		d.on(l, func() { d.handle(event) })
+		d.ifCurrent(sub, func() { d.handle(event) })
 		if message := event.Message; message != nil {
 			d.receive(message)
 		}
 	}
 }
 
-// on runs work under the lock, unless l is no longer the driver's link.
-func (d *Driver) on(l *link, work func()) {
+// ifCurrent runs work under the lock, unless sub is no longer the driver's subscription.
+func (d *Driver) ifCurrent(sub *subscription, work func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link == l {
+	if d.sub == sub {
 		work()
 	}
 }
 
 // handle ignores the events that need nothing done, and those of later versions.
 func (d *Driver) handle(event *sched.Event) {
-	d.link.heard = time.Now()
+	d.sub.heard = time.Now()
 	switch {
 	case event.Offers != nil:
 		d.offered(event.Offers.Offers, true)

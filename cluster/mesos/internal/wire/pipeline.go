@@ -14,11 +14,11 @@ import (
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 )
 
-// lane is a connection that carries a session's calls by HTTP/1.1 pipelining:
+// pipeline is a connection that carries a session's calls by HTTP/1.1 pipelining:
 // many in one write, and then their answers. Every task takes three
 // acknowledgements, a call each, and a round trip apiece would be most of the
 // cost of a launch. net/http's client cannot pipeline.
-type lane struct {
+type pipeline struct {
 	session *Session
 	conn    net.Conn
 	answers *bufio.Reader
@@ -28,8 +28,8 @@ type lane struct {
 	out     bytes.Buffer
 }
 
-// carry returns once the master has taken every call, or at the first failure.
-func (l *lane) carry(calls []*sched.Call) error {
+// send returns once the master has taken every call, or at the first failure.
+func (l *pipeline) send(calls []*sched.Call) error {
 	for len(calls) > 0 {
 		if err := l.write(calls); err != nil {
 			return fmt.Errorf("%v: %w", calls[0].Type, err)
@@ -46,7 +46,7 @@ func (l *lane) carry(calls []*sched.Call) error {
 	return nil
 }
 
-func (l *lane) write(calls []*sched.Call) error {
+func (l *pipeline) write(calls []*sched.Call) error {
 	l.out.Reset()
 	for _, call := range calls {
 		call.FrameworkID = l.session.framework
@@ -66,7 +66,7 @@ func (l *lane) write(calls []*sched.Call) error {
 	return err
 }
 
-func (l *lane) readAnswer() error {
+func (l *pipeline) readAnswer() error {
 	l.used = time.Now()
 	if err := l.conn.SetReadDeadline(l.used.Add(callTimeout)); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (l *lane) readAnswer() error {
 
 // connect replaces a connection that has been idle long enough for a proxy or
 // firewall to have dropped it.
-func (l *lane) connect() error {
+func (l *pipeline) connect() error {
 	if l.conn != nil && time.Since(l.used) < idleTimeout {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (l *lane) connect() error {
 	s := l.session
 	dialer := &net.Dialer{Timeout: dialTimeout}
 	dial := dialer.DialContext
-	if s.client.TLS() {
+	if s.client.address.tls {
 		dial = (&tls.Dialer{NetDialer: dialer, Config: s.client.transport.TLSClientConfig}).DialContext
 	}
 	conn, err := dial(s.ctx, "tcp", s.Leader)
@@ -110,7 +110,7 @@ func (l *lane) connect() error {
 	return nil
 }
 
-func (l *lane) disconnect() {
+func (l *pipeline) disconnect() {
 	if l.conn != nil {
 		l.unwatch()
 		l.conn.Close()

@@ -19,8 +19,8 @@ import (
 // A node's name depends on which agents were there before it, so the names are
 // kept in the run directory for a resume.
 const (
-	rosterFile   = "mesos-nodes.json"
-	rosterFormat = 1
+	nodesFile   = "mesos-nodes.json"
+	nodesFormat = 1
 )
 
 // identity is what is kept of a node.
@@ -34,51 +34,51 @@ type identity struct {
 	Used bool `json:"used,omitempty"`
 }
 
-type storedRoster struct {
+type storedNodes struct {
 	Format int        `json:"format"`
 	Nodes  []identity `json:"nodes"`
 }
 
-// roster gives each Mesos agent a node, whose name outlasts the agent's id.
-type roster struct {
-	nodes           []*node
+// nodeTable gives each Mesos agent a node, whose name outlasts the agent's id.
+type nodeTable struct {
+	all             []*node
 	byName, byAgent map[string]*node
 	byHost          map[string][]*node
 	// changed is set while there is something to save.
 	changed bool
 }
 
-func newRoster() roster {
-	return roster{byName: map[string]*node{}, byAgent: map[string]*node{}, byHost: map[string][]*node{}}
+func newNodeTable() nodeTable {
+	return nodeTable{byName: map[string]*node{}, byAgent: map[string]*node{}, byHost: map[string][]*node{}}
 }
 
-func (r *roster) add(n *node) {
-	r.nodes = append(r.nodes, n)
+func (r *nodeTable) add(n *node) {
+	r.all = append(r.all, n)
 	r.byName[n.Name], r.byAgent[n.Agent] = n, n
 	r.byHost[n.Host] = append(r.byHost[n.Host], n)
 }
 
-// enrol finds a node for each active agent that has none.
-func (r *roster) enrol(list listing) {
+// addAgents finds a node for each active agent that has none.
+func (r *nodeTable) addAgents(list agentList) {
 	listed := list.byID()
 	sharing := map[string]int{}
-	var strangers []*api.AgentInfo
+	var newAgents []*api.AgentInfo
 	for id, agent := range listed {
 		if agent.GetActive() {
 			info := &agent.AgentInfo
 			sharing[info.Hostname]++
 			if r.byAgent[id] == nil {
-				strangers = append(strangers, info)
+				newAgents = append(newAgents, info)
 			}
 		}
 	}
-	slices.SortFunc(strangers, func(a, b *api.AgentInfo) int {
+	slices.SortFunc(newAgents, func(a, b *api.AgentInfo) int {
 		return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.GetPort(), b.GetPort()), cmp.Compare(a.GetID().GetValue(), b.GetID().GetValue()))
 	})
-	for _, info := range strangers {
+	for _, info := range newAgents {
 		r.changed = true
 		id, alone := info.GetID().GetValue(), sharing[info.Hostname] == 1
-		if n := r.vacancy(info, listed, alone); n != nil {
+		if n := r.formerNode(info, listed, alone); n != nil {
 			delete(r.byAgent, n.Agent)
 			n.Agent, n.Port, r.byAgent[id] = id, info.GetPort(), n
 			continue
@@ -87,9 +87,9 @@ func (r *roster) enrol(list listing) {
 	}
 }
 
-// vacancy returns the node that an agent with a new id has come back as: the one
+// formerNode returns the node that an agent with a new id has come back as: the one
 // that had its host and port, or its host's only one if that agent has left.
-func (r *roster) vacancy(info *api.AgentInfo, listed map[string]*master.Response_GetAgents_Agent, alone bool) *node {
+func (r *nodeTable) formerNode(info *api.AgentInfo, listed map[string]*master.Response_GetAgents_Agent, alone bool) *node {
 	peers := r.byHost[info.Hostname]
 	for _, n := range peers {
 		former, known := listed[n.Agent]
@@ -100,7 +100,7 @@ func (r *roster) vacancy(info *api.AgentInfo, listed map[string]*master.Response
 	return nil
 }
 
-func (r *roster) freshName(info *api.AgentInfo, alone bool) string {
+func (r *nodeTable) freshName(info *api.AgentInfo, alone bool) string {
 	name := info.Hostname
 	if !alone || len(r.byHost[info.Hostname]) > 0 {
 		name = fmt.Sprintf("%s:%d", info.Hostname, info.GetPort())
@@ -112,21 +112,21 @@ func (r *roster) freshName(info *api.AgentInfo, alone bool) string {
 	return unique
 }
 
-// load restores the roster of a run that is resumed, if it got as far as saving one.
-func (r *roster) load(dir string) error {
-	path := filepath.Join(dir, rosterFile)
+// load restores the node table of a run that is resumed, if it got as far as saving one.
+func (r *nodeTable) load(dir string) error {
+	path := filepath.Join(dir, nodesFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	var stored storedRoster
+	var stored storedNodes
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return fmt.Errorf("%s is damaged; remove it to have the nodes named afresh: %w", path, err)
 	}
-	if stored.Format > rosterFormat {
-		return fmt.Errorf("%s has format %d, and this program reads up to %d; resume with a newer Rheostat", path, stored.Format, rosterFormat)
+	if stored.Format > nodesFormat {
+		return fmt.Errorf("%s has format %d, and this program reads up to %d; resume with a newer Rheostat", path, stored.Format, nodesFormat)
 	}
 	for _, id := range stored.Nodes {
 		r.add(&node{identity: id, remembered: id.Used})
@@ -134,28 +134,28 @@ func (r *roster) load(dir string) error {
 	return nil
 }
 
-// saveRoster writes the roster if it has changed. It takes the lock only to copy it.
-func (d *Driver) saveRoster() {
+// saveNodes writes the node table if it has changed. It takes the lock only to copy it.
+func (d *Driver) saveNodes() {
 	d.saving.Lock()
 	defer d.saving.Unlock()
-	stored := storedRoster{Format: rosterFormat}
+	stored := storedNodes{Format: nodesFormat}
 	d.mu.Lock()
-	if d.roster.changed && d.run.Dir != "" {
-		for _, n := range d.roster.nodes {
+	if d.nodes.changed && d.run.Dir != "" {
+		for _, n := range d.nodes.all {
 			stored.Nodes = append(stored.Nodes, n.identity)
 		}
 	}
-	d.roster.changed = false
+	d.nodes.changed = false
 	d.mu.Unlock()
 	if stored.Nodes == nil {
 		return
 	}
-	if err := stored.write(filepath.Join(d.run.Dir, rosterFile)); err != nil {
+	if err := stored.write(filepath.Join(d.run.Dir, nodesFile)); err != nil {
 		d.warn("nodes that share a host name may be named otherwise after a resume: %v", err)
 	}
 }
 
-func (s storedRoster) write(path string) error {
+func (s storedNodes) write(path string) error {
 	text, err := json.Marshal(s)
 	if err != nil {
 		return err
