@@ -24,7 +24,7 @@ func TestBlankJoulesAreBlamedOnTheirTrueCause(t *testing.T) {
 	eventtest.Await(r, func(s scheduler.Sample) bool { return s.Start > restarted })
 	r.Ended(unmatched, "n", r.run.Now())
 	r.node("n").energy.settle()
-	for task, cause := range map[string]string{"task 1 ": "was down when it ended", "task 2 ": "--mesos-agent"} {
+	for task, cause := range map[string]string{"task 1 ": "was down when it ended", "task 2 ": "never saw its processes"} {
 		if w := eventtest.Await(r, func(w scheduler.Warning) bool { return strings.Contains(w.Message, task) }); !strings.Contains(w.Message, cause) {
 			t.Errorf("%q does not say %q", w.Message, cause)
 		}
