@@ -179,7 +179,7 @@ func TestInChromium(t *testing.T) {
 func testZoom(ctx context.Context, t *testing.T) {
 	run := eventful("stream", "dgemm").Run(t)
 	path, _ := pageOf(t, run)
-	page, end := openTab(ctx, t, path), survey(run).period.End
+	page, end := openTab(ctx, t, path), newRunView(run).period.End
 	whole := page.axis()
 	mustContain(t, whole, "0|10s|20s")
 
@@ -208,7 +208,7 @@ func testZoom(ctx context.Context, t *testing.T) {
 func testHover(ctx context.Context, t *testing.T) {
 	run := eventful("stream", "dgemm").Run(t)
 	path, _ := pageOf(t, run)
-	page, early := openTab(ctx, t, path), 3/survey(run).period.End
+	page, early := openTab(ctx, t, path), 3/newRunView(run).period.End
 	mustContain(t, page.pointAt(dataOf("Cluster power"), early, 0.5), "power: 540 W", "budget: 900 W", "idle: 300 W")
 	mustContain(t, page.pointAt(dataOf("Tasks by node"), early, 1.15/6), "node-2", "stream\ntask 2, finished", "admitted with 20 W")
 	mustContain(t, page.pointAt(dataOf("Power by node"), early, 0.99), "node-6", "90 W")

@@ -27,11 +27,11 @@ func (c *Comparison) check() []string {
 		if names := c.names(func(r *row) bool {
 			return r.has(func(result *Result) bool { return mismatch.found(result, r.reference()) })
 		}); len(names) > 0 {
-			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", mismatch.warning, some(names)))
+			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", mismatch.warning, listFew(names)))
 		}
 	}
 	if names := c.names(func(r *row) bool { return r.base == nil }); len(names) > 0 {
-		warnings = append(warnings, fmt.Sprintf("No change is shown where the baseline has no result (%s).", some(names)))
+		warnings = append(warnings, fmt.Sprintf("No change is shown where the baseline has no result (%s).", listFew(names)))
 	}
 	return warnings
 }

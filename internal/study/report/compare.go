@@ -118,7 +118,7 @@ func (r *row) mean(m metric) float64 {
 	return 0
 }
 
-func (r *row) label() string { return brief(r.Name, nameLength) }
+func (r *row) label() string { return truncate(r.Name, nameLength) }
 
 func (r *row) has(trait func(*Result) bool) bool { return slices.ContainsFunc(r.Results, trait) }
 
@@ -150,7 +150,7 @@ func (r *row) brokeBudget() bool { return r.mean(overBudget) > budgetTolerance*r
 func markFront(set []*row) {
 	eligible := slices.DeleteFunc(slices.Clone(set), func(r *row) bool {
 		return r.Figures[energy.key] == nil || r.brokeBudget() || r.has(func(result *Result) bool {
-			return len(doubts(&result.Summary)) > 0 || result.conditions != r.reference()
+			return len(warningsOf(&result.Summary)) > 0 || result.conditions != r.reference()
 		})
 	})
 	for _, r := range eligible {
@@ -184,7 +184,7 @@ func (c *Comparison) provenance() (mark, caveat string) {
 		return r.has(func(r *Result) bool { return !r.Summary.Simulated && !r.Summary.Modelled })
 	})
 	if mark != "" && len(measured) > 0 {
-		caveat += " That does not apply to " + some(measured) + "."
+		caveat += " That does not apply to " + listFew(measured) + "."
 	}
 	return mark, caveat
 }

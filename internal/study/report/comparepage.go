@@ -22,7 +22,7 @@ const (
 // setView is rows that are drawn together.
 type setView struct {
 	rows []*row
-	*look
+	*styles
 	// suffix tells the titles of its charts from those of other sets.
 	suffix, mark string
 }
@@ -36,7 +36,7 @@ func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
 	var chief []chart.Chart
 	sets := c.sets()
 	for _, rows := range firstOf(sets, maxSets, "workloads, clusters or budgets", &trade) {
-		v := setView{rows: rows, look: lookOf(rows), mark: mark}
+		v := setView{rows: rows, styles: stylesOf(rows), mark: mark}
 		if len(sets) > 1 {
 			v.suffix = ": " + sharedSettings(rows)
 		} else if len(rows) > 1 {
@@ -64,7 +64,7 @@ func (c *Comparison) facts() []string {
 	}
 	facts := []string{counted(len(c.rows), "configuration"), counted(runs, "run")}
 	if baselines := c.names(func(r *row) bool { return r.base == r }); len(baselines) > 0 && len(c.rows) > 1 {
-		facts = append(facts, "baseline: "+some(baselines))
+		facts = append(facts, "baseline: "+listFew(baselines))
 	}
 	return facts
 }
@@ -84,8 +84,8 @@ func (v setView) bests() []page.Figure {
 		if change := r.change(columnFor(m, r.mean(m))); r.base != r && r.base != nil {
 			detail += ", " + change + " against " + r.base.label()
 		}
-		if rivals := v.rivals(r, m); rivals > 0 {
-			detail += "; the repeats cannot tell it from " + counted(rivals, "other")
+		if ties := v.ties(r, m); ties > 0 {
+			detail += "; the repeats cannot tell it from " + counted(ties, "other")
 		}
 		return page.Figure{Label: label, Value: r.label(), Detail: detail}
 	}
@@ -99,17 +99,17 @@ func (v setView) bests() []page.Figure {
 	}
 }
 
-// rivals counts the rows that keep the budget and may be as good as the best in a metric.
-func (v setView) rivals(best *row, m metric) int {
-	rivals := 0
+// ties counts the rows that keep the budget and may be as good as the best in a metric.
+func (v setView) ties(best *row, m metric) int {
+	ties := 0
 	for _, r := range v.rows {
 		if sample := m.sample(r.independent()); r != best && sample != nil && !r.brokeBudget() {
 			if low, high := stats.Difference(sample, m.sample(best.independent())).Bounds(); low <= 0 && 0 <= high {
-				rivals++
+				ties++
 			}
 		}
 	}
-	return rivals
+	return ties
 }
 
 // frontRows returns the rows on the front, the fastest first.
@@ -155,7 +155,7 @@ func (v setView) point(r *row) chart.Point {
 	p := chart.Point{Key: v.keys[r], X: rangeOf(r.Figures[makespan.key].Mean), Y: rangeOf(r.Figures[energy.key].Mean)}
 	p.Tip = fmt.Sprintf("%s\nmakespan %s\nenergy %s", r.label(), seconds(r.mean(makespan)), joules(r.mean(energy)))
 	if p.Flagged = r.brokeBudget(); p.Flagged {
-		p.Tip += "\nover budget for " + finely(r.mean(overBudget))
+		p.Tip += "\nover budget for " + nonzeroSeconds(r.mean(overBudget))
 		p.Also = append(slices.Clone(p.Also), brokeKey.Name)
 	}
 	if r.Front || len(v.rows) <= len(chart.Palette) {

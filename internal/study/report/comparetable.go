@@ -36,7 +36,7 @@ func (c *Comparison) WriteTable(w io.Writer) error {
 		lines = append(lines, "On the energy-makespan front: "+strings.Join(front, "; ")+".")
 	}
 	for _, warning := range c.Warnings {
-		lines = append(lines, "Warning: "+brief(warning, 4*messageLength))
+		lines = append(lines, "Warning: "+truncate(warning, 4*messageLength))
 	}
 	for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
 		fmt.Fprintln(&text, line)
@@ -54,8 +54,8 @@ func (c *Comparison) aligned(column column) []string {
 	}
 	var cells []string
 	for _, r := range c.rows {
-		value, reach := column.mean(r.Figures[column.key])
-		cells = append(cells, fmt.Sprintf("%*s%s", width, value, reach))
+		value, margin := column.mean(r.Figures[column.key])
+		cells = append(cells, fmt.Sprintf("%*s%s", width, value, margin))
 	}
 	return cells
 }
@@ -74,8 +74,8 @@ func (c *Comparison) table() page.Table {
 			cells[0].Below, cells[0].Tone = "on the front", page.Better
 		}
 		for _, column := range columns {
-			value, reach := column.mean(r.Figures[column.key])
-			cells = append(cells, page.Cell{Text: value + reach, Below: r.change(column), Number: true, Tone: r.tone(column.metric)})
+			value, margin := column.mean(r.Figures[column.key])
+			cells = append(cells, page.Cell{Text: value + margin, Below: r.change(column), Number: true, Tone: r.tone(column.metric)})
 		}
 		table.Rows = append(table.Rows, page.Row{Series: r.label(), Cells: cells})
 	}

@@ -45,7 +45,7 @@ func (v *runView) newGrid() *grid {
 		for _, node := range band {
 			g.bandOf[node.Name] = len(g.bands)
 		}
-		name := brief(band[0].Name, nameLength)
+		name := truncate(band[0].Name, nameLength)
 		if len(band) > 1 {
 			name += " +" + count(len(band)-1)
 		}

@@ -38,7 +38,7 @@ func (s *spread) add(value units.Watts, weight units.Seconds) {
 	s.Low, s.High = min(s.Low, float64(value)), max(s.High, float64(value))
 }
 
-func (k *kind) label() string { return brief(k.name, nameLength) }
+func (k *kind) label() string { return truncate(k.name, nameLength) }
 
 // kindsOf returns a run's task names, those that used the most energy first.
 func kindsOf(run *logs.Run) []*kind {

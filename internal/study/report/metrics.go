@@ -82,8 +82,8 @@ func columnFor(m metric, largest float64) column {
 
 func (c column) title() string { return c.label + " (" + c.prefix + c.unit + ")" }
 
-// mean writes a figure, and the reach of its interval, which may be empty.
-func (c column) mean(f *figure) (value, reach string) {
+// mean writes a figure, and the margin of its interval, which may be empty.
+func (c column) mean(f *figure) (value, margin string) {
 	if f == nil {
 		return "–", ""
 	}
@@ -109,8 +109,8 @@ func plusMinus(e stats.Estimate, scale float64, places int) string {
 	if e.Interval == nil {
 		return ""
 	}
-	reach := max(e.Value-e.Interval.Low, e.Interval.High-e.Value) / scale
-	return " ±" + fixed(math.Ceil(reach*math.Pow10(places))/math.Pow10(places), places)
+	margin := max(e.Value-e.Interval.Low, e.Interval.High-e.Value) / scale
+	return " ±" + fixed(math.Ceil(margin*math.Pow10(places))/math.Pow10(places), places)
 }
 
 // fixed writes a number to so many places. Only zero is written as zero.

@@ -22,7 +22,7 @@ const PageFile = "report.html"
 // Save writes a run's page into a directory, normally its own, as [PageFile].
 // The page is one file that opens offline, and is under 5 MB for any run.
 func Save(run *logs.Run, dir string) error {
-	return save(dir, PageFile, survey(run).page().Write)
+	return save(dir, PageFile, newRunView(run).page().Write)
 }
 
 // save writes a file, and the directory if that is missing.
@@ -46,7 +46,7 @@ type runView struct {
 	mark  string
 }
 
-func survey(run *logs.Run) *runView {
+func newRunView(run *logs.Run) *runView {
 	v := &runView{Run: run, kinds: kindsOf(run)}
 	v.from, v.to, _ = run.Span()
 	end := v.to
@@ -58,13 +58,13 @@ func survey(run *logs.Run) *runView {
 	v.period.End = max(float64(end), 0.001)
 	v.mark, _ = provenance(run.Summary.Simulated, run.Summary.Modelled)
 	v.nodes = slices.SortedFunc(slices.Values(run.Meta.Nodes), func(a, b logs.Node) int {
-		return cmp.Or(cmp.Compare(a.Class, b.Class), naturally(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Class, b.Class), compareNatural(a.Name, b.Name))
 	})
 	return v
 }
 
-// naturally puts "a-2" before "a-10".
-func naturally(a, b string) int {
+// compareNatural puts "a-2" before "a-10".
+func compareNatural(a, b string) int {
 	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
 	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
@@ -78,7 +78,7 @@ func (v *runView) page() *page.Page {
 		Kind:     "run",
 		Title:    cmp.Or(strategy(&v.Meta), filepath.Base(v.Dir)),
 		Facts:    v.facts(),
-		Warnings: doubts(&v.Summary),
+		Warnings: warningsOf(&v.Summary),
 		Figures:  headlines(v.Run),
 		Sections: []page.Section{
 			v.overTime(), v.caps(), v.energy(), v.declared(), v.waits(), v.gaps(), v.events(), v.settings(),

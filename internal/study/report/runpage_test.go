@@ -145,8 +145,8 @@ func TestRunsWithLittleInThem(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if got := doubts(&unlaunched.Run(t).Summary); !strings.HasPrefix(got[0], "No task finished") {
-		t.Errorf("with no task finished, the doubts are %q", got)
+	if got := warningsOf(&unlaunched.Run(t).Summary); !strings.HasPrefix(got[0], "No task finished") {
+		t.Errorf("with no task finished, the warnings are %q", got)
 	}
 	if got := headlines(unmeasured.Run(t))[1]; got.Value != unknown {
 		t.Errorf("energy that was not measured is %q", got.Value)
@@ -161,7 +161,7 @@ func TestEnergySharesAddUp(t *testing.T) {
 		l.Power["node-1"][i].Watts += 7
 	}
 	run := l.Run(t)
-	shares, span, total := survey(run).energyShares(), float64(*run.Summary.Makespan), 0.0
+	shares, span, total := newRunView(run).energyShares(), float64(*run.Summary.Makespan), 0.0
 	for _, s := range shares {
 		total += s.amount
 	}
@@ -176,7 +176,7 @@ func TestEnergySharesAddUp(t *testing.T) {
 func TestCausesAccountForAllWaiting(t *testing.T) {
 	run := eventful("a", "b").Run(t)
 	got := map[string]float64{}
-	for _, c := range survey(run).causes(run.Queue()) {
+	for _, c := range newRunView(run).causes(run.Queue()) {
 		got[c.name] = c.waited
 	}
 	var cpu, watts units.Seconds
@@ -190,10 +190,10 @@ func TestCausesAccountForAllWaiting(t *testing.T) {
 
 func TestGapsAreFoundFromTheRows(t *testing.T) {
 	whole, run := madeup.Small().Log().Run(t), eventful("a", "b").Run(t)
-	if got := survey(whole).absences(); len(got) > 0 {
+	if got := newRunView(whole).absences(); len(got) > 0 {
 		t.Errorf("a whole run has gaps: %v", got)
 	}
-	rows, got := run.Power["node-2"], survey(run).absences()
+	rows, got := run.Power["node-2"], newRunView(run).absences()
 	if len(got) != 1 || got[0].node != "node-2" || got[0].gaps != 1 || got[0].first != rows[3].End {
 		t.Fatalf("gaps = %v", got)
 	}
@@ -203,7 +203,7 @@ func TestGapsAreFoundFromTheRows(t *testing.T) {
 func TestHeatMapKeepsTheEnergy(t *testing.T) {
 	shape := madeup.Small()
 	shape.Nodes, shape.Tasks = 300, 3000
-	v := survey(shape.Log().Run(t))
+	v := newRunView(shape.Log().Run(t))
 	h, _ := v.rowMap("", "", func(row logs.Row) (units.Watts, bool) { return row.Watts, true })
 	var got, want float64
 	for _, watts := range h.Values {

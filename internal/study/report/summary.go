@@ -27,8 +27,8 @@ func WriteSummary(w io.Writer, run *logs.Run) error {
 		text.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	fmt.Fprintf(&text, "%-12s %s\n", "Logs", run.Dir)
-	for _, doubt := range doubts(&run.Summary) {
-		fmt.Fprintf(&text, "Warning: %s\n", doubt)
+	for _, warning := range warningsOf(&run.Summary) {
+		fmt.Fprintf(&text, "Warning: %s\n", warning)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
@@ -51,7 +51,7 @@ func headlines(run *logs.Run) []page.Figure {
 	if len(run.Budgets()) > 0 {
 		over := page.Figure{Label: "Over budget", Value: known(s.OverBudget), Detail: power}
 		if over.Bad = s.OverBudget != nil && *s.OverBudget > 0; over.Bad {
-			over.Value = finely(float64(*s.OverBudget))
+			over.Value = nonzeroSeconds(float64(*s.OverBudget))
 			over.Detail = phrase(power, percent(float64(*s.OverBudget / *s.Makespan))+" of the time")
 		}
 		figures = append(figures, over)
@@ -102,8 +102,8 @@ func outcomes(s *logs.Summary) string {
 	return phrase(parts...)
 }
 
-// doubts are the reasons why a run's figures may be better than they should be.
-func doubts(s *logs.Summary) []string {
+// warningsOf are the reasons why a run's figures may be better than they should be.
+func warningsOf(s *logs.Summary) []string {
 	var found []string
 	switch {
 	case s.Finished == s.Tasks():

@@ -12,7 +12,7 @@ import (
 )
 
 func instant(at units.Seconds) page.Cell { return page.Cell{Text: at.String(), Number: true} }
-func message(text string) page.Cell      { return page.Cell{Text: brief(text, messageLength)} }
+func message(text string) page.Cell      { return page.Cell{Text: truncate(text, messageLength)} }
 
 // absence is the time in the span for which a node has no power.
 type absence struct {
@@ -41,7 +41,7 @@ func (v *runView) gaps() page.Section {
 	}}
 	for _, a := range firstOf(absences, maxRows, "nodes", &section) {
 		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{
-			message(a.node), {Text: finely(float64(a.total)), Number: true}, {Text: count(a.gaps), Number: true}, instant(a.first), message(reasons[a.node]),
+			message(a.node), {Text: nonzeroSeconds(float64(a.total)), Number: true}, {Text: count(a.gaps), Number: true}, instant(a.first), message(reasons[a.node]),
 		}})
 	}
 	section.Tables = []page.Table{table}

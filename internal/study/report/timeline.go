@@ -29,7 +29,7 @@ func (v *runView) timeline() chart.Chart {
 		byNode[v.Attempts[i].Node] = append(byNode[v.Attempts[i].Node], &v.Attempts[i])
 	}
 	for row, node := range v.nodes {
-		t.Rows = append(t.Rows, brief(node.Name, nameLength))
+		t.Rows = append(t.Rows, truncate(node.Name, nameLength))
 		attempts := byNode[node.Name]
 		lanes, total := v.lanes(attempts)
 		total = max(total, node.Total.CPU)
@@ -103,7 +103,7 @@ func (v *runView) lanes(attempts []*logs.Attempt) (lanes []lane, total units.Mil
 func (v *runView) describe(a *logs.Attempt, layer string) string {
 	id := fmt.Sprint("task ", a.Task)
 	if a.Spec.Name != layer {
-		id = a.Task.Label(brief(a.Spec.Name, 24))
+		id = a.Task.Label(truncate(a.Spec.Name, 24))
 	}
 	if a.Try > 1 {
 		id += fmt.Sprint(", attempt ", a.Try)

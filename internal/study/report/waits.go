@@ -55,13 +55,13 @@ func (v *runView) waits() page.Section {
 // taskTime writes a sum of times, which may be more years than a duration holds.
 func taskTime(s float64) string {
 	if s < 100*3600 {
-		return finely(s)
+		return nonzeroSeconds(s)
 	}
 	return count(int(s/3600)) + " h"
 }
 
-// lasting returns the part of the period during which queue[i] held.
-func (v *runView) lasting(queue []logs.Depth, i int) (start, end units.Seconds) {
+// periodOfDepth returns the part of the period during which queue[i] held.
+func (v *runView) periodOfDepth(queue []logs.Depth, i int) (start, end units.Seconds) {
 	end = units.Seconds(v.period.End)
 	if i+1 < len(queue) {
 		end = min(end, queue[i+1].At)
@@ -74,7 +74,7 @@ func (v *runView) queueChart(queue []logs.Depth) chart.Chart {
 	c.Heading = v.heading("Queue", phrase("Tasks that wait and that run", labelled("mean wait", v.Summary.WaitMean), labelled("p95", v.Summary.WaitP95))+".")
 	add := func(name string, color chart.Color, tasks func(logs.Depth) int) {
 		c.Add(chart.Line{Key: chart.Key{Name: name, Color: color}, Curve: curve.Of(len(queue), func(i int) curve.Step {
-			start, end := v.lasting(queue, i)
+			start, end := v.periodOfDepth(queue, i)
 			return curve.Flat(start, end, float64(tasks(queue[i])))
 		}, curveSteps/2)})
 	}
@@ -90,7 +90,7 @@ func (v *runView) causes(queue []logs.Depth) []*cause {
 	standUntil := func(until units.Seconds) {
 		waited := 0.0
 		for ; i < len(queue); i++ {
-			start, end := v.lasting(queue, i)
+			start, end := v.periodOfDepth(queue, i)
 			waited += float64(queue[i].Waiting) * float64(max(0, min(end, until)-max(start, since)))
 			if end > until {
 				break
@@ -99,7 +99,7 @@ func (v *runView) causes(queue []logs.Depth) []*cause {
 		if waited <= 0 {
 			return
 		}
-		name := cmp.Or(brief(standing.Cause, nameLength), "not recorded")
+		name := cmp.Or(truncate(standing.Cause, nameLength), "not recorded")
 		if byName[name] == nil {
 			byName[name] = &cause{name: name}
 		}

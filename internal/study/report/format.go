@@ -16,8 +16,8 @@ func watts(w float64) string   { return units.Watts(w).String() }
 func joules(j float64) string  { return units.Joules(j).String() }
 func seconds(s float64) string { return units.Seconds(s).String() }
 
-// finely is like seconds, but never writes a time that is not zero as zero.
-func finely(s float64) string {
+// nonzeroSeconds is like seconds, but never writes a time that is not zero as zero.
+func nonzeroSeconds(s float64) string {
 	if s > 0 && s < 0.01 {
 		return "<0.01 s"
 	}
@@ -62,8 +62,8 @@ func phrase(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }
 
-// some lists the first few names, and counts the rest.
-func some(names []string) string {
+// listFew lists the first few names, and counts the rest.
+func listFew(names []string) string {
 	const few = 4
 	if len(names) <= few {
 		return strings.Join(names, "; ")
@@ -71,9 +71,9 @@ func some(names []string) string {
 	return strings.Join(names[:few-1], "; ") + " and " + count(len(names)-few+1) + " more"
 }
 
-// brief makes a user's text one line of bounded length, with nothing in it that
+// truncate makes a user's text one line of bounded length, with nothing in it that
 // a terminal would act on.
-func brief(text string, most int) string {
+func truncate(text string, most int) string {
 	var kept []rune
 	for _, r := range text {
 		if len(kept) == most {

@@ -6,17 +6,17 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 )
 
-// look is how each of some rows is drawn. A few rows have a colour each. In a
+// styles is how each of some rows is drawn. A few rows have a colour each. In a
 // larger matrix one setting picks the colour and another the marker.
-type look struct {
+type styles struct {
 	keys   map[*row]chart.Key
 	legend []chart.Key
 	// colored is the index of the setting that picks the colour, or -1.
 	colored int
 }
 
-func lookOf(rows []*row) *look {
-	l := &look{keys: map[*row]chart.Key{}, colored: -1}
+func stylesOf(rows []*row) *styles {
+	l := &styles{keys: map[*row]chart.Key{}, colored: -1}
 	for i, r := range rows {
 		key := chart.Key{Name: r.label(), Color: chart.Palette[i%len(chart.Palette)]}
 		key.Shape = chart.Markers[i/len(chart.Palette)%len(chart.Markers)]
@@ -37,10 +37,10 @@ func lookOf(rows []*row) *look {
 }
 
 // encode styles the rows by their value of one setting, and adds a line to the legend.
-func (l *look) encode(rows []*row, setting int, style func(key *chart.Key, level int)) {
+func (l *styles) encode(rows []*row, setting int, style func(key *chart.Key, level int)) {
 	for level, alike := range bySetting(rows, setting) {
 		s := alike[0].Settings[setting]
-		entry := chart.Key{Name: brief(s.Key+" "+s.Value, nameLength), Color: chart.Muted}
+		entry := chart.Key{Name: truncate(s.Key+" "+s.Value, nameLength), Color: chart.Muted}
 		style(&entry, level)
 		l.legend = append(l.legend, entry)
 		for _, r := range alike {
@@ -69,7 +69,7 @@ func bySetting(rows []*row, i int) [][]*row {
 }
 
 // apartFromColor names what a row shares with those that differ from it only in colour.
-func (l *look) apartFromColor(r *row) string {
+func (l *styles) apartFromColor(r *row) string {
 	var parts []string
 	for i, s := range r.Settings {
 		if l.colored >= 0 && i != l.colored {
