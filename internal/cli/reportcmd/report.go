@@ -170,5 +170,5 @@ func unwritable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot write the report; name another directory with --out: %w", err)
+	return fmt.Errorf("cannot write the report: %w; its directory must be writable, on a disk with room", err)
 }

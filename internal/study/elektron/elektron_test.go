@@ -176,6 +176,14 @@ func TestVintages(t *testing.T) {
 	}
 }
 
+func TestAPackageIsNotCountedOnceForEachCPU(t *testing.T) {
+	const column = `n1:perfevent.hwcounters.rapl__RAPL_ENERGY_PKG.value["cpu0"],`
+	run, err := elektron.Open(directory(t, map[string]string{".pcplog": strings.Repeat(column, 16) + "n1:load\n" + strings.Repeat("171798691840,", 16) + "1"}))
+	if err != nil || run.Summary.Energy != nil || !strings.Contains(run.Records[0].Reason, "one column for each socket") {
+		t.Errorf("got %+v, %v", run, err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"has no .pcplog":        {},

@@ -32,7 +32,7 @@ func Export(run *logs.Run, parent, prefix string) (string, error) {
 	start := run.Meta.Start.Local()
 	dir := filepath.Join(parent, fmt.Sprintf("%s_%s_%d-%d-%d", prefix, start.Format("2006-January-2"), start.Hour(), start.Minute(), start.Second()))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return "", err
+		return "", fmt.Errorf("%w; name a directory that you can write to with --out", err)
 	}
 	base := filepath.Join(dir, prefix+"_"+start.Format("20060102150405"))
 	return dir, errors.Join(

@@ -15,7 +15,8 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// maxSockets is more packages than a node has.
+// maxSockets is the most packages that a node has. More columns than that are one
+// for each CPU, and each repeats the counter of a package that the log does not name.
 const maxSockets = 8
 
 // powerTable is a .pcplog, reduced to each host's watts.
@@ -57,7 +58,9 @@ func (t *powerTable) read(e entry) error {
 		cells = nil
 	}
 	for i, h := range t.hosts {
-		row.watts[i] = total(cells, h.packages) + total(cells, h.drams)
+		if row.watts[i] = math.NaN(); len(h.packages) <= maxSockets {
+			row.watts[i] = total(cells, h.packages) + total(cells, h.drams)
+		}
 	}
 	t.rows = append(t.rows, row)
 	return nil
@@ -159,7 +162,7 @@ func (t *powerTable) warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("rows of the power log that are cut short, and taken as gaps: %d", t.short))
 	}
 	if i := slices.IndexFunc(t.hosts, func(h host) bool { return len(h.packages) > maxSockets }); i >= 0 {
-		warnings = append(warnings, fmt.Sprintf("%s has %d package columns, which are added up as Elektron did; if they are one for each CPU, its power is overstated",
+		warnings = append(warnings, fmt.Sprintf("%s has %d package columns, which is one for each CPU, so its power is unknown; keep only one column for each socket",
 			t.hosts[i].name, len(t.hosts[i].packages)))
 	}
 	return warnings

@@ -99,7 +99,7 @@ func columnsOf(rows []logs.Row, details []*column) []*column {
 	for _, zone := range zones {
 		missing -= zone.integral()
 	}
-	if len(zones) == 0 || math.Abs(missing) > 0.001*whole.integral() {
+	if len(zones) == 0 || len(packages) > maxSockets || math.Abs(missing) > 0.001*whole.integral() {
 		return append(metrics, whole)
 	}
 	return append(metrics, zones...)

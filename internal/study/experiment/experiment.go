@@ -151,7 +151,7 @@ func (s *session) compare() (*report.Comparison, error) {
 	comparison.Warnings = append(warnings, comparison.Warnings...)
 	switch {
 	case len(failures) > 0:
-		return comparison, fmt.Errorf("%d of %d cells lack runs; the same command tries those again", len(failures), len(s.cells))
+		return comparison, fmt.Errorf("%d of %d cells lack runs; mend what the warnings name, and the same command makes them", len(failures), len(s.cells))
 	case short > 0:
 		return comparison, fmt.Errorf("in %d of %d runs some tasks did not finish", short, results)
 	}
