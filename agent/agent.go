@@ -42,6 +42,8 @@ type Options struct {
 	Log  *slog.Logger
 	// Sysfs, if set, stands in for the directory in the settings.
 	Sysfs rapl.FS
+	// Resume, if set, is the file that an earlier agent gave to [Agent.CheckpointTo].
+	Resume string
 }
 
 // Agent is a running agent. It is safe for concurrent use.
@@ -57,6 +59,7 @@ type Agent struct {
 	readOnly        bool
 	calibrationPath string
 	tasksExpected   chan struct{}
+	checkpoints     checkpointer
 
 	// These belong to the goroutine that samples. zones is the most packages and DRAM
 	// that a sample has had.
@@ -108,7 +111,8 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 		// A scheduler has one of these for each node, and this machine says nothing of theirs.
 		a.history.keep, a.usage = 60, func() usage { return usage{} }
 	} else {
-		a.history.keep, a.usage, a.calibrationPath = 3600, followUsage(), filepath.Join(s.stateDir(), calibrationFile)
+		used, _ := device.ReadUsage() // What cannot be read shows as 0.
+		a.history.keep, a.usage, a.calibrationPath = 3600, followUsage(used), filepath.Join(s.stateDir(), calibrationFile)
 	}
 	tasks := attribution.Config{LocalOnly: true, Warn: func(message string) { a.log.Warn(message) }}
 	if o.Role == Daemon {
@@ -123,6 +127,10 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 	a.devices, err = device.Open(ctx, device.Config{Source: scheduler.Source(s.Source), Sysfs: o.Sysfs, PMCD: s.PMCD, Model: a.modelWatts})
 	if err != nil {
 		return err
+	}
+	if o.Role == Embedded {
+		a.checkpoints.latest.Boot = bootID()
+		a.resume(o.Resume)
 	}
 	a.rating.source, a.rating.rated = a.devices.Source(), a.leases.rated()
 	if a.rating.source == scheduler.SourceModel {
@@ -204,7 +212,10 @@ func (a *Agent) Release(_ context.Context, claim Claim) error { return a.leases.
 
 // TaskStarted begins to attribute energy to a process and its descendants.
 func (a *Agent) TaskStarted(key string, pid int) {
+	a.checkpoints.Lock()
+	defer a.checkpoints.Unlock()
 	a.tasks.Started(key, pid)
+	a.storeCheckpoint()
 	a.expectTasks()
 }
 

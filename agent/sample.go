@@ -28,6 +28,9 @@ func (a *Agent) sample(ctx context.Context) {
 	a.mu.Unlock()
 	i, used := interval{reading.Start, reading.End}, a.usage()
 	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: a.devices.Source(), CPU: used.cores, RAM: used.ram}
+	a.checkpoints.Lock()
+	defer a.checkpoints.Unlock()
+	defer a.noteCheckpoint()
 	var split attribution.Split
 	if reading.Gap != nil {
 		sample.Gap, split = reading.Gap.Error(), a.tasks.Gap()

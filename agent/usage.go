@@ -17,12 +17,11 @@ type usage struct {
 }
 
 // followUsage returns a function that gives this machine's usage since its last call.
-func followUsage() func() usage {
+func followUsage(before device.Usage) func() usage {
 	// Reading the memory costs as much as all the energy counters do.
 	const memoryPeriod = 5
 	var used usage
 	var calls int
-	before, _ := device.ReadUsage() // What cannot be read shows as 0.
 	return func() usage {
 		now, _ := device.ReadUsage()
 		used.load, used.cores = now.LoadSince(before), math.Round(now.CoresSince(before)*1000)/1000

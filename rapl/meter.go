@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -85,6 +86,30 @@ func NewMeter(fsys FS) (*Meter, error) {
 func (m *Meter) LastRead() (at time.Time, took time.Duration) {
 	took = m.ended.Sub(m.began)
 	return m.began.Add(took / 2), took
+}
+
+// Counts returns the zones' counts at that read, for [Meter.Rewind].
+func (m *Meter) Counts() map[string]uint64 {
+	counts := map[string]uint64{}
+	for _, c := range m.counters {
+		if c.fault == nil {
+			counts[c.Name] = c.count
+		}
+	}
+	return counts
+}
+
+// Rewind starts the open interval at another meter's read since the machine started.
+// It does nothing, and reports false, unless the same zones could be read then.
+func (m *Meter) Rewind(counts map[string]uint64, at time.Time) bool {
+	if !maps.EqualFunc(counts, m.Counts(), func(uint64, uint64) bool { return true }) {
+		return false
+	}
+	for i := range m.counters {
+		m.counters[i].count = counts[m.counters[i].Name]
+	}
+	m.began, m.ended = at, at
+	return true
 }
 
 // Read returns each zone's energy since the last read, and starts the next

@@ -161,7 +161,8 @@ func (c *Cluster) follow(a *attempt) scheduler.Update {
 	if !status.Started.IsZero() && status.Ended.IsZero() {
 		c.clearOrphans(a)
 	}
-	if seen && metered && c.config.Exited != nil {
+	endedUnseen := metered && a.Task.Image == "" && !status.Ended.IsZero() && !status.Started.IsZero()
+	if (seen && metered || endedUnseen) && c.config.Exited != nil {
 		c.config.Exited(key, status.CPU)
 	}
 	return c.verdict(a, status)

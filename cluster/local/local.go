@@ -37,8 +37,8 @@ type Config struct {
 	// the root of the attempt's process tree and cpu that tree's CPU time. Exited
 	// follows Started, and comes before the final update.
 	//
-	// They are called for an adopted attempt only if it still runs, and never for
-	// a container of Podman's.
+	// An adopted attempt that has ended gets Exited alone, unless it had a container.
+	// Neither is called for a container of Podman's.
 	Started func(key string, pid int)
 	Exited  func(key string, cpu units.Seconds)
 }

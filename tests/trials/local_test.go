@@ -175,8 +175,8 @@ func TestAnExitStatusOutlivesTheScheduler(t *testing.T) {
 	d.wantAttempts("run", "meanwhile-1.1 failed", "adopted-2.1 finished", "waiting-3.1 finished")
 	d.wantNoSurvivor()
 	for _, task := range d.table("run/tasks.csv") {
-		if (task["joules"] == "") == (task["name"] == "waiting") {
-			t.Errorf("joules should be blank for just the attempts that span the resume: %v", task)
+		if task["joules"] == "" {
+			t.Errorf("the resume cost a task its joules: %v", task)
 		}
 	}
 	if len(d.pids()) != 2 {

@@ -9,10 +9,11 @@ import (
 
 // Why a task's energy is not known.
 const (
-	beganUnseen    = "it began before the power agent did"
-	ranInGap       = "it ran during a gap in the power readings"
-	noCPUTimes     = "the machine's CPU times cannot be read from /proc"
-	exitUnreported = "its supervisor ended and never reported its CPU time"
+	beganUnseen          = "it began before the power agent did"
+	ranInGap             = "it ran during a gap in the power readings"
+	noCPUTimes           = "the machine's CPU times cannot be read from /proc"
+	containerEndedUnseen = "its container ended while nothing was measuring"
+	exitUnreported       = "its supervisor ended and never reported its CPU time"
 )
 
 // containerUnmatched blames a lack of privilege only where there is one.
@@ -60,6 +61,8 @@ type account struct {
 	booked time.Duration
 	// stale is set until the time that it used before the tracker began is discounted.
 	stale bool
+	// behind is set until it has had its share of the time since a checkpoint.
+	behind bool
 
 	exits       chan struct{}
 	missedSince time.Time
@@ -106,7 +109,10 @@ func (a *account) cpu() time.Duration {
 
 // takeCPU returns the CPU time that has not been given energy yet.
 func (a *account) takeCPU() time.Duration {
-	fresh := a.cpu() - a.booked
+	if a.behind {
+		return 0
+	}
+	fresh := max(a.cpu()-a.booked, 0)
 	a.booked += fresh
 	return fresh
 }

@@ -50,6 +50,7 @@ type Tracker struct {
 	born     time.Duration // since boot
 	busy     time.Duration // the machine's CPU time at the start of the interval
 	accounts []*account    // in order of key
+	backlog  backlog
 	search
 	ownership
 }
@@ -136,6 +137,7 @@ func (tr *Tracker) Started(key string, pid int) {
 	if p, ok := tr.kernel.process(pid); ok {
 		tr.adopt(a, p)
 	}
+	tr.reopen(a)
 }
 
 // Exited closes the account of a local task, given the CPU time of its whole
@@ -146,6 +148,7 @@ func (tr *Tracker) Exited(key string, cpu units.Seconds) {
 	a := tr.account(key)
 	if !a.local {
 		a.local, a.owner, a.unknown = true, ours, beganUnseen
+		tr.reopen(a)
 	}
 	a.exit(cpu.Duration())
 }
@@ -180,6 +183,8 @@ func (tr *Tracker) endInterval(microjoules int64, idle units.Joules, whyUnknown 
 		}
 	}
 	split := share(microjoules, idle, tr.busy-before, times)
+	tr.backlog.add(split.Other, tr.busy-before, times, whyUnknown)
+	tr.backlog.catchUp(booked)
 	for i, a := range booked {
 		a.book(&split.Tasks[i], whyUnknown)
 		if split.Tasks[i].Final && split.Tasks[i].Unknown == containerUnmatched {

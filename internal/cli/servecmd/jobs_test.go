@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/workload"
 )
@@ -91,6 +92,23 @@ func TestSubmissionRunsOnceWhateverBefallsTheServer(t *testing.T) {
 	s.run("submit --wait else.json").exits(0)
 	if got := s.read("count"); got != "ran\nran\n" {
 		t.Errorf("the two instances wrote %q", got)
+	}
+}
+
+func TestJoulesOutliveARestart(t *testing.T) {
+	t.Parallel()
+	machine := fakesys.New(t, fakesys.Xeon).Animate()
+	machine.SetDemand(90, 10)
+	s := newSite(t, "--local-sysfs", machine.Dir(), "--local-state-dir", t.TempDir(), "--local-idle-watts", "40").start()
+	s.run("submit --id a " + s.job("hold", gated, 1)).exits(0)
+	s.awaitRunning("a")
+	s.restart(syscall.SIGKILL, -1)
+	testenv.Await(t, "a checkpoint", func() bool { return strings.Contains(s.read("run/meter.json"), "microjoules") })
+	s.restart(syscall.SIGTERM, 0)
+	s.write("gate", "")
+	task := answerOf[client.Job](s.run("status a --wait --json").exits(0)).Tasks[0]
+	if most := 70 * task.Ended.Sub(task.Started).Seconds(); task.Joules == nil || *task.Joules <= 0 || float64(*task.Joules) > most {
+		t.Errorf("the task is %+v, and has %v of at most %.0f J", task, task.Joules, most)
 	}
 }
 

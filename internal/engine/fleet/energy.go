@@ -121,7 +121,7 @@ func (m *energyMatcher) whyUnreported(endedAt units.Seconds) string {
 	case endedAt < m.from:
 		return "the power agent was down when it ended, or has no samples from that time"
 	case m.fleet.local != nil:
-		return "its processes could not be found; of containers, only Docker's are followed"
+		return "its container is not Docker's, or ended while nothing was measuring"
 	}
 	return "the power agent never saw its processes: it ended too soon, or that agent's log says what hid them"
 }

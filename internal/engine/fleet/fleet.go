@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,8 @@ type Fleet struct {
 	capper configs.Capper
 	dialer *dialer
 	logged map[string]units.Seconds
+	// resume is the directory of a run that is resumed.
+	resume string
 	// interval is the time between polls.
 	interval units.Seconds
 	// local is the agent of a run on this machine.
@@ -54,7 +57,7 @@ type Unmeasured struct {
 // a [scheduler.Spent] from shortly before may then be posted again.
 func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[string]units.Seconds) (*Fleet, error) {
 	f := &Fleet{
-		run: run, capper: config.Capper, logged: logged, interval: config.Agents.Interval,
+		run: run, capper: config.Capper, logged: logged, resume: config.Resume, interval: config.Agents.Interval,
 		nodes: map[string]*node{}, warned: map[string]bool{},
 		resumedBudget: run.Resumed && config.Budget.Set(),
 	}
@@ -68,9 +71,13 @@ func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[st
 // Embed starts this machine's agent in process, to stand for every node that is added.
 func (f *Fleet) Embed(ctx context.Context, local configs.Local) (err error) {
 	f.interval = local.Interval
-	f.local, err = startLocal(ctx, local, f.warn)
+	f.local, err = startLocal(ctx, local, f.resume, f.warn)
 	return err
 }
+
+// CheckpointIn has that agent keep, in the run directory, what a resume needs to give
+// the running tasks their joules.
+func (f *Fleet) CheckpointIn(dir string) { f.local.CheckpointTo(filepath.Join(dir, meterFile)) }
 
 // Add begins to measure a node, or goes on doing so if it is known already.
 func (f *Fleet) Add(info scheduler.NodeInfo) {

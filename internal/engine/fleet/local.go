@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 
 	"github.com/rheostat-sched/rheostat/agent"
@@ -12,6 +13,9 @@ import (
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
+
+// meterFile is the agent's checkpoint in the run directory.
+const meterFile = "meter.json"
 
 // localAgent is this machine's agent. It is in the scheduler's process, and is suspended
 // or killed with it, so its caps have a guard.
@@ -27,7 +31,7 @@ type localAgent struct {
 
 // startLocal runs this machine's agent in process. A first run on a laptop finds
 // RAPL readable only by root, so here alone that falls back to the model.
-func startLocal(ctx context.Context, local configs.Local, warn func(string, ...any)) (*localAgent, error) {
+func startLocal(ctx context.Context, local configs.Local, resume string, warn func(string, ...any)) (*localAgent, error) {
 	s := agent.Settings{Metering: agent.Metering{
 		Source: string(scheduler.SourceRAPL), Sysfs: local.Sysfs, StateDir: local.StateDir, Interval: local.Interval,
 		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts, Curve: local.Curve,
@@ -36,6 +40,9 @@ func startLocal(ctx context.Context, local configs.Local, warn func(string, ...a
 		return nil, fault.Inputf("local: %w", err)
 	}
 	options := agent.Options{Role: agent.Embedded}
+	if resume != "" {
+		options.Resume = filepath.Join(resume, meterFile)
+	}
 	a, err := agent.Start(ctx, s, options)
 	for _, reason := range []error{rapl.ErrAbsent, rapl.ErrHidden, rapl.ErrUnreadable} {
 		if errors.Is(err, reason) {

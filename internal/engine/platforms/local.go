@@ -41,6 +41,11 @@ func openLocal(run platform.Run) (platform.Platform, error) {
 // Outlook has no patience, since no node will join.
 func (m *machine) Outlook() platform.Outlook { return platform.Outlook{} }
 
+func (m *machine) Start(ctx context.Context, dir string, adopt []scheduler.Launch) error {
+	m.fleet.CheckpointIn(dir)
+	return m.live.Start(ctx, dir, adopt)
+}
+
 func (m *machine) Abort() {
 	m.tasks.Abort()
 	m.fleet.Abort()
