@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/httpapi"
@@ -21,9 +22,9 @@ import (
 
 const (
 	// callTimeout outlasts the server's longest answer, which is that to a waiter.
-	callTimeout     = time.Minute
-	retryPause      = 250 * time.Millisecond
-	mostAnswerBytes = 256 << 20
+	callTimeout    = time.Minute
+	retryPause     = 250 * time.Millisecond
+	maxAnswerBytes = 256 << 20
 )
 
 var errNoAnswer = errors.New("no answer from the server")
@@ -34,11 +35,13 @@ type Client struct {
 	// Patience is how long Submit and Wait keep trying a server that has gone away.
 	// It starts at ten minutes.
 	Patience time.Duration
-	// OnRetry, unless nil, is told when they begin to.
-	OnRetry func(cause error)
+	// Warn, unless nil, is told when they begin to, and if the token crosses a network
+	// without TLS.
+	Warn func(message string)
 
 	base, token string
 	http        http.Client
+	first       sync.Once
 }
 
 // New returns a client of the server at a URL such as "https://head:9840". secure
@@ -46,9 +49,6 @@ type Client struct {
 func New(address, token string, secure *tls.Config) *Client {
 	return &Client{Patience: 10 * time.Minute, base: strings.TrimRight(address, "/"), token: token, http: httpapi.NewClient(secure, callTimeout)}
 }
-
-// URL returns the server's address.
-func (c *Client) URL() string { return c.base }
 
 // Submit returns a job once it is on the server's disk. Without an ID it makes one
 // up. A submission whose answer is lost is repeated, which runs nothing twice.
@@ -58,10 +58,10 @@ func (c *Client) Submit(ctx context.Context, s Submission) (Job, error) {
 	}
 	submit := func() (Job, error) { return send[Job](ctx, c, http.MethodPost, "/v1/jobs", s) }
 	job, err := submit()
-	if op, ok := errors.AsType[*net.OpError](err); !passing(err) || ok && op.Op == "dial" {
+	if op, ok := errors.AsType[*net.OpError](err); !transient(err) || ok && op.Op == "dial" {
 		return job, err
 	}
-	if job, err = c.persist(ctx, submit); passing(err) {
+	if job, err = c.retry(ctx, submit); transient(err) {
 		err = fmt.Errorf("job %s may or may not have been taken; submit it again under that id: %w", s.ID, err)
 	}
 	return job, err
@@ -71,7 +71,7 @@ func (c *Client) Submit(ctx context.Context, s Submission) (Job, error) {
 // the server, and returns the server's error if that has lost its cluster.
 func (c *Client) Wait(ctx context.Context, id string) (Job, error) {
 	for {
-		job, err := c.persist(ctx, func() (Job, error) {
+		job, err := c.retry(ctx, func() (Job, error) {
 			return call[Job](ctx, c, http.MethodGet, "/v1/jobs/"+segment(id)+"/result", nil)
 		})
 		if err != nil || job.Done() {
@@ -108,13 +108,13 @@ func (c *Client) Set(ctx context.Context, change Settings) (Settings, error) {
 // segment makes any text one part of a path, even "..".
 func segment(text string) string { return strings.ReplaceAll(url.PathEscape(text), ".", "%2E") }
 
-// persist repeats try until it succeeds, fails for good or has used up the patience.
-func (c *Client) persist(ctx context.Context, try func() (Job, error)) (Job, error) {
+// retry repeats try until it succeeds, fails for good or has used up the patience.
+func (c *Client) retry(ctx context.Context, try func() (Job, error)) (Job, error) {
 	job, err := try()
-	if passing(err) && ctx.Err() == nil && c.OnRetry != nil {
-		c.OnRetry(err)
+	if transient(err) && ctx.Err() == nil && c.Warn != nil {
+		c.Warn(fmt.Sprintf("%v; trying again for up to %v", err, c.Patience))
 	}
-	for deadline := time.Now().Add(c.Patience); passing(err) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(c.Patience); transient(err) && time.Now().Before(deadline); {
 		select {
 		case <-ctx.Done():
 			return job, ctx.Err()
@@ -125,8 +125,8 @@ func (c *Client) persist(ctx context.Context, try func() (Job, error)) (Job, err
 	return job, err
 }
 
-// passing reports whether an error is one that a restart of the server would cause.
-func passing(err error) bool {
+// transient reports whether an error is one that a restart of the server would cause.
+func transient(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status >= http.StatusBadGateway && refusal.Status <= http.StatusGatewayTimeout
 	}
@@ -147,13 +147,18 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 	if err != nil {
 		return result, err
 	}
+	c.first.Do(func() {
+		if c.Warn != nil && httpapi.Cleartext(request.URL.Hostname(), request.URL.Scheme == "https") {
+			c.Warn("the token goes to " + c.base + " without TLS")
+		}
+	})
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + c.token}}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return result, fmt.Errorf("%w at %s: %w", errNoAnswer, c.base, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, mostAnswerBytes))
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
 		return result, fmt.Errorf("%w at %s: %w", errNoAnswer, c.base, err)
 	}

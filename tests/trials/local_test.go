@@ -167,7 +167,10 @@ func TestAnExitStatusOutlivesTheScheduler(t *testing.T) {
 - {name: adopted, cmd: 'echo $$ >> pids; until [ -e second ]; do sleep 0.1; done', cpu: 1, ram: 16, watts: 10}
 - {name: waiting, cmd: 'touch second', cpu: 1, ram: 16, watts: 10}`)
 	p := d.start("run run.yaml --out run --policy bin-packing")
-	p.until("two tasks ran", func() bool { return len(d.pids()) == 2 })
+	p.until("two tasks ran", func() bool {
+		accounts, _ := os.ReadFile(d.path("run/meter.json"))
+		return len(d.pids()) == 2 && strings.Count(string(accounts), "microjoules") == 2
+	})
 	p.kill()
 	d.write("first", "")
 	testenv.Await(t, "the first task to end", func() bool { return d.survivors() == 1 })

@@ -13,7 +13,7 @@ import (
 func TestEverythingButHealthNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	s := onLocal(t).start()
-	if info, err := os.Stat(s.tokenFile()); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(s.note().TokenFile); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the token file is %v, %v", info, err)
 	}
 	for _, call := range []string{"POST /v1/jobs", "GET /v1/jobs/a", "GET /v1/jobs/a/result", "DELETE /v1/jobs/a", "DELETE /v1/tasks/1", "GET /v1/status", "PATCH /v1/settings", "GET /metrics"} {
@@ -28,7 +28,7 @@ func TestEverythingButHealthNeedsTheToken(t *testing.T) {
 		t.Errorf("/healthz answers %d", status)
 	}
 	s.run("status --token-file "+s.write("wrong", "wrong\n")).exits(1, "token is missing or wrong")
-	s.run("status --server " + strings.TrimPrefix(s.api.URL(), "http://")).exits(0)
+	s.run("status --server " + strings.TrimPrefix(s.note().URL, "http://")).exits(0)
 	if strings.Contains(s.server.said()+s.read("run/run.json")+s.read("run/server.json"), s.token()) {
 		t.Error("the token is logged")
 	}
@@ -83,7 +83,7 @@ func TestTLS(t *testing.T) {
 	s.start().run("submit --wait " + s.job("a", "true", 1)).exits(0)
 
 	remote := newSite(t)
-	flags := " --server " + s.api.URL() + " --token-file " + s.path("own.token")
+	flags := " --server " + s.note().URL + " --token-file " + s.path("own.token")
 	remote.run("submit "+s.path("a.json")+flags).exits(1, "certificate", "--ca-file")
 	remote.run("status --ca-file "+s.path("cert.pem")+flags).exits(0, "1 finished")
 }
@@ -97,6 +97,6 @@ func TestStartsThatMakeNoSense(t *testing.T) {
 	s.run("serve --serve-listen nonsense").exits(2, "serve.listen")
 	s.run("serve --serve-token-file "+s.write("empty", "")).exits(2, "one word")
 	s.start().spawn(s.flags...).exits(2, "another scheduler holds")
-	s.run("serve --serve-listen "+strings.TrimPrefix(s.api.URL(), "http://")).exits(1, "--serve-listen")
+	s.run("serve --serve-listen "+strings.TrimPrefix(s.note().URL, "http://")).exits(1, "--serve-listen")
 	s.run("status").exits(0)
 }

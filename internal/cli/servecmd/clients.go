@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
-	"github.com/rheostat-sched/rheostat/internal/httpapi"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
@@ -42,10 +40,7 @@ func asClient(cmd *cobra.Command, do func(context.Context, call) error) *cobra.C
 		if err != nil {
 			return fault.Input(err)
 		}
-		if u, err := url.Parse(c.URL()); err == nil && httpapi.Cleartext(u.Hostname(), u.Scheme == "https") {
-			warn(cmd, "the token goes to %s without TLS", c.URL())
-		}
-		c.OnRetry = func(cause error) { warn(cmd, "%v; trying again for up to %v", cause, c.Patience) }
+		c.Warn = func(message string) { warn(cmd, "%s", message) }
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 		defer stop()
 		if err = do(ctx, call{cmd, args, c, *asJSON}); err != nil && ctx.Err() != nil {

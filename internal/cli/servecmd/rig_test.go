@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/httpapi/discovery"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
@@ -104,7 +105,7 @@ func (s *site) awaitRunning(id string) {
 // request calls a server without TLS by hand.
 func (s *site) request(method, path, token, body string) (status int, answer string) {
 	s.t.Helper()
-	request, err := http.NewRequest(method, s.api.URL()+path, strings.NewReader(body))
+	request, err := http.NewRequest(method, s.note().URL+path, strings.NewReader(body))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -130,18 +131,16 @@ func (s *site) metric(name string) float64 {
 	return value
 }
 
-func (s *site) tokenFile() string {
-	var note struct {
-		TokenFile string `json:"token_file"`
-	}
-	if err := json.Unmarshal([]byte(s.read("run/server.json")), &note); err != nil {
+func (s *site) note() discovery.Note {
+	note, err := discovery.Read(s.path("run"))
+	if err != nil {
 		s.t.Fatal(err)
 	}
-	return note.TokenFile
+	return note
 }
 
 func (s *site) token() string {
-	text, _ := os.ReadFile(s.tokenFile())
+	text, _ := os.ReadFile(s.note().TokenFile)
 	return strings.TrimSpace(string(text))
 }
 

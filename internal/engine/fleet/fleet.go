@@ -108,7 +108,7 @@ func (f *Fleet) Remove(name string) {
 func (f *Fleet) Wait(ctx context.Context) ([]Unmeasured, error) {
 	var unmeasured []Unmeasured
 	for _, n := range f.all() {
-		problem := n.verdict(ctx)
+		problem := n.awaitProbe(ctx)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -26,27 +26,27 @@ type node struct {
 	name   string
 	energy *energyMatcher
 	lease  *lease
-	// timeline is used by one shift at a time.
+	// timeline is used by one session at a time.
 	timeline timeline
 	held     atomic.Pointer[Held]
 
-	mu    sync.Mutex
-	shift *shift
+	mu      sync.Mutex
+	session *session
 	// link is nil until the agent has first been reached.
 	link link
 }
 
-// shift is the work on a node from its addition to its removal.
-type shift struct {
+// session is the work on a node from its addition to its removal.
+type session struct {
 	info scheduler.NodeInfo
 	ctx  context.Context
 	stop context.CancelFunc
 	done chan struct{}
 
 	flushes chan flush
-	// judged is closed once the node has given a sample, or problem says why not.
-	judged  chan struct{}
-	judge   sync.Once
+	// probed is closed once the node has given a sample, or problem says why not.
+	probed  chan struct{}
+	probe   sync.Once
 	problem string
 }
 
@@ -65,13 +65,13 @@ func newNode(f *Fleet, name string) *node {
 func (n *node) start(info scheduler.NodeInfo) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	former := n.shift
+	former := n.session
 	if former != nil && former.ctx.Err() == nil && n.fleet.dialer.address(former.info) == n.fleet.dialer.address(info) {
 		return
 	}
-	s := &shift{info: info, done: make(chan struct{}), flushes: make(chan flush), judged: make(chan struct{})}
+	s := &session{info: info, done: make(chan struct{}), flushes: make(chan flush), probed: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	n.shift = s
+	n.session = s
 	go func() {
 		defer close(s.done)
 		if former != nil {
@@ -79,7 +79,7 @@ func (n *node) start(info scheduler.NodeInfo) {
 			<-former.done
 		}
 		var working sync.WaitGroup
-		p := &poller{node: n, shift: s}
+		p := &poller{node: n, session: s}
 		working.Go(func() { n.lease.keep(s.ctx) })
 		if options, address := n.fleet.dialer.pmcd(info); len(options.Metrics) > 0 {
 			working.Go(func() { p.pcp.read(s.ctx, n, address, options.Metrics) })
@@ -89,10 +89,10 @@ func (n *node) start(info scheduler.NodeInfo) {
 	}()
 }
 
-func (n *node) current() (*shift, link) {
+func (n *node) current() (*session, link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.shift, n.link
+	return n.session, n.link
 }
 
 func (n *node) use(next link) {
@@ -110,17 +110,17 @@ func (n *node) halt() {
 	s.stop()
 }
 
-func (s *shift) decide(problem string) {
-	s.judge.Do(func() {
+func (s *session) endProbe(problem string) {
+	s.probe.Do(func() {
 		s.problem = problem
-		close(s.judged)
+		close(s.probed)
 	})
 }
 
-func (n *node) verdict(ctx context.Context) string {
+func (n *node) awaitProbe(ctx context.Context) string {
 	s, _ := n.current()
 	select {
-	case <-s.judged:
+	case <-s.probed:
 		return s.problem
 	case <-s.done:
 	case <-ctx.Done():

@@ -14,11 +14,11 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// poller fetches one node's samples during a shift.
+// poller fetches one node's samples during a session.
 type poller struct {
 	*node
-	shift *shift
-	pcp   pcpMetrics
+	session *session
+	pcp     pcpMetrics
 
 	connected bool
 	meter     *scheduler.Meter
@@ -31,13 +31,13 @@ type poller struct {
 }
 
 func (p *poller) run() {
-	ctx := p.shift.ctx
+	ctx := p.session.ctx
 	p.firstSample(ctx)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case request := <-p.shift.flushes:
+		case request := <-p.session.flushes:
 			p.catchUp(ctx, request.until)
 			close(request.done)
 		case <-time.After(p.pause()):
@@ -52,14 +52,14 @@ func (p *poller) firstSample(ctx context.Context) {
 		reached := p.poll(ctx, true)
 		switch {
 		case p.measured && (p.silence == "" || !reached):
-			p.shift.decide("")
+			p.session.endProbe("")
 		case time.Now().Before(deadline) && wait.For(ctx, retryPause):
 			continue
 		case ctx.Err() != nil:
 		case reached:
-			p.shift.decide(noReading(cmp.Or(p.silence, p.gap, "it is slow to answer, or its counters do not move")).Error())
+			p.session.endProbe(noReading(cmp.Or(p.silence, p.gap, "it is slow to answer, or its counters do not move")).Error())
 		default:
-			p.shift.decide(p.silence)
+			p.session.endProbe(p.silence)
 		}
 		return
 	}
@@ -102,7 +102,7 @@ func (p *poller) poll(ctx context.Context, fresh bool) bool {
 }
 
 func (p *poller) connect(ctx context.Context) error {
-	f, info := p.fleet, p.shift.info
+	f, info := p.fleet, p.session.info
 	if f.local != nil {
 		p.use(f.local)
 		return nil
@@ -142,7 +142,7 @@ func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
 		err = errors.New("its answer is not a Rheostat agent's")
 	}
 	if err != nil {
-		return false, p.fleet.dialer.explain(p.shift.info, err)
+		return false, p.fleet.dialer.explain(p.session.info, err)
 	}
 	received := p.fleet.run.Now()
 	p.gap = page.Node.Gap

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 func write(t *testing.T, dir, name string, data []byte) {
@@ -38,6 +39,11 @@ func TestAStoreOfTheLastReleaseOpens(t *testing.T) {
 		if j, err := x.named(id); j == nil || j.summary().State != want || id == "good" && j.Tasks[1].Joules == nil {
 			t.Errorf("job %s is %+v, %v; want it %s", id, j, err, want)
 		}
+	}
+	// Submitting it again must not be a conflict.
+	good := []workload.Task{{Name: "good", Cmd: "true", CPU: 1, RAM: 16, Watts: 5, Inst: 1, Job: "good"}}
+	if j, _ := x.named("good"); j != nil && j.Digest != workload.Hash(good, nil)[:digestLength] {
+		t.Errorf("a job's digest is not the %s that the release made of it", j.Digest)
 	}
 	if x.Changes.Policy != "spread" || x.Changes.Budgets[""] != 500 || len(x.open()) != 1 {
 		t.Errorf("the state is %+v", x.state)
