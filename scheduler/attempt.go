@@ -14,7 +14,7 @@ import (
 // an attempt is lost or never starts.
 const freeTries = 5
 
-// budgetTries is the same for attempts that a budget kills.
+// budgetTries is the same for attempts that a budget or an interrupt kills.
 const budgetTries = 100
 
 // attempt is one try at running a task instance.
@@ -50,6 +50,7 @@ const (
 	forGood   fate = ""
 	asFailure fate = "timeout"
 	requeued  fate = "budget"
+	interrupt fate = "interrupt"
 )
 
 // attempts is those that have been launched and have not ended.
@@ -186,7 +187,7 @@ func (c *Core) deservesAnother(a *attempt, state State, failure bool) bool {
 	case c.cfg.AtMostOnce:
 		return false
 	}
-	return a.tries-a.failures <= freeTries || a.fate == requeued && a.tries-a.failures <= budgetTries
+	return a.tries-a.failures <= freeTries || a.killed != "" && a.tries-a.failures <= budgetTries
 }
 
 func (c *Core) requeue(a *attempt) {

@@ -20,7 +20,7 @@ const (
 	// with the Try that it would have had and no Node.
 	KindState Kind = "state"
 	// KindKill: Task, Try. The attempt was told to end. If the task may run again,
-	// Again is set and Cause is "timeout" or "budget".
+	// Again is set and Cause is "timeout", "budget" or "interrupt".
 	KindKill Kind = "kill"
 	// KindEnergy: Task, Try, Joules. It follows the attempt's final state.
 	KindEnergy Kind = "energy"
@@ -49,6 +49,11 @@ const (
 	KindWait Kind = "wait"
 	// KindStop: the run launches nothing more and kills what runs.
 	KindStop Kind = "stop"
+	// KindRequeue: Task, Try, State. A task that an interrupt ended in that state waits
+	// again. If it was [Unscheduled], that Try is yet to be launched.
+	KindRequeue Kind = "requeue"
+	// KindResume: the stop is lifted.
+	KindResume Kind = "resume"
 	// KindWarning: Reason alone.
 	KindWarning Kind = "warning"
 

@@ -13,7 +13,8 @@ import (
 
 // Restore returns the core that wrote a journal, or a [Core.Snapshot] and the
 // records after it. The core is disconnected, knows no node's power, and sends
-// every cap again before it relies on it. A run that was stopped stays so.
+// every cap again before it relies on it. A run that was stopped stays so, unless
+// the records of [CarryOn] follow.
 func Restore(cfg Config, records iter.Seq[Record]) (*Core, error) {
 	p := replay{Core: New(cfg), touched: map[TaskID]*instance{}}
 	line := 0
@@ -52,7 +53,7 @@ func (p *replay) apply(r Record) error {
 	switch r.Kind {
 	case KindSubmit, KindPending:
 		return p.submitted(r)
-	case KindLaunch, KindState, KindKill:
+	case KindLaunch, KindState, KindKill, KindRequeue:
 		return p.progressed(r)
 	case KindTotals:
 		if r.Counts != nil {
@@ -80,7 +81,7 @@ func (p *replay) apply(r Record) error {
 	case KindBudget:
 		// The settings, or the time, may have lifted it since.
 		p.limitNamed(r.Name).unlogged = r.Watts > 0
-	case KindStop:
+	case KindStop, KindResume:
 		p.stopped = r.Reason
 	}
 	return nil
@@ -117,6 +118,9 @@ func (p *replay) progressed(r Record) error {
 		a = &attempt{row: block.row, past: inst.past, id: r.AttemptID, node: n, holds: block.need, predicted: r.Predicted, launchedAt: r.At, timer: -1}
 		a.holds.Watts = units.ToMilli(r.Watts)
 		inst.attempt = a
+	case r.Kind == KindRequeue:
+		inst.ended = false
+		p.counts.Add(r.State, -1)
 	case r.State == Unscheduled || r.State == Killed && a == nil && r.Node == "":
 		inst.ended = true
 		p.counts.Add(r.State, 1)
