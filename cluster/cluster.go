@@ -45,6 +45,9 @@ type Run struct {
 	// have been sent; the cluster reports the state of each and starts none.
 	Resumed bool
 	Adopt   []scheduler.Launch
+	// Stopping is set for a resume that will launch nothing. What only a launch
+	// needs must not keep it from starting.
+	Stopping bool
 }
 
 // At converts a time on this machine's clock to the run's.

@@ -75,6 +75,8 @@ func (b *builder) add(record *scheduler.Record) error {
 		if a := b.attempt(record.AttemptID); a != nil && !a.State.Final() {
 			a.explain(record.Reason)
 		}
+	case scheduler.KindRequeue:
+		b.requeue(record.AttemptID)
 	case scheduler.KindEnergy:
 		if a := b.attempt(record.AttemptID); a != nil {
 			a.charge(record.Joules)
@@ -155,6 +157,20 @@ func (b *builder) changeState(record *scheduler.Record) {
 	a.charge(record.Joules)
 }
 
+// requeue takes back the end of a task. An attempt that was never launched is
+// blanked, for finish to drop.
+func (b *builder) requeue(id scheduler.AttemptID) {
+	switch a := b.attempt(id); {
+	case a == nil:
+	case a.Launch != units.Never:
+		a.Again = true
+	case b.inFirst(id):
+		*a, b.first[id.Task] = Attempt{}, 0
+	default:
+		*a, b.others[id] = Attempt{}, 0
+	}
+}
+
 // explain sets the message, if there is one, as JSON would have stored it.
 func (a *Attempt) explain(message string) {
 	if !utf8.ValidString(message) {
@@ -231,6 +247,7 @@ func (b *builder) finish(dir string, meta Meta) *Run {
 	run := b.run
 	run.Dir, run.Meta, run.Records = dir, meta, slices.Concat(append(b.blocks, run.Records)...)
 	run.Meta.Nodes = b.nodes.nodes
+	run.Attempts = slices.DeleteFunc(run.Attempts, func(a Attempt) bool { return a.Spec == nil })
 	*b = builder{}
 	run.summarise()
 	return &run

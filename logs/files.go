@@ -12,6 +12,8 @@ import (
 // The files of a run directory. The last two are derived from the others.
 const (
 	metaFile       = "run.json"
+	spareMetaFile  = "run.json.bak"
+	outputDir      = "tasks"
 	journalFile    = "events.jsonl"
 	powerFile      = "power.csv"
 	metricsFile    = "metrics.csv"
@@ -28,6 +30,11 @@ type disk struct {
 }
 
 func (d disk) path(name string) string { return filepath.Join(d.dir, name) }
+
+func exists(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
 
 // replace writes a file so that a crash leaves either the old one or the new.
 func (d disk) replace(name string, write func(io.Writer) error) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -21,12 +22,8 @@ func Create(dir string, meta Meta, first []scheduler.Record) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot make the run directory: %w", err)
 	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
+	if err := CheckUnused(dir); err != nil {
 		return nil, err
-	}
-	if len(entries) > 0 {
-		return nil, fmt.Errorf("%s is not empty, and a run is never overwritten; name a new directory, or carry that run on with --resume", dir)
 	}
 	meta.Format, meta.Start = Format, meta.Start.UTC()
 	w, err := hold(dir, meta, os.O_CREATE|os.O_EXCL)
@@ -35,7 +32,7 @@ func Create(dir string, meta Meta, first []scheduler.Record) (*Writer, error) {
 	}
 	if err := w.begin(first); err != nil {
 		w.release()
-		for _, name := range []string{metaFile, journalFile, powerFile, metricsFile} {
+		for _, name := range []string{metaFile, spareMetaFile, journalFile, powerFile, metricsFile} {
 			os.Remove(w.path(name))
 		}
 		return nil, err
@@ -43,9 +40,31 @@ func Create(dir string, meta Meta, first []scheduler.Record) (*Writer, error) {
 	return w, nil
 }
 
-// hold opens the growing files and locks the journal. The lock lapses with the
-// process, however that ends.
-func hold(dir string, meta Meta, journalFlags int) (w *Writer, err error) {
+// CheckUnused refuses a directory that has anything in it.
+func CheckUnused(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 { // making the run's files reports any error
+		return nil
+	}
+	remedy := "choose another with --out"
+	if meta, err := Identity(dir); err == nil && !meta.Simulated() {
+		remedy += ", or carry that run on with --resume"
+	}
+	return fmt.Errorf("%s is not empty, and a run directory is never overwritten; %s", dir, remedy)
+}
+
+// lock takes the journal. The lock lapses with the process, however that ends.
+func lock(journal *os.File) error {
+	err := syscall.Flock(int(journal.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("%s: %w; stop it first", filepath.Dir(journal.Name()), ErrHeld)
+	} else if err != nil {
+		return fmt.Errorf("cannot lock %s (%w); put the run directory on a file system that has locks", journal.Name(), err)
+	}
+	return nil
+}
+
+// hold opens the growing files and locks the journal.
+func hold(dir string, meta Meta, flags int) (w *Writer, err error) {
 	w = &Writer{
 		disk:      disk{dir: dir, durable: !meta.Simulated()},
 		meta:      meta,
@@ -57,17 +76,11 @@ func hold(dir string, meta Meta, journalFlags int) (w *Writer, err error) {
 	if !meta.LongLived {
 		w.model = newBuilder(meta.Nodes)
 	}
-	if w.journal.file, err = os.OpenFile(w.path(journalFile), os.O_RDWR|journalFlags, 0o666); err != nil {
-		return nil, err
-	}
-	err = syscall.Flock(int(w.journal.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("%s: %w; stop it first", dir, ErrHeld)
-	} else if err != nil {
-		err = fmt.Errorf("cannot lock %s (%w); put the run directory on a file system that has locks", w.path(journalFile), err)
+	if w.journal.file, err = os.OpenFile(w.path(journalFile), os.O_RDWR|flags, 0o666); err == nil {
+		err = lock(w.journal.file)
 	}
 	if err == nil {
-		w.power.file, err = os.OpenFile(w.path(powerFile), os.O_RDWR|os.O_CREATE, 0o666)
+		w.power.file, err = os.OpenFile(w.path(powerFile), os.O_RDWR|flags, 0o666)
 	}
 	if err == nil {
 		w.metrics.file, err = os.OpenFile(w.path(metricsFile), os.O_RDWR|os.O_CREATE, 0o666)
@@ -87,6 +100,11 @@ func (w *Writer) begin(first []scheduler.Record) (err error) {
 	w.nodesChanged = true
 	if err := w.flush(); err != nil {
 		return err
+	}
+	if w.durable {
+		if err := w.outcome(w.replace(spareMetaFile, asJSON(w.Meta()))); err != nil {
+			return err
+		}
 	}
 	// Reading it back gives the live model the very spelling that Open sees.
 	w.meta, err = ReadMeta(w.dir)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -57,19 +58,78 @@ func (m *Meta) Simulated() bool { return m.Master == "sim" }
 
 // ReadMeta reads a directory's run.json alone.
 func ReadMeta(dir string) (Meta, error) {
-	var meta Meta
-	err := readVersioned(filepath.Join(dir, metaFile), &meta)
+	meta, err := readMeta(dir, metaFile)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return meta, err
 	}
-	if _, statErr := os.Stat(filepath.Join(dir, journalFile)); statErr == nil {
-		return meta, fmt.Errorf("%s has no %s: the run ended while it was being set up, and nothing was launched; remove the directory and start the run again", dir, metaFile)
+	journal, err := os.Open(filepath.Join(dir, journalFile))
+	if err != nil {
+		return meta, fmt.Errorf("%s is not a run directory; name the directory that a run printed at its end, which holds %s: %w", dir, metaFile, fs.ErrNotExist)
 	}
-	return meta, fmt.Errorf("%s is not a run directory; name the directory that a run printed at its end, which holds %s: %w", dir, metaFile, fs.ErrNotExist)
+	defer journal.Close()
+	begun := exists(dir, spareMetaFile)
+	skim(journal, func(r *scheduler.Record) { begun = begun || r.Kind == scheduler.KindLaunch })
+	if begun {
+		return meta, fmt.Errorf("%s is missing; %s", filepath.Join(dir, metaFile), metaRemedy(dir))
+	}
+	return meta, fmt.Errorf("%s has no %s: the run ended while it was being set up, and nothing was launched; remove the directory and start the run again", dir, metaFile)
 }
 
+var validID = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+
+func readMeta(dir, name string) (meta Meta, err error) {
+	path := filepath.Join(dir, name)
+	switch err = readVersioned(path, &meta, metaRemedy(dir)); {
+	case err != nil:
+	case !validID.MatchString(meta.ID):
+		err = damagedMeta(dir, fmt.Sprintf("its id is %.60q", meta.ID))
+	case meta.Start.IsZero():
+		err = damagedMeta(dir, "it has no start")
+	case meta.Master == "":
+		err = damagedMeta(dir, "it has no master")
+	}
+	return meta, err
+}
+
+// readIdentity is [ReadMeta] for a scheduler, which finds what the run holds by its
+// id and its settings.
+func readIdentity(dir string) (Meta, error) {
+	meta, err := ReadMeta(dir)
+	switch spare, spareErr := readMeta(dir, spareMetaFile); {
+	case err != nil:
+	case len(meta.Settings) <= len("null"):
+		err = damagedMeta(dir, "it has no settings")
+	case spareErr == nil && spare.ID != meta.ID:
+		err = damagedMeta(dir, fmt.Sprintf("its id is %s, and the run began as %s", meta.ID, spare.ID))
+	}
+	return meta, err
+}
+
+// Identity returns a directory's run.json or, if that is damaged, the copy that was
+// made when the run began.
+func Identity(dir string) (Meta, error) {
+	meta, err := readIdentity(dir)
+	if spare, spareErr := readMeta(dir, spareMetaFile); err != nil && spareErr == nil && !errors.Is(err, errNewer) {
+		return spare, nil
+	}
+	return meta, err
+}
+
+func damagedMeta(dir, how string) error {
+	return fmt.Errorf("%s is damaged (%s); %s", filepath.Join(dir, metaFile), how, metaRemedy(dir))
+}
+
+func metaRemedy(dir string) string {
+	if exists(dir, spareMetaFile) {
+		return "copy " + filepath.Join(dir, spareMetaFile) + " over it"
+	}
+	return "restore it from a copy. Without it, 'rheostat unreserve' and 'rheostat agent restore --force' give back what the run holds"
+}
+
+var errNewer = errors.New("upgrade rheostat")
+
 // readVersioned reads a JSON file, once its format is known to be one of ours.
-func readVersioned[T any](path string, into *T) error {
+func readVersioned[T any](path string, into *T, remedy string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -78,14 +138,15 @@ func readVersioned[T any](path string, into *T) error {
 	if err = json.Unmarshal(text, &head); err == nil {
 		switch {
 		case head.Format > Format:
-			return fmt.Errorf("%s has format %d, and this program reads up to %d; upgrade rheostat", path, head.Format, Format)
+			return fmt.Errorf("%s has format %d, and this program reads up to %d; %w", path, head.Format, Format, errNewer)
 		case head.Format < 1:
-			return fmt.Errorf("%s has no format number, so rheostat did not write it", path)
+			err = errors.New("it has no format number")
+		default:
+			err = json.Unmarshal(text, into)
 		}
-		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged (%w); restore it from a copy", path, err)
+		return fmt.Errorf("%s is damaged (%w); %s", path, err, remedy)
 	}
 	return nil
 }

@@ -2,9 +2,9 @@ package logs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -44,12 +44,14 @@ func (w *Writer) Checkpoint(records []scheduler.Record) error {
 // way. It cuts off what a crash left half written: a torn last line, and a
 // submission whose last record is missing.
 func Resume(dir string) (*Writer, Resumed, error) {
-	meta, err := ReadMeta(dir)
+	meta, err := readIdentity(dir)
 	if err != nil {
 		return nil, Resumed{}, err
 	}
 	w, err := hold(dir, meta, 0)
-	if err != nil {
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		return nil, Resumed{}, fmt.Errorf("%s is missing; restore it from a copy", missing.Path)
+	} else if err != nil {
 		return nil, Resumed{}, err
 	}
 	records, err := w.recover()
@@ -65,7 +67,7 @@ func Resume(dir string) (*Writer, Resumed, error) {
 func (w *Writer) recover() ([]scheduler.Record, error) {
 	var from checkpoint
 	if w.meta.LongLived {
-		if err := readVersioned(w.path(checkpointFile), &from); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := readVersioned(w.path(checkpointFile), &from, "remove it, and the whole journal is read instead"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -78,7 +80,14 @@ func (w *Writer) recover() ([]scheduler.Record, error) {
 		return nil, err
 	}
 	maps.Copy(w.lastPower, from.LastPower)
-	powerEnd, err := readPower(w.power.file, from.PowerOffset, w.notePower)
+	var energy units.Joules
+	powerEnd, err := readPower(w.power.file, from.PowerOffset, func(node string, row Row) {
+		energy += units.Joules(float64(row.Watts) * float64(row.End-row.Start))
+		w.notePower(node, row)
+	})
+	if err == nil && !w.meta.LongLived {
+		err = w.checkUncut(records, energy)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -92,9 +101,46 @@ func (w *Writer) recover() ([]scheduler.Record, error) {
 	return records, err
 }
 
+// checkUncut refuses files that have lost more than a crash can take: what was on
+// the disk before run.json was, before a launch was sent, or before the summary was.
+func (w *Writer) checkUncut(records []scheduler.Record, energy units.Joules) error {
+	cut := func(name, how, otherwise string) error {
+		return fmt.Errorf("%s has been cut short: %s; restore it from a copy, or %s", w.path(name), how, otherwise)
+	}
+	const afresh = "start a new run"
+	submitted, finished, launched := false, 0, map[scheduler.AttemptID]bool{}
+	for i := range records {
+		switch r := &records[i]; {
+		case r.Kind == scheduler.KindSubmit:
+			submitted = true
+		case r.Kind == scheduler.KindLaunch:
+			launched[r.AttemptID] = true
+		case r.State == scheduler.Finished:
+			finished++
+		}
+	}
+	if !submitted {
+		return cut(journalFile, "it ends inside the run's workload", afresh)
+	}
+	for _, id := range attemptsOnDisk(w.dir) {
+		if !launched[id] {
+			return cut(journalFile, fmt.Sprintf("it lacks the launch of %s/%d.%d", outputDir, id.Task, id.Try), afresh)
+		}
+	}
+	var summary Summary
+	if readVersioned(w.path(summaryFile), &summary, "") != nil {
+		return nil // It is derived, and is made again.
+	}
+	if finished < summary.Finished {
+		return cut(journalFile, fmt.Sprintf("%d tasks finish in it, and %d in %s", finished, summary.Finished, summaryFile), afresh)
+	}
+	// The summary's figure is rounded, and may count only part of the rows.
+	if summary.Energy != nil && energy < 0.999**summary.Energy-0.001 {
+		return cut(powerFile, "it has less energy than "+summaryFile, "remove "+summaryFile+" to go on with a gap")
+	}
+	return nil
+}
+
 // Finished reports whether [Writer.Finish] has completed in a directory. The run
 // may still have unfinished tasks, if its scheduler detached.
-func Finished(dir string) bool {
-	_, err := os.Stat(disk{dir: dir}.path(summaryFile))
-	return err == nil
-}
+func Finished(dir string) bool { return exists(dir, summaryFile) }

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -153,9 +155,25 @@ func (w *Writer) flush() error {
 // outcome notes how a write went, and adds the remedy to its error.
 func (w *Writer) outcome(err error) error {
 	if w.failed = err != nil; w.failed {
-		return fmt.Errorf("cannot write the run directory; make room on its disk: %w", err)
+		return fmt.Errorf("cannot write the run directory: %w; %s", err, writeRemedy(err))
 	}
 	return nil
+}
+
+func writeRemedy(err error) string {
+	switch {
+	case errors.Is(err, syscall.ENOSPC):
+		return "make room on its disk"
+	case errors.Is(err, syscall.EDQUOT):
+		return "make room within your quota"
+	case errors.Is(err, syscall.EFBIG):
+		return "make room by raising the limit on a file's size (ulimit -f)"
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return "make it writable"
+	case errors.Is(err, fs.ErrNotExist):
+		return "put the directory back where it was"
+	}
+	return "check its disk"
 }
 
 // settle puts everything that has been logged on the disk.

@@ -164,7 +164,7 @@ func TestRefusals(t *testing.T) {
 
 func TestResumeAfterACrashAnywhere(t *testing.T) {
 	story := runtest.Eventful("sim")
-	story.Records[4].More, story.Records[5].More = true, true
+	story.Records[5].More = true
 	whole := story.Run(t)
 	files := map[string]string{}
 	for _, name := range []string{"events.jsonl", "power.csv", "metrics.csv", "tasks.csv", "summary.json"} {
@@ -172,29 +172,52 @@ func TestResumeAfterACrashAnywhere(t *testing.T) {
 	}
 	journal := files["events.jsonl"]
 	for cut := 0; cut < len(journal); cut += 7 {
+		check(t, os.RemoveAll(filepath.Join(whole.Dir, "summary.json")))
 		for _, name := range []string{"events.jsonl", "power.csv", "metrics.csv"} {
 			write(t, whole.Dir, name, files[name][:cut*len(files[name])/len(journal)])
 		}
 		want := strings.Count(journal[:cut], "\n")
-		if want == 5 || want == 6 {
-			want = 4 // The submission's last record is missing.
+		if want == 6 {
+			want = 5 // The submission's last record is missing.
 		}
 		w, resumed, err := logs.Resume(whole.Dir)
+		if want < 5 {
+			// No crash leaves this, since run.json is written after the first submission.
+			if wantError(t, err, "inside the run's workload"); read(t, whole.Dir, "events.jsonl") != journal[:cut] {
+				t.Fatalf("cut at byte %d: Resume changed the journal", cut)
+			}
+			continue
+		}
 		check(t, err)
 		if len(resumed.Records) != want {
 			t.Fatalf("cut at byte %d: resumed %d records, want %d", cut, len(resumed.Records), want)
 		}
 		// The agents give all their samples again.
 		(&runtest.Story{Records: story.Records[want:], Samples: story.Samples}).Tell(t, w)
-		if logs.Finished(whole.Dir) {
-			t.Fatal("the summary from before the resume still marks the run as finished")
-		}
 		_, err = w.Finish()
 		check(t, err)
 		for name, text := range files {
 			if got := read(t, whole.Dir, name); got != text {
 				t.Fatalf("cut at byte %d: %s is\n%s\nwant\n%s", cut, name, got, text)
 			}
+		}
+	}
+}
+
+func TestResumeKeepsASummaryThatTheLogsFallShortOf(t *testing.T) {
+	for name, want := range map[string]string{"events.jsonl": "3 in summary.json", "power.csv": "less energy"} {
+		dir := runtest.Eventful("mesos").Run(t).Dir
+		whole := read(t, dir, name)
+		write(t, dir, name, whole[:len(whole)*2/3])
+		_, _, err := logs.Resume(dir)
+		wantError(t, err, want)
+
+		write(t, dir, name, whole)
+		w, _, err := logs.Resume(dir)
+		check(t, err)
+		check(t, w.Append([]scheduler.Record{{At: 12, Kind: scheduler.KindResume}}))
+		if check(t, w.Close()); logs.Finished(dir) {
+			t.Error("the summary from before the resume still marks the run as finished")
 		}
 	}
 }

@@ -28,6 +28,8 @@ func Supervise() error { return supervisor.Main() }
 // Config describes the node.
 type Config struct {
 	configs.Local
+	// Name, if set, is what the node is called in place of this machine's name.
+	Name string
 	// Executable is the rheostat program; the default is the one that is running.
 	Executable string
 	// Grace is the time that a killed task has between SIGTERM and SIGKILL; 0 means 3 s.
@@ -94,13 +96,13 @@ func New(config Config) *Cluster {
 // Start implements [cluster.Cluster].
 func (c *Cluster) Start(_ context.Context, run cluster.Run) (err error) {
 	c.run = run
-	if c.node, err = Node(c.config.Local); err != nil {
+	if c.node, err = c.Describe(); err != nil {
 		return err
 	}
 	if c.gpus, err = offeredGPUs(int(c.config.GPUs)); err != nil {
 		return err
 	}
-	if c.workDir, err = workDir(run.Dir); err != nil {
+	if c.workDir, err = workDir(run.Dir); err != nil && !run.Stopping {
 		return err
 	}
 	if c.config.Executable == "" {

@@ -46,6 +46,13 @@ func Node(config configs.Local) (scheduler.NodeInfo, error) {
 	return node, nil
 }
 
+// Describe returns the cluster's node, and may be called before Start.
+func (c *Cluster) Describe() (scheduler.NodeInfo, error) {
+	node, err := Node(c.config.Local)
+	node.Name = cmp.Or(c.config.Name, node.Name)
+	return node, err
+}
+
 // origin is the file in the run directory that says where the run was started.
 type origin struct {
 	Format  int    `json:"format"`
@@ -72,7 +79,7 @@ func workDir(runDir string) (string, error) {
 		err = supervisor.ErrNewer
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("%s: %w; remove it, and tasks run in the directory where you resume", path, err)
 	}
 	return o.WorkDir, checkWorkDir(o.WorkDir)
 }

@@ -137,7 +137,7 @@ func New(master string, settings configs.Mesos, options Options) (*Driver, error
 func (d *Driver) Start(ctx context.Context, run cluster.Run) error {
 	d.run, d.framework = run, newFramework(run.ID)
 	if run.Resumed {
-		if err := d.nodes.load(run.Dir); err != nil {
+		if err := d.nodes.load(run.Dir); err != nil && !run.Stopping {
 			return err
 		}
 	}

@@ -30,11 +30,14 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 		return Forecast{}, fault.Input(errors.New("a resume has no dry run; 'rheostat report' shows how the run stands"))
 	}
 	settings.DryRun = true
-	s, err := prepare(ctx, settings, options)
+	s, err := newSession(settings, options)
 	if err != nil {
 		return Forecast{}, err
 	}
 	defer s.release()
+	if err := s.prepare(ctx); err != nil {
+		return Forecast{}, err
+	}
 
 	core, now := s.core, s.platform.Now()
 	f := Forecast{Policy: s.config.PolicyName, Capper: s.config.capperName, Nodes: len(core.Nodes())}

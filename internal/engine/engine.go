@@ -37,7 +37,8 @@ type Options struct {
 
 	// Detach, when closed, ends the process's part in the run and leaves its tasks running.
 	Detach <-chan struct{}
-	// Stop stops a resumed run at once, and so clears up after it.
+	// Stop stops a resumed run at once, and so clears up after it, even if its
+	// directory is damaged.
 	Stop bool
 
 	// gpus takes in the nodes that have GPUs, though no task needs one.
@@ -65,13 +66,9 @@ type Progress struct {
 // It returns the run whenever the directory was completed, with an error too if
 // the run was cut short. A task that fails is no error.
 func Run(ctx context.Context, settings configs.Run, options Options) (*logs.Run, error) {
-	s, err := prepare(ctx, settings, options)
+	s, err := newSession(settings, options)
 	if err != nil {
 		return nil, err
 	}
-	defer s.release()
-	if err := s.begin(ctx); err != nil {
-		return nil, err
-	}
-	return s.finish(s.loop(ctx))
+	return s.run(ctx)
 }

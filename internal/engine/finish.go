@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -29,7 +28,9 @@ func (s *session) budgeted() bool {
 func (s *session) finish(outcome error) (*logs.Run, error) {
 	s.control.end()
 	var broken *brokenError
-	detach := errors.As(outcome, &broken) || errors.Is(outcome, ErrDetached)
+	// A run that is ended for good needs no journal to give back what it holds.
+	over := s.options.Stop && s.core.Counts().Open() == 0
+	detach := errors.As(outcome, &broken) && !over || errors.Is(outcome, ErrDetached)
 	// Tasks that stay behind keep their budget.
 	release := !detach || !s.budgeted() || len(s.core.Live()) == 0
 	if detach {
@@ -81,7 +82,7 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 		s.journal.closeStream(run)
 	}
 	if broken != nil && !s.kind.Simulated {
-		errs = append(errs, fmt.Errorf("carry the run on with --resume %s", s.dir))
+		errs = append(errs, errors.New("once that is mended, "+s.howToResume()))
 	}
 	return run, errors.Join(errs...)
 }

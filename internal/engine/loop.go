@@ -28,7 +28,7 @@ func (s *session) loop(ctx context.Context) error {
 		now, events := s.receive(wake)
 		if outcome == nil && ctx.Err() != nil {
 			outcome = fault.ErrInterrupted
-			s.core.Stop(now, "interrupted")
+			s.core.Stop(now, scheduler.Interrupted)
 		}
 		if standstill.reached(now, s.core.Counts(), s.platform.Activity()) {
 			s.giveUp(now)
@@ -54,7 +54,7 @@ func (s *session) loop(ctx context.Context) error {
 		case open == 0 && s.journal.err == nil && (stopped || s.options.Service == nil):
 			return outcome
 		case now >= deadline:
-			return errors.Join(outcome, fmt.Errorf("%d tasks were not seen to end", open))
+			return errors.Join(outcome, fmt.Errorf("%d tasks were not seen to end; once their nodes are back, clear up with --resume %s --stop", open, s.dir))
 		}
 	}
 }
@@ -105,7 +105,7 @@ func (s *session) commit(now units.Seconds, events []scheduler.Event, orders *sc
 	case err != nil && s.kind.Simulated:
 		s.fatal = err
 	case err != nil && !failing:
-		s.options.Notice(err.Error() + "; nothing more is launched until there is room")
+		s.options.Notice(err.Error() + "; nothing more is launched until then")
 		s.core.Pause(true)
 	}
 	if err == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -18,10 +17,7 @@ import (
 
 // preflight looks at the nodes, and refuses a run that they rule out.
 func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
-	resumed := s.journal.writer != nil
-	if entries, _ := os.ReadDir(s.dir); len(entries) > 0 && !resumed && !s.settings.DryRun {
-		return fault.Inputf("%s is not empty, and a run directory is never overwritten; choose another with --out, or carry that run on with --resume", s.dir)
-	}
+	resumed := s.settings.Resume != ""
 	events, err := s.platform.Survey(ctx)
 	if err != nil {
 		return err
@@ -34,8 +30,12 @@ func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
 			s.reporter.modelled = s.reporter.modelled || e.Source == scheduler.SourceModel
 		}
 	}
-	if err := s.checkCapper(meters, resumed); err != nil || resumed {
+	if err := s.checkCapper(meters, resumed); err != nil {
 		return fault.Input(err)
+	}
+	// A resume has tasks to look after, but a mistyped flag must not cost those that wait.
+	if counts := s.core.Counts(); resumed && (s.options.Stop || s.options.Service != nil || counts.Open() == counts.Running || !s.settingsChanged()) {
+		return nil
 	}
 	if err := s.checkBudgets(meters); err != nil {
 		return fault.Input(err)
@@ -62,7 +62,11 @@ func (s *session) checkCapper(meters map[string]scheduler.Meter, resumed bool) e
 	case len(unable) == len(nodes) && s.platform.Outlook().NodesExpected:
 		s.warn("no node that is there at the start can be capped, and only admission limits their power")
 	case len(unable) == len(nodes) && !resumed && s.settings.Capper.Name != "":
-		return fmt.Errorf("capper %s: no node can be capped ('rheostat doctor' says why); leave the capper out, and a budget is kept by admission alone", name)
+		why := "'rheostat doctor' says why"
+		if s.kind.Simulated {
+			why = "the cluster file's can_cap says so"
+		}
+		return fmt.Errorf("capper %s: no node can be capped (%s); leave the capper out, and a budget is kept by admission alone", name, why)
 	case len(unable) == len(nodes):
 		// The capper stays, for any node that can cap and joins later.
 		s.warn("no node can be capped, so the budget is kept by admission alone")
@@ -99,7 +103,11 @@ func (s *session) checkBudgets(meters map[string]scheduler.Meter) error {
 		}
 		for _, step := range b.Steps {
 			if step.Watts > 0 && step.Watts < idle {
-				return fmt.Errorf("the budget of %s%s is below the %s that its nodes draw when idle; raise it, or use fewer nodes with --nodes", step.Watts, whose, idle)
+				remedy := "raise it"
+				if nodes > 1 {
+					remedy += ", or use fewer nodes with --nodes"
+				}
+				return fmt.Errorf("the budget of %s%s is below the %s that its nodes draw when idle; %s", step.Watts, whose, idle, remedy)
 			}
 		}
 	}
@@ -146,7 +154,9 @@ func (s *session) checkTasks() error {
 	case scheduler.WrongClass:
 		remedy = "remove its class, or give this machine that one with --local-class"
 	case scheduler.OverBudget:
-		remedy = "raise the budget, or declare the task's watts"
+		if remedy = "raise the budget"; w.Spec.Watts == 0 {
+			remedy += ", or declare the task's watts"
+		}
 		if !s.core.Nodes()[0].Meter().CanCap {
 			remedy += "; 'rheostat doctor' says why no cap can hold it instead"
 		}

@@ -11,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
-	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/version"
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
@@ -22,23 +20,10 @@ import (
 )
 
 // prepare reads and checks all that it can without changing anything.
-func prepare(ctx context.Context, settings configs.Run, options Options) (*session, error) {
-	kind, err := platforms.For(settings.Master)
-	if err != nil {
-		return nil, err
-	}
-	return prepareOn(ctx, kind, settings, options)
-}
-
-func prepareOn(ctx context.Context, kind platform.Kind, settings configs.Run, options Options) (_ *session, err error) {
-	if options.Notice == nil {
-		options.Notice = func(string) {}
-	}
-	s := &session{
-		settings: settings, options: options, kind: kind,
-		journal:  &journal{notice: options.Notice, background: kind.Simulated},
-		reporter: &reporter{options: options, simulated: kind.Simulated},
-	}
+func (s *session) prepare(ctx context.Context) (err error) {
+	settings, options, kind := s.settings, s.options, s.kind
+	s.journal = &journal{notice: options.Notice, background: kind.Simulated}
+	s.reporter = &reporter{options: options, simulated: kind.Simulated}
 	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart, Budgeted: s.budgeted}
 	if options.Service != nil {
 		run.Power = func(row scheduler.Sample) {
@@ -55,24 +40,20 @@ func prepareOn(ctx context.Context, kind platform.Kind, settings configs.Run, op
 		s.journal.influx, err = influx.New(settings.Influx)
 	}
 	if err != nil {
-		return nil, fault.Input(err)
+		return fault.Input(err)
 	}
 	if options.Settle > 0 && !kind.Simulated {
 		if err := awaitSteadyPower(ctx, kind, run, options.Settle); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err = fault.Input(open(&run)); err == nil {
 		err = s.preflight(ctx, run.Scenario.Tasks)
 	}
-	if err != nil {
-		s.release()
-		if ctx.Err() != nil {
-			err = fault.ErrInterrupted
-		}
-		return nil, err
+	if err != nil && ctx.Err() != nil {
+		return fault.ErrInterrupted
 	}
-	return s, nil
+	return err
 }
 
 func (s *session) openNew(run *platform.Run) error {
@@ -105,10 +86,13 @@ func (s *session) openNew(run *platform.Run) error {
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {
 		return err
 	}
+	if err := logs.CheckUnused(s.dir); err != nil && !settings.DryRun {
+		return err
+	}
 	if s.meta.Settings, err = json.Marshal(settings); err != nil {
 		return err
 	}
-	if err := s.configure(settings.Profiles); err != nil {
+	if err := s.configure(); err != nil {
 		return err
 	}
 	run.Scenario, run.GPUs = in, run.GPUs || needsGPUs(in.Tasks)
@@ -129,16 +113,18 @@ func (s *session) openPlatform(run platform.Run) (err error) {
 	return err
 }
 
-// configure makes the core's settings, with the profiles of the first file that exists.
-func (s *session) configure(profiles ...string) (err error) {
+// configure makes the core's settings, with what a resumed run has learned, or else
+// with the profiles that the settings name.
+func (s *session) configure() (err error) {
 	if s.config, err = coreConfig(s.settings, s.meta.Start.Local()); err != nil {
 		return err
 	}
 	s.config.BudgetsMayRise = s.options.Service != nil
-	for _, path := range profiles {
-		if s.config.Profiles, err = readProfiles(path); err != nil || s.config.Profiles != nil {
-			break
-		}
+	if s.settings.Resume != "" {
+		s.config.Profiles, err = readProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")
+	}
+	if err == nil && s.config.Profiles == nil {
+		s.config.Profiles, err = readProfiles(s.settings.Profiles, "name one that a run wrote, or a new one")
 	}
 	return err
 }

@@ -30,7 +30,7 @@ type storedProfiles struct {
 }
 
 // readProfiles returns nil for a file that is not named, is empty or does not exist yet.
-func readProfiles(path string) ([]scheduler.Profile, error) {
+func readProfiles(path, remedy string) ([]scheduler.Profile, error) {
 	if _, err := os.Stat(path); path == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -43,11 +43,11 @@ func readProfiles(path string) ([]scheduler.Profile, error) {
 	case errors.Is(err, io.EOF):
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("%s is not a profiles file (%w); name one that a run wrote, or a new one", path, err)
+		return nil, fmt.Errorf("%s is not a profiles file (%w); %s", path, err, remedy)
 	case stored.Format > profilesFormat:
 		return nil, fmt.Errorf("%s has format %d, from a newer Rheostat; upgrade to read it", path, stored.Format)
 	case stored.Format < 1:
-		return nil, fmt.Errorf("%s is not a profiles file: it has no format; name one that a run wrote, or a new one", path)
+		return nil, fmt.Errorf("%s is not a profiles file: it has no format; %s", path, remedy)
 	}
 	for _, p := range stored.Profiles {
 		if !p.Valid() {

@@ -1,9 +1,10 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ func (s *session) openResumed(run *platform.Run) error {
 	}
 	writer, resumed, err := logs.Resume(s.dir)
 	if err != nil {
-		return err
+		return s.damaged(err)
 	}
 	s.journal.writer, s.meta = writer, resumed.Meta
 	past := resumed.Records
@@ -32,10 +33,10 @@ func (s *session) openResumed(run *platform.Run) error {
 		// A stop ends a server's tasks, and not the server.
 		past = slices.DeleteFunc(past, func(r scheduler.Record) bool { return r.Kind == scheduler.KindStop })
 	}
-	if err := s.configure(filepath.Join(s.dir, profilesFile), s.settings.Profiles); err != nil {
+	if err := s.configure(); err != nil {
 		return err
 	}
-	run.Resumed = &platform.Resumed{Elapsed: units.SecondsOf(time.Since(s.meta.Start)), Nodes: knownNodes(past), LastPower: resumed.LastPower}
+	run.Resumed = &platform.Resumed{Elapsed: units.SecondsOf(time.Since(s.meta.Start)), Nodes: knownNodes(past), LastPower: resumed.LastPower, Stopping: s.options.Stop}
 	for i := range past {
 		r := &past[i]
 		run.Resumed.Elapsed, run.GPUs = max(run.Resumed.Elapsed, r.At), run.GPUs || r.Spec != nil && r.Spec.GPUs > 0
@@ -43,11 +44,29 @@ func (s *session) openResumed(run *platform.Run) error {
 	if err := s.openPlatform(*run); err != nil {
 		return err
 	}
+	if !s.options.Stop {
+		s.carriedOn = scheduler.CarryOn(past, run.Resumed.Elapsed, s.settings.AtMostOnce)
+	}
 	s.journal.past = past
-	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(past)); err != nil {
-		return fmt.Errorf("%s: the journal does not add up: %w", s.dir, err)
+	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(append(past, s.carriedOn...))); err != nil {
+		return s.damaged(fmt.Errorf("%s: the journal does not add up: %w; mend it, or restore it from a copy", s.dir, err))
 	}
 	return nil
+}
+
+// damaged adds to the error of a directory that can be cleared up after regardless.
+func (s *session) damaged(err error) error {
+	if _, unknown := logs.Identity(s.dir); unknown != nil || s.options.Stop || errors.Is(err, logs.ErrHeld) {
+		return err
+	}
+	return fmt.Errorf("%w\nWith --stop, the run's tasks are ended and all that it holds is given back, regardless", err)
+}
+
+// settingsChanged reports whether a resume has other settings than the run began with.
+func (s *session) settingsChanged() bool {
+	var stored bytes.Buffer
+	given, err := json.Marshal(s.settings)
+	return err != nil || json.Compact(&stored, s.meta.Settings) != nil || !bytes.Equal(given, stored.Bytes())
 }
 
 // knownNodes returns a journal's nodes, less those that left for good with no cap.

@@ -30,11 +30,14 @@ func ReadWorkload(settings configs.Run) (w workload.Workload, err error) {
 // MeasuredNodes returns the nodes whose power a run of these tasks could read now.
 func MeasuredNodes(ctx context.Context, settings configs.Run, tasks []workload.Task) ([]scheduler.NodeInfo, error) {
 	settings.DryRun = true
-	s, err := prepare(ctx, settings, Options{Workload: &workload.Workload{}, gpus: needsGPUs(tasks)})
+	s, err := newSession(settings, Options{Workload: &workload.Workload{}, gpus: needsGPUs(tasks)})
 	if err != nil {
 		return nil, err
 	}
 	defer s.release()
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
+	}
 	var nodes []scheduler.NodeInfo
 	for _, n := range s.core.Nodes() {
 		if n.Meter().Source != "" {

@@ -3,13 +3,13 @@ package doctorcmd
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
+	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
@@ -27,8 +27,8 @@ func checkRun(ctx context.Context, c *chart, settings configs.Run) {
 		c.note("workload", "none is named, so no task was checked")
 		options.Workload = &workload.Workload{}
 	}
-	if entries, _ := os.ReadDir(settings.Out); len(entries) > 0 {
-		c.fail("out", fault.Inputf("%s is not empty, and a run directory is never overwritten; choose another with --out", settings.Out))
+	if err := logs.CheckUnused(settings.Out); err != nil {
+		c.fail("out", fault.Input(err))
 	}
 	forecast, err := engine.DryRun(ctx, settings, options)
 	switch {

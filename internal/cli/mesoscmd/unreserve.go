@@ -89,7 +89,7 @@ func settingsOf(run string, flags *pflag.FlagSet) (string, configs.Run, error) {
 		settings, err := runfile.Load("", flags)
 		return run, settings, err
 	}
-	meta, err := logs.ReadMeta(run)
+	meta, err := logs.Identity(run)
 	if err != nil {
 		return "", configs.Run{}, err
 	}

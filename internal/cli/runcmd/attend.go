@@ -38,7 +38,7 @@ func Attend(cmd *cobra.Command, options engine.Options, run func(context.Context
 			if ctx.Err() != nil {
 				kill()
 			}
-			screen.notice("exiting at once; 'rheostat run --resume " + dir + " --stop' clears up and completes the directory")
+			screen.notice("exiting at once; 'rheostat run --resume " + dir + " --stop' clears up and completes the directory, and without --stop it carries on")
 		}))
 		screen.notice("logging to " + dir)
 		if began != nil {

@@ -31,7 +31,8 @@ func Run() *cobra.Command {
 		Long: `Run a workload to its end. With no arguments, a built-in example on this machine.
 
 Every flag is also a key in the run file and a RHEOSTAT_* variable.
-Ctrl-C kills the tasks and completes the run directory; a second one exits at once.
+Ctrl-C kills the tasks and completes the run directory; --resume runs what is left.
+A second Ctrl-C exits at once.
 Ctrl-\ detaches: the tasks run on, and --resume takes them up again.
 
 Exit status: 0 every task finished, 1 a task or the run failed, 2 bad input, 130 interrupted.`,
@@ -62,7 +63,7 @@ func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 	if err != nil || given.Resume == "" {
 		return given, err
 	}
-	meta, err := logs.ReadMeta(given.Resume)
+	meta, err := logs.Identity(given.Resume)
 	if err != nil {
 		return given, fault.Input(err)
 	}
@@ -107,7 +108,7 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 		return dryRun(cmd, settings)
 	}
 	if settings.Resume != "" {
-		if meta, err := logs.ReadMeta(settings.Resume); err == nil && meta.LongLived && !stop {
+		if meta, err := logs.Identity(settings.Resume); err == nil && meta.LongLived && !stop {
 			return fault.Inputf("%s is a server's directory; carry it on with 'rheostat serve --resume'", settings.Resume)
 		}
 	}
@@ -121,7 +122,11 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 		return fmt.Errorf("%w\nThe tasks run on; take them up with 'rheostat run --resume %s', or add --stop to end them", err, run.Dir)
 	}
 	err = errors.Join(err, printSummary(cmd.OutOrStdout(), run, settings.JSON))
-	if total := run.Summary.Tasks(); err == nil && run.Summary.Finished < total && !stop {
+	switch total := run.Summary.Tasks(); {
+	case stop || run.Summary.Finished == total:
+	case errors.Is(err, fault.ErrInterrupted) && !run.Summary.Simulated:
+		return fmt.Errorf("%w\nTo run what is left: rheostat run --resume %s", err, run.Dir)
+	case err == nil:
 		return fmt.Errorf("%d of %d tasks did not finish; %s says why", total-run.Summary.Finished, total, filepath.Join(run.Dir, "tasks.csv"))
 	}
 	return err

@@ -123,6 +123,8 @@ type Resumed struct {
 	Nodes []scheduler.NodeInfo
 	// LastPower is how far each node's power has been logged.
 	LastPower map[string]units.Seconds
+	// Stopping is set if the run is resumed only to be ended.
+	Stopping bool
 }
 
 // Scenario is what a run's input files hold.

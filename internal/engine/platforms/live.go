@@ -55,7 +55,7 @@ func newLive(run platform.Run) *live {
 		w.resumed = *run.Resumed
 	}
 	began := time.Now()
-	w.run = cluster.Run{ID: run.ID, Resumed: run.Resumed != nil, Post: w.post, Now: func() units.Seconds {
+	w.run = cluster.Run{ID: run.ID, Resumed: run.Resumed != nil, Stopping: w.resumed.Stopping, Post: w.post, Now: func() units.Seconds {
 		return units.SecondsOf((w.resumed.Elapsed.Duration() + time.Since(began)).Truncate(time.Microsecond))
 	}}
 	return w
@@ -68,10 +68,10 @@ func (w *live) Outlook() platform.Outlook {
 func (w *live) Activity() platform.Activity { return platform.Active }
 func (w *live) Abort()                      {}
 
-// nodes returns the nodes to measure before the cluster is joined. On a resume they
-// are the journal's, since one that the master has lost may still hold a cap.
+// nodes returns the nodes to measure before the cluster is joined. On a resume a
+// cluster's are the journal's, since one that it has lost may still hold a cap.
 func (w *live) nodes(ctx context.Context) ([]scheduler.NodeInfo, error) {
-	if w.run.Resumed {
+	if w.run.Resumed && !w.embedded {
 		return w.resumed.Nodes, nil
 	}
 	nodes, err := w.list(ctx)
@@ -110,7 +110,11 @@ func (w *live) Survey(ctx context.Context) ([]scheduler.Event, error) {
 		message := strings.Join(problems, "\n")
 		// A resumed run has tasks to look after, whatever else is wrong.
 		if len(unmeasured) > 0 && !w.settings.Agents.AllowUnmeasured && !w.run.Resumed {
-			return nil, fmt.Errorf("%s\nNothing was launched. To go on regardless, add --agents-allow-unmeasured; to leave nodes out, use --nodes", message)
+			remedy := "To go on regardless, add --agents-allow-unmeasured"
+			if len(unmeasured) < len(nodes) {
+				remedy += "; to leave nodes out, use --nodes"
+			}
+			return nil, fmt.Errorf("%s\nNothing was launched. %s", message, remedy)
 		}
 		w.post(scheduler.Warning{Message: message})
 	}

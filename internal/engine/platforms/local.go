@@ -24,15 +24,20 @@ type machine struct {
 }
 
 func openLocal(run platform.Run) (platform.Platform, error) {
-	m, config := &machine{live: newLive(run)}, run.Settings.Local
+	m, name := &machine{live: newLive(run)}, ""
+	// A machine that has been renamed, as a container is at each start, is still the run's node.
+	if known := m.resumed.Nodes; len(known) == 1 {
+		name = known[0].Name
+	}
 	m.tasks = local.New(local.Config{
-		Local:   config,
+		Local:   run.Settings.Local,
+		Name:    name,
 		Started: func(key string, pid int) { m.fleet.Started(key, pid) },
 		Exited:  func(key string, cpu units.Seconds) { m.fleet.Exited(key, cpu) },
 	})
 	m.cluster, m.embedded = m.tasks, true
 	m.list = func(context.Context) ([]scheduler.NodeInfo, error) {
-		node, err := local.Node(config)
+		node, err := m.tasks.Describe()
 		return []scheduler.NodeInfo{node}, err
 	}
 	return m, nil

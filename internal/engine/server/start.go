@@ -42,7 +42,7 @@ type Start struct {
 
 // FirstStart returns the settings that a run directory began with.
 func FirstStart(dir string) (Start, error) {
-	meta, err := logs.ReadMeta(dir)
+	meta, err := logs.Identity(dir)
 	if err != nil {
 		return Start{}, err
 	}

@@ -171,6 +171,11 @@ func (p *points) Record(r *scheduler.Record) {
 		p.launch(r)
 	case scheduler.KindState:
 		p.changeState(r)
+	case scheduler.KindRequeue:
+		p.requeue(r)
+	case scheduler.KindStop, scheduler.KindResume:
+		p.tasks.stopped = r.Kind == scheduler.KindStop
+		p.annotate(r, string(r.Kind)+" ")
 	case scheduler.KindEnergy:
 		p.charge(r)
 	case scheduler.KindCap:
@@ -180,7 +185,7 @@ func (p *points) Record(r *scheduler.Record) {
 	case scheduler.KindBudget:
 		p.changeBudget(r)
 	case scheduler.KindCapFailed, scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindNodeDown,
-		scheduler.KindGap, scheduler.KindStop, scheduler.KindWarning:
+		scheduler.KindGap, scheduler.KindWarning:
 		p.annotate(r, string(r.Kind)+" "+cmp.Or(r.Node, r.Name))
 	}
 }

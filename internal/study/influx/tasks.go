@@ -26,6 +26,8 @@ type tasks struct {
 	// slots says which rows of each node's timeline are taken.
 	slots            map[string][]bool
 	waiting, running int
+	// stopped keeps the groups that a stop ends, since a resume may take them up again.
+	stopped bool
 }
 
 // group is the tasks of one submission.
@@ -63,7 +65,7 @@ func (t *tasks) finishOne(g *group) {
 	if g.unfinished--; g.unfinished == 0 {
 		t.spent++
 	}
-	if t.spent > len(t.groups)/2 {
+	if t.spent > len(t.groups)/2 && !t.stopped {
 		t.groups, t.spent = slices.DeleteFunc(t.groups, func(g *group) bool { return g.unfinished == 0 }), 0
 	}
 }
@@ -91,7 +93,7 @@ func (p *points) submit(r *scheduler.Record) {
 		return
 	}
 	g := &group{first: r.Task, end: r.Task + scheduler.TaskID(r.Spec.Inst), name: r.Spec.Name, arrives: max(r.At, r.Spec.Submit), unfinished: r.Spec.Inst}
-	p.tasks.groups = append(p.tasks.groups, g)
+	p.tasks.groups, p.tasks.stopped = append(p.tasks.groups, g), false
 	heap.Push(&p.tasks.upcoming, g)
 	p.arrivals(r.At)
 }
@@ -153,6 +155,14 @@ func (p *points) changeState(r *scheduler.Record) {
 		p.tasks.finishOne(g)
 	}
 	p.changeDepth(r.At, waiting, running)
+}
+
+func (p *points) requeue(r *scheduler.Record) {
+	if g := p.tasks.group(r.Task); g != nil {
+		if g.unfinished++; g.arrived {
+			p.changeDepth(r.At, 1, 0)
+		}
+	}
 }
 
 func (p *points) lifecycle(r *scheduler.Record, a attempt, state scheduler.State) {

@@ -74,7 +74,7 @@ func (v *runView) absences() []absence {
 // notable names the kinds of record that a page lists.
 var notable = map[scheduler.Kind]string{
 	scheduler.KindWarning: "warning", scheduler.KindNodeDown: "node down", scheduler.KindCapFailed: "cap failed",
-	scheduler.KindPolicy: "policy", scheduler.KindCapper: "capper", scheduler.KindStop: "stopped",
+	scheduler.KindPolicy: "policy", scheduler.KindCapper: "capper", scheduler.KindStop: "stopped", scheduler.KindResume: "resumed",
 }
 
 func (v *runView) events() page.Section {
