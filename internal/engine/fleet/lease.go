@@ -50,7 +50,7 @@ func (l *lease) enqueue(order scheduler.CapOrder) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.queue = append(l.queue, order)
-	l.nudge()
+	l.notify()
 }
 
 // renew sends the standing cap again at once.
@@ -58,11 +58,11 @@ func (l *lease) renew() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if caps(l.standing) {
-		l.nudge()
+		l.notify()
 	}
 }
 
-func (l *lease) nudge() {
+func (l *lease) notify() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -84,7 +84,7 @@ func (l *lease) observe(node agent.Node, asked units.Seconds) {
 	}
 	settled := !l.failing && l.sent <= l.answered && l.answered < asked
 	if caps(l.standing) && settled && (!ours || node.Cap.Watts == 0) {
-		l.nudge()
+		l.notify()
 	}
 }
 
@@ -92,7 +92,7 @@ func (l *lease) adopt(request agent.CapRequest) {
 	l.highest, l.onExpiry = max(l.highest, request.Seq), request.OnExpiry
 	if l.standing.Node == "" {
 		l.standing = scheduler.CapOrder{Node: l.node.name, Seq: request.Seq, Watts: request.Watts, Percent: request.Percent}
-		l.nudge()
+		l.notify()
 	}
 }
 
@@ -131,7 +131,7 @@ func (l *lease) step(ctx context.Context) {
 		l.standing, l.queue = l.queue[0], l.queue[1:]
 	}
 	if len(l.queue) > 0 {
-		l.nudge()
+		l.notify()
 	}
 	order := l.standing
 	l.mu.Unlock()
@@ -145,10 +145,10 @@ func (l *lease) step(ctx context.Context) {
 		result.Err = withoutURL(err).Error()
 	}
 	l.mu.Lock()
-	news := isNew || (l.failing != (err != nil) && ctx.Err() == nil)
+	changed := isNew || (l.failing != (err != nil) && ctx.Err() == nil)
 	l.failing = err != nil
 	l.mu.Unlock()
-	if news {
+	if changed {
 		l.node.fleet.run.Post(result)
 	}
 	if _, refused := errors.AsType[*agent.Refusal](err); err != nil && !refused {
