@@ -12,14 +12,14 @@ import (
 
 // MarshalJSON returns every setting that bears on the run's result, in the shape
 // of a run file. Secrets are left out.
-func (r Run) MarshalJSON() ([]byte, error) { return json.Marshal(settings.All(r.lasting())) }
+func (r Run) MarshalJSON() ([]byte, error) { return json.Marshal(settings.All(r.storable())) }
 
 // YAML returns the shortest run file that repeats the run. Secrets are left out.
 func (r Run) YAML() string {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(settings.Changed(r.lasting())); err != nil {
+	if err := encoder.Encode(settings.Changed(r.storable())); err != nil {
 		panic(err) // settings are plain values
 	}
 	return text.String()
@@ -28,9 +28,9 @@ func (r Run) YAML() string {
 // A password may hold any character, so it runs to the last @.
 var credentials = regexp.MustCompile(`://.*@`)
 
-// lasting returns r without what belongs to one invocation or has no effect, and
+// storable returns r without what belongs to one invocation or has no effect, and
 // without the passwords in its URLs.
-func (r Run) lasting() Run {
+func (r Run) storable() Run {
 	r.Out, r.Resume, r.JSON, r.DryRun = "", "", false, false
 	if r.Master == "local" {
 		r.Cluster = ""

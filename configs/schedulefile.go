@@ -200,7 +200,7 @@ func (s *scheduleReader) when(row table.Row) (timeKind, units.Seconds, error) {
 	if at >= unixTimes {
 		return dated, at, err
 	}
-	if column.Unit == "" && !s.titled(elapsedColumns) && compact(text) {
+	if column.Unit == "" && !s.titled(elapsedColumns) && lacksSeparators(text) {
 		err = fmt.Errorf("%.40q may be seconds, or a time of day or a date; write it like 06:00 or 2026-03-31, or title the column seconds", text)
 	}
 	if s.date == s.time {
@@ -209,8 +209,8 @@ func (s *scheduleReader) when(row table.Row) (timeKind, units.Seconds, error) {
 	return sinceStart, at, err
 }
 
-// compact reports whether a number looks like 0600, 06.00 or 20261225.
-func compact(text string) bool {
+// lacksSeparators reports whether a number looks like 0600, 06.00 or 20261225.
+func lacksSeparators(text string) bool {
 	if len(text) == 8 && strings.HasPrefix(text, "20") {
 		_, err := time.Parse("20060102", text)
 		return err == nil

@@ -11,6 +11,8 @@ const (
 	// maxMemory holds rows with many variables or phases to little more than the
 	// most rows take without any.
 	maxMemory = 2 << 30
+	// rowBytes is about the size of a Task and its Truth.
+	rowBytes = 288
 )
 
 // builder gathers a workload's rows, and holds it to the limits.
@@ -29,7 +31,7 @@ type builder struct {
 // add appends a row that has been checked.
 func (b *builder) add(task Task, truth Truth) error {
 	b.instances += task.Inst
-	b.memory += b.share(&task) + int64(288+len(task.Cmd)+len(task.Image)+16*len(truth.Phases))
+	b.memory += b.reuseMaps(&task) + int64(rowBytes+len(task.Cmd)+len(task.Image)+16*len(truth.Phases))
 	switch {
 	case b.instances > maxInstances || len(b.Tasks) == maxRows:
 		return fmt.Errorf("past the limit of %d rows or %d instances; split the workload", maxRows, maxInstances)
@@ -44,9 +46,9 @@ func (b *builder) add(task Task, truth Truth) error {
 	return nil
 }
 
-// share gives a task the maps of the last one of its name, where they are equal.
+// reuseMaps gives a task the maps of the last one of its name, where they are equal.
 // It returns about how many bytes the others take.
-func (b *builder) share(task *Task) (size int64) {
+func (b *builder) reuseMaps(task *Task) (size int64) {
 	if task.Env == nil && task.ClassToWatts == nil {
 		return 0
 	}

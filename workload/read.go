@@ -100,7 +100,7 @@ func formatOf(name string) format {
 // read goes through the file twice and never holds it: first for its size, then
 // a row at a time, as far as the first mistake.
 func (b *builder) read(name string, file io.ReaderAt) error {
-	size, err := measure(file)
+	size, err := extentOf(file)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func (e *extent) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-func measure(file io.ReaderAt) (size extent, err error) {
+func extentOf(file io.ReaderAt) (size extent, err error) {
 	content, err := unpacked(file)
 	if err == nil {
 		_, err = io.Copy(&size, io.LimitReader(content, maxFileBytes+1))

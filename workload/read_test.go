@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -56,6 +57,27 @@ func TestEveryFormatSpellsTheSameWorkload(t *testing.T) {
 				t.Errorf("%s:\n got %+v\nwant %+v", name, got, want)
 			}
 		}
+	}
+}
+
+func TestTheHashIsTheOneThatStoredRunsHave(t *testing.T) {
+	const stored = "13fdf1a8e123a0c93486a780c8a6636caf147aee796445b4ac02e5b850d71da3"
+	w := parse(t, "w.csv", "name,cpu,ram,duration,draw,env.A,class_to_watts.B\na,1,32,5,20,x,9\n", simulated)
+	if w.Tasks[0].Nodes = 2; w.Hash != stored || Hash(w.Tasks, w.Truths) == stored {
+		t.Errorf("got %s on one node, and %s on two", w.Hash, Hash(w.Tasks, w.Truths))
+	}
+}
+
+func TestOnlyMapsThatDifferCountTowardTheMemoryLimit(t *testing.T) {
+	b := builder{latest: map[string]int{}}
+	row := func(value string) Task { return Task{Name: "a", Inst: 1, Env: map[string]string{"A": value}} }
+	err := b.add(row("x"), Truth{})
+	b.memory = maxMemory - 2*rowBytes
+	if err := cmp.Or(err, b.add(row("x"), Truth{})); err != nil {
+		t.Errorf("the same variables again gave %v", err)
+	}
+	if err := b.add(row("y"), Truth{}); err == nil || !strings.Contains(err.Error(), "2 GiB of memory") {
+		t.Errorf("other variables gave %v", err)
 	}
 }
 
@@ -136,6 +158,7 @@ func TestCheckRefusesWhatNoFileCouldHold(t *testing.T) {
 	for field, spoil := range map[string]func(*Task){
 		"cpu":            func(t *Task) { t.CPU = math.NaN() },
 		"timeout":        func(t *Task) { t.Timeout = -1 },
+		"nodes":          func(t *Task) { t.Nodes = 2 },
 		"name":           func(t *Task) { t.Name = "" },
 		"cmd":            func(t *Task) { t.Cmd = "a\x00" },
 		"class_to_watts": func(t *Task) { t.ClassToWatts = map[string]units.Watts{"A": units.Watts(math.Inf(1))} },

@@ -12,8 +12,8 @@ var (
 	// Only after a date is 18.00 sure to be a time of day.
 	datedLayouts = slices.Concat(clockLayouts, []string{"15.04.05", "15.04"})
 
-	// tighten takes a time in upper case to the spelling of the layouts.
-	tighten = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "A.M.", "AM", "P.M.", "PM", "UTC+", "+", "UTC-", "-", "GMT+", "+", "GMT-", "-", "UTC", "Z", "GMT", "Z")
+	// normalise takes a time in upper case to the spelling of the layouts.
+	normalise = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "A.M.", "AM", "P.M.", "PM", "UTC+", "+", "UTC-", "-", "GMT+", "+", "GMT-", "-", "UTC", "Z", "GMT", "Z")
 )
 
 // ParseClock reads a time of day, such as "22:00", "10:00 PM" or "24:00", as the
@@ -22,7 +22,7 @@ func ParseClock(text string) (time.Duration, bool) {
 	if !strings.ContainsAny(text, ":mM") {
 		return 0, false
 	}
-	return sinceMidnight(tighten.Replace(strings.ToUpper(text)), clockLayouts)
+	return sinceMidnight(normalise.Replace(strings.ToUpper(text)), clockLayouts)
 }
 
 func sinceMidnight(text string, layouts []string) (time.Duration, bool) {
@@ -52,7 +52,7 @@ func onDay(day time.Time, clock string) (Date, error) {
 	if clock == "" {
 		return date, nil
 	}
-	text := tighten.Replace(strings.ToUpper(clock))
+	text := normalise.Replace(strings.ToUpper(clock))
 	if i := strings.IndexAny(text, "Z+-"); i >= 0 {
 		for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
 			if t, err := time.Parse(layout, text[i:]); err == nil {

@@ -50,12 +50,12 @@ func Overlay[T any](base T, file File, flags *pflag.FlagSet, checks ...func(T) e
 		case tree.Node:
 			values = append(values, value{field: f, node: won, file: file})
 		case string:
-			values = append(values, typed(f, won, flags))
+			values = append(values, fromFlagOrVariable(f, won, flags))
 		}
 	}
 	for _, v := range values {
 		if other, _, _ := strings.Cut(v.field.needs(), ":"); other != "" && !layers.IsSet(other) {
-			return base, v.blame(fmt.Errorf("has no effect without %q; set that too, or remove this", v.field.needs()))
+			return base, v.locate(fmt.Errorf("has no effect without %q; set that too, or remove this", v.field.needs()))
 		}
 	}
 	slices.SortStableFunc(values, func(a, b value) int { return cmp.Compare(a.rank, b.rank) })
@@ -104,8 +104,8 @@ type value struct {
 	rank int
 }
 
-// typed returns the value that came from a flag, or else from a variable.
-func typed(f Field, text string, flags *pflag.FlagSet) value {
+// fromFlagOrVariable returns the value that came from a flag, or else from a variable.
+func fromFlagOrVariable(f Field, text string, flags *pflag.FlagSet) value {
 	if flags.Changed(f.Flag()) {
 		return value{field: f, node: tree.Text(text), name: "--" + f.Flag(), rank: 2}
 	}
@@ -114,7 +114,7 @@ func typed(f Field, text string, flags *pflag.FlagSet) value {
 	return value{field: f, node: tree.Text(text), name: name, rank: 1}
 }
 
-func (v value) blame(err error) error {
+func (v value) locate(err error) error {
 	return input.In(v.file.Name, input.At(v.node.Line, input.About(cmp.Or(v.name, v.field.Key), err)))
 }
 
@@ -122,7 +122,7 @@ func apply[T any](settings T, values []value, checks []func(T) error) (T, error)
 	root := reflect.ValueOf(&settings).Elem()
 	for _, v := range values {
 		if err := v.field.assign(root, v.node, v.file.Dir); err != nil {
-			return settings, v.blame(err)
+			return settings, v.locate(err)
 		}
 	}
 	err := readSecrets(root)
@@ -134,7 +134,7 @@ func apply[T any](settings T, values []value, checks []func(T) error) (T, error)
 	}
 	invalid, _ := errors.AsType[keyError](err)
 	if i := slices.IndexFunc(values, func(v value) bool { return v.field.Key == invalid.key }); i >= 0 {
-		err = values[i].blame(invalid.error)
+		err = values[i].locate(invalid.error)
 	}
 	return settings, err
 }

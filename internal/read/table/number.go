@@ -50,7 +50,7 @@ func (r *Reader) Amount(row Row, i int) (string, error) {
 	cell := row.Cell(i)
 	if strings.ContainsAny(cell, ".,") {
 		var err error
-		if cell, err = r.settle(cell); err != nil {
+		if cell, err = r.disambiguate(cell); err != nil {
 			return "", err
 		}
 	}
@@ -62,14 +62,14 @@ func (r *Reader) Amount(row Row, i int) (string, error) {
 	return cell, nil
 }
 
-// settle reads a cell by the file's marks. The top of the file gave those, so a
+// disambiguate reads a cell by the file's marks. The top of the file gave those, so a
 // cell further down may yet show that an earlier one was misread.
-func (r *Reader) settle(cell string) (string, error) {
+func (r *Reader) disambiguate(cell string) (string, error) {
 	before := r.marks
 	if r.marks.see(cell); r.marks != before {
 		for _, earlier := range r.doubtful {
-			was, _ := before.settle(earlier)
-			if is, _ := r.marks.settle(earlier); is != was {
+			was, _ := before.disambiguate(earlier)
+			if is, _ := r.marks.disambiguate(earlier); is != was {
 				return "", fmt.Errorf("%.40q has another decimal mark than %q above was read with; keep to one, and do not group digits", cell, earlier)
 			}
 		}
@@ -79,11 +79,11 @@ func (r *Reader) settle(cell string) (string, error) {
 		return cell, nil
 	}
 	r.doubtful[strings.Count(cell, ",")] = cell
-	return r.marks.settle(cell)
+	return r.marks.disambiguate(cell)
 }
 
-// settle takes a cell that has two readings.
-func (m marks) settle(cell string) (string, error) {
+// disambiguate takes a cell that has two readings.
+func (m marks) disambiguate(cell string) (string, error) {
 	m.comma = m.comma || m.semicolons && !m.point
 	switch {
 	case m.point == m.comma || m.point && strings.Contains(cell, ".") || cell == "":

@@ -165,13 +165,13 @@ func (r *Reader) next() (Row, error) {
 			return row, input.At(row.Line, fmt.Errorf(
 				"a quotation mark opens here and closes on line %d, which would make one row of them all; remove the two marks", row.Line+more))
 		}
-		if empty, err := r.tidy(cells); err != nil || !empty {
+		if empty, err := r.trimCells(cells); err != nil || !empty {
 			return row, input.At(row.Line, err)
 		}
 	}
 }
 
-func (r *Reader) tidy(cells []string) (empty bool, err error) {
+func (r *Reader) trimCells(cells []string) (empty bool, err error) {
 	empty = true
 	for i, cell := range cells {
 		if cells[i] = Unguard(strings.TrimSpace(cell)); cells[i] == "" {
