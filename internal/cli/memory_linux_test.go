@@ -45,6 +45,7 @@ func TestTheWorstFilesAreRefusedUnderAMemoryCap(t *testing.T) {
 		{"--workload", "w.yaml", "[" + ones + "1]", "task 1: expected fields"},
 		{"--workload", "w.yaml", strings.Repeat("- 1\n", 4_000_000), "task 1: expected fields"},
 		{"--workload", "w.yaml", "- draw: [" + ones + "1]", "use JSON"},
+		{"--profiles", "p.json", `{"profiles": [` + strings.Repeat("{},", 5_000_000) + "{}]}", "past the limit of 3000000 entries"},
 		{"--budget", "s.csv", "time,watts\n" + strings.Repeat(",", 16<<20), "s.csv:2: the row is past the limit"},
 		{"--", "run.yaml", "nodes: [" + ones + "1]", "use JSON"},
 		{"--", "run.yaml", "policy: &a " + ones[:1<<20] + "\nnodes: [" + strings.Repeat("*a, ", 1e5) + "]", "use JSON"},

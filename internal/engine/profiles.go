@@ -22,6 +22,8 @@ const (
 	profilesFormat   = 1
 	profilesEvery    = time.Minute
 	maxProfilesBytes = 256 << 20
+	// maxProfileEntries bounds the memory, which a file of empty entries would exhaust.
+	maxProfileEntries = 3_000_000
 )
 
 type storedProfiles struct {
@@ -37,6 +39,9 @@ func readProfiles(path, remedy string) ([]scheduler.Profile, error) {
 	data, err := input.ReadFile(path, maxProfilesBytes)
 	if err != nil {
 		return nil, input.In(path, err)
+	}
+	if bytes.Count(data, []byte("{")) > maxProfileEntries {
+		return nil, fmt.Errorf("%s is past the limit of %d entries; %s", path, maxProfileEntries, remedy)
 	}
 	var stored storedProfiles
 	switch err := json.NewDecoder(input.Text(bytes.NewReader(data))).Decode(&stored); {
