@@ -10,7 +10,7 @@ import (
 // Complete refuses settings that do not go together. The loaders call it; call
 // it again after changing fields by hand.
 func (r *Run) Complete() error {
-	if master := strings.ToLower(r.Master); master == "local" || master == "sim" {
+	if master := strings.ToLower(r.Master); !strings.Contains(master, ":") {
 		r.Master = master
 	}
 	_, badNodes := r.NodeSelector()

@@ -97,7 +97,7 @@ func (w *Writer) begin(first []scheduler.Record) (err error) {
 	if err := w.Append(first); err != nil {
 		return err
 	}
-	w.nodesChanged = true
+	w.metaChanged = true
 	if err := w.flush(); err != nil {
 		return err
 	}

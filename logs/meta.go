@@ -41,6 +41,8 @@ type Meta struct {
 	LongLived bool `json:"long_lived,omitempty"`
 	// Settings are the resolved settings, less secrets.
 	Settings json.RawMessage `json:"settings,omitempty"`
+	// ResumedWith are the settings of the last resume that changed any.
+	ResumedWith json.RawMessage `json:"resumed_with,omitempty"`
 	// Nodes are in the order in which they joined. The [Writer] keeps them up to
 	// date from the journal's node and meter records.
 	Nodes []Node `json:"nodes"`
@@ -55,6 +57,14 @@ type Node struct {
 
 // Simulated reports whether the run took place in the simulator.
 func (m *Meta) Simulated() bool { return m.Master == "sim" }
+
+// LatestSettings returns the settings that the run last went on with.
+func (m *Meta) LatestSettings() json.RawMessage {
+	if m.ResumedWith != nil {
+		return m.ResumedWith
+	}
+	return m.Settings
+}
 
 // ReadMeta reads a directory's run.json alone.
 func ReadMeta(dir string) (Meta, error) {
@@ -123,7 +133,7 @@ func metaRemedy(dir string) string {
 	if exists(dir, spareMetaFile) {
 		return "copy " + filepath.Join(dir, spareMetaFile) + " over it"
 	}
-	return "restore it from a copy. Without it, 'rheostat unreserve' and 'rheostat agent restore --force' give back what the run holds"
+	return "restore it from a copy. Without it, 'rheostat unreserve RUN_ID --kill' and 'rheostat agent restore --force' give back what the run holds"
 }
 
 var errNewer = errors.New("upgrade rheostat")

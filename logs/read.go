@@ -36,6 +36,9 @@ func Open(dir string) (*Run, error) {
 	if err := readRun(dir, model.add, model.addPower); err != nil {
 		return nil, err
 	}
+	if len(model.run.Submissions) == 0 && meta.WorkloadHash != "" && !meta.LongLived {
+		return nil, fmt.Errorf("%s has been cut short: it ends inside the run's workload; restore it from a copy", filepath.Join(dir, journalFile))
+	}
 	return model.finish(dir, meta), nil
 }
 

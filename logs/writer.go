@@ -25,9 +25,9 @@ type Writer struct {
 	encoder                 *json.Encoder
 
 	nodes *roster
-	// nodesChanged is set while run.json is behind nodes.
-	nodesChanged bool
-	lastPower    map[string]units.Seconds
+	// metaChanged is set while run.json is behind.
+	metaChanged bool
+	lastPower   map[string]units.Seconds
 	// model is nil for a long-lived run.
 	model     *builder
 	followers []Follower
@@ -42,6 +42,11 @@ func (w *Writer) Meta() Meta {
 	meta := w.meta
 	meta.Nodes = append([]Node{}, w.nodes.nodes...)
 	return meta
+}
+
+// ResumeWith has the next Sync store the settings of a resume, for those after it.
+func (w *Writer) ResumeWith(settings json.RawMessage) {
+	w.meta.ResumedWith, w.metaChanged = settings, true
 }
 
 // Follow passes all that is logged from now on to f as well.
@@ -86,7 +91,7 @@ func (w *Writer) add(record *scheduler.Record) error {
 
 // note brings the nodes and the model up to date with a journalled record.
 func (w *Writer) note(record *scheduler.Record) error {
-	w.nodesChanged = w.nodes.note(record) || w.nodesChanged
+	w.metaChanged = w.nodes.note(record) || w.metaChanged
 	if w.model == nil {
 		return nil
 	}
@@ -145,9 +150,9 @@ func (w *Writer) flush() error {
 	if err == nil {
 		err = errors.Join(w.power.flush(false), w.metrics.flush(false))
 	}
-	if err == nil && w.nodesChanged {
+	if err == nil && w.metaChanged {
 		err = w.replace(metaFile, asJSON(w.Meta()))
-		w.nodesChanged = err != nil
+		w.metaChanged = err != nil
 	}
 	return w.outcome(err)
 }

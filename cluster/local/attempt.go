@@ -85,8 +85,8 @@ func (c *Cluster) adopt(l scheduler.Launch) (a *attempt, err error) {
 	a = &attempt{Launch: l}
 	// The node has no watts to take.
 	a.Take.Watts = 0
-	if a.gpus, err = assignedGPUs(c.run.OutputDir(l.Attempt)); err == nil {
-		a.handle, err = supervisor.Adopt(c.run.OutputDir(l.Attempt))
+	if a.gpus, err = assignedGPUs(c.run.OutputDir(l.Attempt)); err == nil || c.run.Stopping {
+		a.handle, err = supervisor.Adopt(c.run.OutputDir(l.Attempt), c.marker(l.Attempt))
 	}
 	return a, err
 }
@@ -125,7 +125,7 @@ func (c *Cluster) start(a *attempt) scheduler.Update {
 
 // rediscover follows an attempt that was launched earlier, if it ever was.
 func (c *Cluster) rediscover(a *attempt) scheduler.Update {
-	handle, err := supervisor.Adopt(c.run.OutputDir(a.Attempt))
+	handle, err := supervisor.Adopt(c.run.OutputDir(a.Attempt), c.marker(a.Attempt))
 	if err != nil {
 		return c.verdict(a, supervisor.Status{Error: err.Error()})
 	}
@@ -178,9 +178,14 @@ func (c *Cluster) metered(a *attempt) bool {
 	return err == nil && engine.isDocker()
 }
 
+// marker is the entry in the environment by which an attempt's processes are known.
+func (c *Cluster) marker(id scheduler.AttemptID) string {
+	return cluster.KeyVariable + "=" + c.run.Key(id)
+}
+
 // clearOrphans does the work of a supervisor that was killed.
 func (c *Cluster) clearOrphans(a *attempt) {
-	proctree.KillOrphans(cluster.KeyVariable + "=" + c.run.Key(a.Attempt))
+	proctree.KillOrphans(c.marker(a.Attempt))
 	if a.Task != nil {
 		if spec, err := c.spec(a); err == nil {
 			supervisor.RemoveContainer(&spec)
@@ -191,6 +196,8 @@ func (c *Cluster) clearOrphans(a *attempt) {
 // verdict turns an attempt's last status into its final update.
 func (c *Cluster) verdict(a *attempt, s supervisor.Status) scheduler.Update {
 	switch {
+	case s.Unreadable:
+		return scheduler.Update{State: scheduler.Lost, OutcomeUnknown: true, Message: "how it ended is not known: " + s.Error}
 	case s.Started.IsZero() && a.stopped.Load():
 		return scheduler.Update{State: scheduler.Killed, Message: "killed before it started"}
 	case s.Started.IsZero():

@@ -48,7 +48,7 @@ func (c *Control) Restore(change Change) error { return c.apply(change, "as set 
 
 func (c *Control) apply(change Change, reason string) (err error) {
 	s, restored := c.s, reason != SetOnRequest
-	trial, meters := *s, metersOf(s.core.Nodes())
+	trial := s.checker(metersOf(s.core.Nodes()))
 	if change.Policy != "" {
 		trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy)
 	} else if change.Reset {
@@ -76,12 +76,12 @@ func (c *Control) apply(change Change, reason string) (err error) {
 		if trial.config.Capper, trial.config.capperName, err = NewCapper(cmp.Or(capper, "none"), s.settings); err != nil {
 			return err
 		}
-		if err := trial.checkCapper(meters, restored || change.Capper == ""); err != nil {
+		if err := trial.checkCapper(restored || change.Capper == ""); err != nil {
 			return err
 		}
 	}
 	if !restored {
-		if err := trial.checkChange(change, budgets, meters); err != nil {
+		if err := trial.checkChange(change, budgets); err != nil {
 			return err
 		}
 	}
@@ -112,20 +112,19 @@ func hasLimit(b scheduler.Budget) bool {
 }
 
 // checkChange refuses the limits and the capper that a change names, if the nodes rule them out.
-func (s *session) checkChange(change Change, budgets []scheduler.Budget, meters map[string]scheduler.Meter) error {
-	named := *s
-	named.config.Budgets = slices.DeleteFunc(slices.Clone(budgets), func(b scheduler.Budget) bool {
+func (c *checker) checkChange(change Change, budgets []scheduler.Budget) error {
+	named := slices.DeleteFunc(slices.Clone(budgets), func(b scheduler.Budget) bool {
 		_, given := change.Budgets[b.Name]
 		return !given
 	})
-	if err := named.checkBudgets(meters); err != nil {
+	if err := c.checkBudgets(named); err != nil {
 		return err
 	}
 	if _, given := change.Budgets[""]; !given && change.Capper == "" {
 		return nil
 	}
-	inForce := scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: s.core.Budget("")}}}
-	return s.checkThresholds(append(slices.Clip(budgets), inForce), meters)
+	inForce := scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: c.core.Budget("")}}}
+	return c.checkThresholds(append(slices.Clip(budgets), inForce))
 }
 
 // metersOf returns the meters of the nodes that are up. After a restart none is until

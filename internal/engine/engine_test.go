@@ -12,6 +12,8 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -120,6 +122,24 @@ func TestAResumeWithBadSettingsLosesNothing(t *testing.T) {
 	if run, err := r.session(t.Context(), Options{}); err != nil || run.Summary.Finished != 3 {
 		t.Fatalf("%v\n%s", err, r.read("tasks.csv"))
 	}
+}
+
+func TestAResumesSettingsLastUntilTheNextChangesThem(t *testing.T) {
+	r := newRig(t)
+	r.settings.Budget.Limit = "900W"
+	r.interrupt(2)
+	r.settings.Budget.Limit = "500W"
+	r.interrupt(3)
+	meta, err := logs.ReadMeta(r.settings.Out)
+	if first, latest := valueAt(meta.Settings, "budget.limit"), valueAt(meta.LatestSettings(), "budget.limit"); first != `"900W"` || latest != `"500W"` {
+		t.Errorf("the run began with %s and goes on with %s (%v)", first, latest, err)
+	}
+}
+
+func TestAClassInAnotherLetterCaseIsRefused(t *testing.T) {
+	task := workload.Task{Name: "t", CPU: 1, RAM: 1, Inst: 1, ClassToWatts: map[string]units.Watts{"A": 90}}
+	_, err := newRig(t).session(t.Context(), Options{Workload: &workload.Workload{Tasks: []workload.Task{task}}})
+	wantError(t, err, `figures for "A", but the nodes' class is "a"`)
 }
 
 func TestDamageIsNamedAndBlocksNoClearingUp(t *testing.T) {

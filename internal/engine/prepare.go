@@ -17,6 +17,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // prepare reads and checks all that it can without changing anything.
@@ -127,4 +128,38 @@ func (s *session) configure() (err error) {
 		s.config.Profiles, err = readProfiles(s.settings.Profiles, "name one that a run wrote, or a new one")
 	}
 	return err
+}
+
+// preflight looks at the nodes, and refuses a run that they rule out.
+func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
+	events, err := s.platform.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	meters := map[string]scheduler.Meter{}
+	for _, event := range events {
+		s.core.Handle(s.platform.Now(), event)
+		if e, ok := event.(scheduler.Metered); ok {
+			meters[e.Node] = e.Meter
+			s.reporter.modelled = s.reporter.modelled || e.Source == scheduler.SourceModel
+		}
+	}
+	check, resumed := s.checker(meters), s.settings.Resume != ""
+	if err := check.checkCapper(resumed); err != nil {
+		return fault.Input(err)
+	}
+	s.config.capperName = check.config.capperName
+	var changed json.RawMessage
+	if resumed && !s.options.Stop && s.options.Service == nil {
+		changed = s.changedSettings()
+	}
+	// A resume has tasks to look after, but a mistyped flag must not cost those that wait.
+	if counts := s.core.Counts(); !resumed || changed != nil && counts.Open() > counts.Running {
+		budgets := s.config.Budgets
+		err = cmp.Or(check.checkBudgets(budgets), check.checkThresholds(budgets), check.checkClasses(tasks), check.checkTasks(s.platform.Now()))
+	}
+	if err == nil && changed != nil {
+		s.journal.writer.ResumeWith(changed)
+	}
+	return fault.Input(err)
 }

@@ -62,11 +62,14 @@ func (s *session) damaged(err error) error {
 	return fmt.Errorf("%w\nWith --stop, the run's tasks are ended and all that it holds is given back, regardless", err)
 }
 
-// settingsChanged reports whether a resume has other settings than the run began with.
-func (s *session) settingsChanged() bool {
+// changedSettings returns a resume's settings, or nil if they are those that the run had.
+func (s *session) changedSettings() json.RawMessage {
 	var stored bytes.Buffer
-	given, err := json.Marshal(s.settings)
-	return err != nil || json.Compact(&stored, s.meta.Settings) != nil || !bytes.Equal(given, stored.Bytes())
+	given, _ := json.Marshal(s.settings) // checkUnchanged reports any error
+	if json.Compact(&stored, s.meta.LatestSettings()) == nil && bytes.Equal(given, stored.Bytes()) {
+		return nil
+	}
+	return given
 }
 
 // knownNodes returns a journal's nodes, less those that left for good with no cap.

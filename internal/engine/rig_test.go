@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -48,7 +49,7 @@ func (r *rig) session(ctx context.Context, options Options) (*logs.Run, error) {
 	if _, err := os.Stat(settings.Out); err == nil {
 		settings.Resume = settings.Out
 	}
-	options.Workload = &workload.Workload{Tasks: []workload.Task{coretest.Task("a", 1, 10, 3)}}
+	options.Workload = cmp.Or(options.Workload, &workload.Workload{Tasks: []workload.Task{coretest.Task("a", 1, 10, 3)}})
 	options.Notice = func(message string) { r.t.Log(message) }
 	kind := platform.Kind{Name: "rig", Traits: platform.Traits{Pinned: []string{"serve.listen"}}, Open: func(run platform.Run) (platform.Platform, error) {
 		if r.run, r.posted = run, nil; run.Resumed != nil {
@@ -74,7 +75,7 @@ func (r *rig) wantCalls(want string) {
 	r.calls = nil
 }
 
-var rigNode = coretest.Node("n", 2, 100)
+var rigNode = scheduler.NodeInfo{Name: "n", Host: "n", Class: "a", Total: coretest.Node("n", 2, 100).Total}
 
 func (r *rig) Outlook() platform.Outlook                  { return platform.Outlook{} }
 func (r *rig) Now() units.Seconds                         { return r.now }

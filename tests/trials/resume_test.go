@@ -75,11 +75,23 @@ func (d *desk) wreck(names ...string) {
 func TestStopClearsUpAfterADamagedLocalRun(t *testing.T) {
 	d := startCapped(t, "--budget 150W --capper-lease 10m")
 	d.run.kill()
-	d.wreck("run/run.json", "run/events.jsonl", "run/power.csv", "run/local.json")
+	d.wreck("run/run.json", "run/events.jsonl", "run/power.csv", "run/local.json", "run/tasks/1.1/status.json")
 	d.start("run --resume run").exits(2, "run.json.bak", "With --stop")
 	d.start("run --resume run --stop").exits(2, "run.json.bak", "tasks are ended")
 	d.wantNoSurvivor()
 	d.awaitRestore()
+}
+
+func TestATaskWhoseEndIsDamagedIsNotRunAgain(t *testing.T) {
+	d := newLocal(t, "[{name: once, cmd: 'echo $$ >> pids; until [ -e go ]; do sleep 0.1; done', cpu: 1, ram: 16}]")
+	p := d.start("run run.yaml --out run")
+	p.until("the task ran", d.running("run", 1))
+	p.kill()
+	d.write("go", "")
+	testenv.Await(t, "its end", func() bool { return strings.Contains(d.read("run/tasks/1.1/status.json"), `"ended"`) })
+	d.wreck("run/tasks/1.1/status.json")
+	d.start("run --resume run").exits(1, "how it ended is not known", "status.json")
+	d.wantAttempts("run", "once-1.1 lost")
 }
 
 func TestStopClearsUpAfterADamagedRunOnMesos(t *testing.T) {

@@ -93,7 +93,7 @@ func settingsOf(run string, flags *pflag.FlagSet) (string, configs.Run, error) {
 	if err != nil {
 		return "", configs.Run{}, err
 	}
-	settings, err := runfile.Reload(filepath.Join(run, "run.json"), meta.Settings, flags)
+	settings, err := runfile.Reload(filepath.Join(run, "run.json"), meta.LatestSettings(), flags)
 	return meta.ID, settings, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
@@ -43,7 +44,7 @@ func runDirectory(t *testing.T, id, master string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	meta, _ := json.Marshal(logs.Meta{Format: logs.Format, ID: id, Settings: stored})
+	meta, _ := json.Marshal(logs.Meta{Start: time.Now(), Master: "mesos", Format: logs.Format, ID: id, Settings: stored})
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "run.json"), meta, 0o644); err != nil {
 		t.Fatal(err)

@@ -67,7 +67,7 @@ func Settings(args []string, flags *pflag.FlagSet) (configs.Run, error) {
 	if err != nil {
 		return given, fault.Input(err)
 	}
-	return Stored(given, filepath.Join(given.Resume, "run.json"), meta.Settings, flags)
+	return Stored(given, filepath.Join(given.Resume, "run.json"), meta.LatestSettings(), flags)
 }
 
 // Given loads the run file in args, if there is one, under the flags.

@@ -21,7 +21,7 @@ func For(master string) (platform.Kind, error) {
 		}
 		forms = append(forms, kind.Forms...)
 	}
-	return platform.Kind{}, fault.Inputf("master: %.60q names no cluster; give one of %s", master, strings.Join(forms, ", "))
+	return platform.Kind{}, fault.Inputf("%.60q is not a host and port, nor a kind of cluster; give one of %s", master, strings.Join(forms, ", "))
 }
 
 // TraitsOf returns the traits of the kind that a value of the master setting picks,

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/schedulers"
@@ -21,8 +22,8 @@ func CheckNames(r configs.Run) error {
 	if _, _, err := schedulers.NewCapper(r.Capper.Name, schedulers.CapperOptions(r.Thresholds())); err != nil && r.Capper.Name != "" {
 		return settings.Invalid("capper.name", "%w", unknown("capper", r.Capper.Name, schedulers.Cappers()))
 	}
-	if !strings.EqualFold(r.Master, "local") && !strings.EqualFold(r.Master, "sim") && !strings.Contains(r.Master, ":") {
-		return settings.Invalid("master", "%.60q is not a host and port (Mesos usually listens on 5050); give local, sim, HOST:PORT or zk://HOST:PORT/PATH", r.Master)
+	if _, err := platforms.For(strings.ToLower(r.Master)); err != nil {
+		return settings.Invalid("master", "%w", err)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (s *session) endAbandoned(ctx context.Context) {
 			continue
 		}
 		s.progress.say("Bringing the abandoned run in %s to its end", dir)
-		settings, err := runfile.Reload(filepath.Join(dir, "run.json"), meta.Settings, nil)
+		settings, err := runfile.Reload(filepath.Join(dir, "run.json"), meta.LatestSettings(), nil)
 		if settings.Resume = dir; err == nil {
 			_, err = s.Run(ctx, settings, 0)
 		}

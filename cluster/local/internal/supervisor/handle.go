@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/rheostat-sched/rheostat/internal/plumbing/proctree"
 )
 
 // Handle follows and stops one supervisor. It is safe for concurrent use.
@@ -22,6 +24,8 @@ type Handle struct {
 	cmd     *exec.Cmd
 	reports *os.File
 	lock    *os.File
+	// marker is in the environment of an adopted task's processes.
+	marker string
 
 	mu sync.Mutex
 	// process is nil until the supervisor is known, and wanted the signal it is owed then.
@@ -71,7 +75,7 @@ func Start(command []string, spec Spec) (*Handle, error) {
 
 // Adopt takes over whatever became of the attempt in a directory. If it was never
 // started, it never can be afterwards.
-func Adopt(dir string) (*Handle, error) {
+func Adopt(dir, marker string) (*Handle, error) {
 	if _, err := readStatus(dir); errors.Is(err, ErrNewer) {
 		return nil, err
 	}
@@ -79,7 +83,7 @@ func Adopt(dir string) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Handle{dir: dir, lock: lock}, nil
+	return &Handle{dir: dir, lock: lock, marker: marker}, nil
 }
 
 func openLock(dir string, flag int) (*os.File, error) {
@@ -140,7 +144,9 @@ func (h *Handle) poll(ctx context.Context, running func(Status)) Status {
 		if seen {
 			continue
 		}
-		if status, _ := readStatus(h.dir); status.PID > 0 && status.Ended.IsZero() {
+		if status, err := readStatus(h.dir); err != nil && h.signalled() {
+			proctree.KillOrphans(h.marker) // The supervisor's pid is lost, but it ends with its task.
+		} else if status.PID > 0 && status.Ended.IsZero() {
 			seen = true
 			h.find(status.PID)
 			running(status)
@@ -148,9 +154,15 @@ func (h *Handle) poll(ctx context.Context, running func(Status)) Status {
 	}
 	status, err := readStatus(h.dir)
 	if err != nil {
-		status.Error = err.Error()
+		status.Error, status.Unreadable = err.Error(), true
 	}
 	return status
+}
+
+func (h *Handle) signalled() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.wanted != nil
 }
 
 // find is called while the lock shows that the pid is still the supervisor's.

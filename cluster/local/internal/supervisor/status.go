@@ -44,6 +44,8 @@ type Status struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// CPU is the CPU time of the supervisor and all its descendants.
 	CPU units.Seconds `json:"cpu_s,omitempty"`
+	// Unreadable is set, with Error, if the file is damaged.
+	Unreadable bool `json:"-"`
 }
 
 // write replaces the file in one step, so that a reader never sees a part.
