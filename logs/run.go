@@ -25,35 +25,16 @@ type Run struct {
 	Summary Summary
 }
 
-// Submission is one row of the workload, whose instances have consecutive ids.
+// Submission is one row of the workload, whose tasks have consecutive ids.
 type Submission struct {
 	First scheduler.TaskID
 	Spec  *workload.Task
+	// Foreign is set for someone else's job.
+	Foreign bool
 }
 
 // Attempt is one try at running a task: a row of tasks.csv.
-type Attempt struct {
-	scheduler.AttemptID
-	// Spec is shared with the task's submission. Spec.Submit is its arrival.
-	Spec *workload.Task
-	// Node is empty for a task that ended while it waited.
-	Node string
-	// State is final unless the run was still going on, detached or crashed.
-	State scheduler.State
-	// Launch, Start and End are [units.Never] where they have not happened.
-	Launch, Start, End units.Seconds
-	// Watts is what the attempt was admitted with, and Predicted the estimate at
-	// its launch, without any margin. Each is 0 where there was none.
-	Watts, Predicted units.Watts
-	// Joules is the attempt's energy above idle, or nil if that is unknown.
-	Joules  *units.Joules
-	Message string
-	// Again is set when the task went back to the queue after this attempt.
-	Again bool
-}
-
-// Label returns the task's id as users see it, such as "dgemm-12".
-func (a *Attempt) Label() string { return a.Task.Label(a.Spec.Name) }
+type Attempt = scheduler.Attempt
 
 // Row is a node's mean power over an interval: a row of power.csv.
 type Row struct {

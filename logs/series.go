@@ -219,7 +219,7 @@ type Depth struct {
 func (r *Run) Queue() []Depth {
 	changes := make([]Depth, 0, len(r.Submissions)+2*len(r.Attempts))
 	for _, s := range r.Submissions {
-		changes = append(changes, Depth{roundTime(s.Spec.Submit), s.Spec.Inst, 0})
+		changes = append(changes, Depth{roundTime(s.Spec.Submit), s.Spec.Tasks(), 0})
 	}
 	for i := range r.Attempts {
 		a := &r.Attempts[i]

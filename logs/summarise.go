@@ -34,7 +34,7 @@ func (s *Summary) countTasks(r *Run) {
 		scheduler.Killed: &s.Killed, scheduler.Unscheduled: &s.Unscheduled,
 	}
 	for _, submission := range r.Submissions {
-		s.Unfinished += submission.Spec.Inst
+		s.Unfinished += submission.Spec.Tasks()
 	}
 	for i := range r.Attempts {
 		if count := counts[r.Attempts[i].State]; count != nil && !r.Attempts[i].Again {

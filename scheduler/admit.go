@@ -1,111 +1,121 @@
 package scheduler
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"cmp"
+	"math"
+	"slices"
 
-// Cause is why a task cannot start on a node.
-type Cause string
-
-// The causes, roughly from the most lasting to the most passing.
-const (
-	Fits Cause = ""
-
-	WrongHost   Cause = "host"
-	WrongClass  Cause = "class"
-	NodeAway    Cause = "node down"
-	Unmeasured  Cause = "unmeasured"
-	CapFailing  Cause = "cap failing"
-	NoOffer     Cause = "no offer"
-	LacksCPU    Cause = "cpu"
-	LacksRAM    Cause = "ram"
-	LacksGPUs   Cause = "gpus"
-	LacksWatts  Cause = "watts"
-	Maintenance Cause = "maintenance"
-	OverBudget  Cause = "budget"
-	// BeyondBudget tasks would not fit the budget even if nothing else ran, until it changes.
-	BeyondBudget Cause = "beyond budget"
-	// Staggered tasks wait a moment so as not to peak with others of their name.
-	Staggered Cause = "stagger"
-	// NoneLeft is for a task whose instances have all been launched.
-	NoneLeft Cause = "none left"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/queue"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/queue/kdtree"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
-// check is the one admission check: nothing is launched that it has not passed.
-func (c *Core) check(t *Task, n *Node) Cause {
-	if t.line == nil {
-		return NoneLeft
-	}
-	if cause := t.line.refuses(n); cause != Fits {
-		return cause
-	}
-	if c.barred(t, n) {
-		return BeyondBudget
-	}
-	if cause := c.closed(n); cause != Fits {
-		return cause
-	}
-	return c.admits(t, n)
+// admission answers what may start where. Nothing is launched that it has not passed,
+// and asking it changes no account.
+type admission struct {
+	*backlog
+	reservations reservations
+
+	// picked and tab are the nodes that pick has found so far, and what they cost.
+	picked []*Node
+	tab    power.Tab
+	picks  uint64
+	kinds  []*NodeKind
 }
 
-func (k constraint) refuses(n *Node) Cause {
+func (a *admission) init(b *backlog) { a.backlog, a.reservations.accounts = b, b.accounts }
+
+// check is why a task cannot start on a node's offers, as one part of its job.
+func (a *admission) check(t *Task, n *Node) Cause {
 	switch {
-	case k.allows(n):
+	case !t.waits():
+		return NoneLeft
+	case n == nil:
+		return NoOffer
+	}
+	if cause := refuses(t.constraint(), n); cause != Fits {
+		return cause
+	}
+	if a.barred(t, n) {
+		return BeyondBudget
+	}
+	if cause := a.closed(n); cause != Fits {
+		return cause
+	}
+	if !n.pool.Held() {
+		return NoOffer
+	}
+	return a.checkOpen(t, n, n.Free())
+}
+
+// checkOpen is the part of check for a node that is open to the task and has so much free.
+func (a *admission) checkOpen(t *Task, n *Node, free Resources) Cause {
+	if cause := a.admits(t, n, free, nil); cause != Fits {
+		return cause
+	}
+	if !a.reservations.allow(t, n, nil) {
+		return Reserved
+	}
+	if t.spec.Width() > 1 && a.pick(t, n) == nil {
+		return LacksNodes
+	}
+	return Fits
+}
+
+func refuses(k queue.Constraint, n *Node) Cause {
+	switch {
+	case k.Allows(n.info.Host, n.info.Class):
 		return Fits
-	case k.class != "" && k.class != n.info.Class:
+	case k.Class != "" && k.Class != n.info.Class:
 		return WrongClass
 	}
 	return WrongHost
 }
 
-// closed is the part of the check that is the same for every task.
-func (c *Core) closed(n *Node) Cause {
-	switch {
-	case n.down:
+// barred reports whether a budget would refuse a task that had the cluster to itself.
+func (a *admission) barred(t *Task, n *Node) bool {
+	return n.power.Governed() && n.kind != nil && a.ledger.Barred(&n.power, t.demand(t.figure(n.kind)))
+}
+
+// closed is why a node takes no task at all.
+func (a *accounts) closed(n *Node) Cause {
+	switch p := &n.power; {
+	case p.Down:
 		return NodeAway
-	case n.kind == nil:
+	case n.kind == nil || p.Metered && p.Silent && p.Bound():
 		return Unmeasured
-	case n.metered && n.power.silent && n.bound():
-		return Unmeasured
-	case n.cap.failed && c.steers(n) && n.bound():
+	case p.Cap.Failed && a.ledger.Capped(p) && p.Bound():
 		return CapFailing
-	case !n.pool.held():
-		return NoOffer
 	}
 	return Fits
 }
 
-// admits is the part of the check for a node that is open to the task.
-func (c *Core) admits(t *Task, n *Node) Cause {
-	if cause := lacks(n.Free(), t.charge(n)); cause != Fits {
+// admits is why a node with so much free has no room, time or watts for one more part
+// of a job whose other parts have run up a tab.
+func (a *admission) admits(t *Task, n *Node, free Resources, tab power.Tab) Cause {
+	if cause := lacks(free, t.charge(n)); cause != Fits {
 		return cause
 	}
-	return c.permits(t, n)
-}
-
-// permits is the part of the check that comes after resources.
-func (c *Core) permits(t *Task, n *Node) Cause {
-	f := &t.figures[n.kind.index]
-	if left := n.pool.timeLeft(c.now); left != units.Never {
-		runTime := units.Seconds(float64(f.runTime) * c.worstSlowdown(n))
-		if runTime == 0 {
-			runTime = t.spec.Timeout
-		}
-		if left <= 0 || runTime > left {
-			return Maintenance
-		}
+	f := t.figure(n.kind)
+	if a.outlasts(n, t.length(f)) {
+		return Maintenance
 	}
-	if c.governed(n) {
-		return c.affords(t, f, n)
+	if !n.power.Governed() {
+		return Fits
+	}
+	switch a.ledger.Check(&n.power, t.demand(f), tab) {
+	case power.OverBudget:
+		return OverBudget
+	case power.Staggered:
+		return Staggered
 	}
 	return Fits
 }
 
-// charge returns what an instance takes of a node.
-func (t *Task) charge(n *Node) Resources {
-	need := t.Needs(n.kind)
-	if total := n.Total().Watts; t.figures[n.kind.index].learned && total > 0 {
-		need.Watts = min(need.Watts, total)
-	}
-	return need
+// outlasts reports whether a task of some length may still be running at a node's maintenance.
+func (a *accounts) outlasts(n *Node, length units.Seconds) bool {
+	return n.pool.TimeLeft(a.clock.Now()) != units.Never && a.ledger.End(&n.power, length) > n.pool.Window().Until
 }
 
 func lacks(free, need Resources) Cause {
@@ -120,4 +130,127 @@ func lacks(free, need Resources) Cause {
 		return LacksWatts
 	}
 	return Fits
+}
+
+// pick returns nodes on which all parts of a job could start, beginning with one if that
+// is given, or nil. It counts on offers that have been returned. The slice is valid until
+// the next call.
+func (a *admission) pick(t *Task, first *Node) []*Node {
+	if !t.waits() || t.need.CPU > 0 && t.spec.Width() > a.roster.open {
+		return nil
+	}
+	// Working out reservations is dear, so it waits for a job that fits without them.
+	if a.reservations.pending() && !a.pickFrom(t, first, false) || !a.pickFrom(t, first, true) {
+		return nil
+	}
+	return a.picked
+}
+
+func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
+	a.picks++
+	a.picked, a.tab = a.picked[:0], a.tab[:0]
+	completes := func(n *Node) bool {
+		if n.forecast.pickedIn == a.picks || refuses(t.constraint(), n) != Fits || a.closed(n) != Fits ||
+			a.admits(t, n, n.available(), a.tab) != Fits || reserved && !a.reservations.allow(t, n, a.tab) {
+			return false
+		}
+		n.forecast.pickedIn, a.picked = a.picks, append(a.picked, n)
+		a.tab = a.tab.Add(&n.power, func(b *power.Budget) units.Watts { return a.ledger.Cost(b, &n.power, t.figure(n.kind)) })
+		return len(a.picked) == t.spec.Width()
+	}
+	if first != nil && (completes(first) || len(a.picked) == 0) {
+		return len(a.picked) > 0
+	}
+	// A gap before a reservation is of no use to longer jobs, so it is filled first.
+	if reserved && slices.ContainsFunc(a.reservations.nodes(), completes) {
+		return true
+	}
+	return slices.ContainsFunc(a.thriftiest(t), func(k *NodeKind) bool { return a.firstOf(k, t, completes) != nil })
+}
+
+// thriftiest returns the kinds in order of the joules that a task is expected to take on them.
+func (a *admission) thriftiest(t *Task) []*NodeKind {
+	a.kinds = append(a.kinds[:0], a.roster.kinds...)
+	slices.SortStableFunc(a.kinds, func(k, l *NodeKind) int {
+		return cmp.Compare(float64(t.Watts(k))/k.Speed(), float64(t.Watts(l))/l.Speed())
+	})
+	return a.kinds
+}
+
+// firstOf returns the first node of a kind that has room for a waiting task and is accepted.
+func (a *admission) firstOf(k *NodeKind, t *Task, accept func(*Node) bool) *Node {
+	line := t.entry.Line()
+	if line.Class != "" && line.Class != k.Class() {
+		return nil
+	}
+	if line.Host == "" {
+		return k.first(t.Needs(k), accept)
+	}
+	for _, i := range line.Nodes() {
+		if n := a.roster.nodes[i]; n.kind == k && accept(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+func searchFor(o Order, room Resources) kdtree.Search[*Task] {
+	s := kdtree.Search[*Task]{Order: kdtree.Order(o), Limit: kdtree.Unlimited()}
+	s.Limit[kdtree.CPU], s.Limit[kdtree.RAM], s.Limit[kdtree.GPUs] = float32(room.CPU), float32(room.RAM), float32(room.GPUs)
+	return s
+}
+
+// anyOrder asks find for whichever task it comes upon.
+const anyOrder Order = -1
+
+// find returns the first task that check would pass on a node, or nil.
+func (a *admission) find(n *Node, q Query) *Task {
+	// Within an era tasks only leave and budgets only tighten, so a node that nothing
+	// fitted stays so until it changes.
+	if n == nil || n.exhaustedIn == a.era || !n.pool.Held() || a.closed(n) != Fits {
+		return nil
+	}
+	free, plain := n.Free().Minus(q.Spare), q == Query{Order: q.Order}
+	room := free
+	if q.Spare == (Resources{}) {
+		room = n.indexed(free)
+	}
+	s := searchFor(q.Order, room)
+	s.Any, s.Lane = q.Order == anyOrder, n.kind.index%kdtree.Lanes
+	s.Limit[kdtree.Width] = float32(max(a.roster.open, 1))
+	s.Limit[kdtree.Watts+s.Lane] = float32(room.Watts)
+	s.Limit[kdtree.Reserve+s.Lane] = float32(min(a.ledger.MostReserve(&n.power), math.MaxFloat32))
+	s.Limit[kdtree.Time] = float32(min(n.pool.TimeLeft(a.clock.Now()), cmp.Or(q.Within, unknownTime), unknownTime))
+	accept := func(t *Task) bool {
+		if runTime := t.RunTime(n.kind); q.Within > 0 && (runTime == 0 || runTime > q.Within) {
+			return false
+		}
+		return (q.Spare == Resources{} || free.Holds(t.Needs(n.kind))) && a.checkOpen(t, n, n.Free()) == Fits
+	}
+	// The index is nearly always right, so at first only its answer is checked.
+	t := a.queue.SearchFor(n.pool.Node, &s)
+	switch {
+	case t == nil || accept(t):
+	case !s.Any && a.ledger.Outranked(&n.power, t.spec.Priority):
+		t = nil
+	default:
+		s.Accept = accept
+		t = a.queue.SearchFor(n.pool.Node, &s)
+	}
+	if t == nil && plain {
+		n.exhaustedIn = a.era
+	}
+	return t
+}
+
+// findAnywhere returns the first task for which pick finds nodes, or nil.
+func (a *admission) findAnywhere(o Order) *Task {
+	var room Resources
+	for _, k := range a.roster.kinds {
+		room = room.Max(k.room())
+	}
+	s := searchFor(o, room)
+	s.Limit[kdtree.Width] = float32(max(a.roster.open, 1))
+	s.Accept = func(t *Task) bool { return a.pick(t, nil) != nil }
+	return a.queue.Search(&s)
 }

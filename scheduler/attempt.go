@@ -2,210 +2,108 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
 	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// freeTries is how often a task is requeued, without using up its retries, when
-// an attempt is lost or never starts.
-const freeTries = 5
-
-// budgetTries is the same for attempts that a budget or an interrupt kills.
-const budgetTries = 100
-
-// attempt is one try at running a task instance.
-type attempt struct {
-	*row
-	// past is as it was before this attempt.
-	past
-	id   AttemptID
-	node *Node
-	// holds is what it was admitted with, and take the part that came from offers.
-	holds, take Resources
-	figure      figure
-	predicted   units.Watts
-	trace       learn.Trace
-	cohort      *cohort
-
-	studied, running            bool
-	launchedAt, startedAt, ends units.Seconds
-
-	// killed is why it was told to end, if it was, and fate what follows then.
-	killed   string
-	fate     fate
-	killedAt units.Seconds
-	// due is when it next needs attention, and timer its place in the heap or -1.
-	due   units.Seconds
-	timer int
+// Attempt is one try at running a task, as its records tell it.
+type Attempt struct {
+	AttemptID
+	// Spec is shared with the task's submission. Spec.Submit is its arrival.
+	Spec *workload.Task
+	// Node is empty for a task that ended while it waited.
+	Node string
+	// State is final unless the run was still going on, detached or crashed.
+	State State
+	// Launch, Start and End are [units.Never] where they have not happened.
+	Launch, Start, End units.Seconds
+	// Watts is what the attempt was admitted with, and Predicted the estimate at
+	// its launch, without any margin. Each is 0 where there was none.
+	Watts, Predicted units.Watts
+	// Joules is the attempt's energy above idle, or nil if that is unknown.
+	Joules  *units.Joules
+	Message string
+	// Cause is why the core ended it, or told it to end, if it did.
+	Cause Cause
+	// Rank is its place among the parts of its job, from 0.
+	Rank int32
+	// Settled is set once every part of its job has ended, and Again if the job then
+	// went back to the queue.
+	Settled, Again bool
+	// OutcomeUnknown is [Update.OutcomeUnknown].
+	OutcomeUnknown bool
 }
 
-// fate is what becomes of a task whose attempt we kill.
-type fate string
-
-const (
-	forGood   fate = ""
-	asFailure fate = "timeout"
-	requeued  fate = "budget"
-	interrupt fate = "interrupt"
-)
-
-// attempts is those that have been launched and have not ended.
-type attempts struct {
-	live   map[TaskID]*attempt
-	timers timers
+func newAttempt(id AttemptID, spec *workload.Task, rank int) Attempt {
+	return Attempt{AttemptID: id, Spec: spec, State: Launched, Launch: units.Never, Start: units.Never, End: units.Never, Rank: int32(rank)}
 }
 
-func (c *Core) liveAttempts() []*attempt {
-	return slices.SortedFunc(maps.Values(c.attempts.live), func(a, b *attempt) int { return cmp.Compare(a.id.Task, b.id.Task) })
-}
+// Label returns the task's id as users see it, such as "dgemm-12".
+func (a *Attempt) Label() string { return a.Task.Label(a.Spec.Name) }
 
-func (a *attempt) expectEnd(start units.Seconds) {
-	runTime := units.Seconds(a.figure.runTime)
-	if limit := a.spec.Timeout; limit > 0 && (runTime == 0 || limit < runTime) {
-		runTime = limit
-	}
-	if a.ends = units.Never; runTime > 0 {
-		a.ends = start + runTime
-	}
-}
+// Job returns the id of the first task of the attempt's job.
+func (a *Attempt) Job() TaskID { return a.Task - TaskID(a.Rank) }
 
-// expectedLength returns the run time that an attempt was launched with, or else
-// the one that has been learned since, or 0.
-func (a *attempt) expectedLength() units.Seconds {
-	if a.figure.runTime > 0 || a.node.kind == nil {
-		return units.Seconds(a.figure.runTime)
-	}
-	return a.lesson.Name.RunTime(a.node.kind.host)
-}
-
-// track counts an attempt as launched.
-func (c *Core) track(a *attempt) {
-	c.attempts.live[a.id.Task] = a
-	c.study(a)
-	a.node.attempts = append(a.node.attempts, a)
-	a.node.power.changedAt, a.node.power.sums.current = c.now, false
-	c.counts.Running++
-	c.powerChanged()
-}
-
-func (c *Core) updated(u Update) {
-	if u.Receipt != 0 {
-		c.out.Acks = append(c.out.Acks, u.Receipt)
-	}
-	a := c.attempts.live[u.Attempt.Task]
-	if a == nil || a.id != u.Attempt {
-		if !u.State.Final() {
-			// It was given up for lost, and perhaps replaced.
-			c.out.Kills = append(c.out.Kills, Kill{Attempt: u.Attempt})
-		}
-		return
-	}
-	if u.State == Launched || u.State == Running && a.running {
-		return
-	}
-	r := Record{Kind: KindState, AttemptID: a.id, Node: a.node.info.Name, State: u.State, OutcomeUnknown: u.OutcomeUnknown, Joules: u.Joules, Reason: u.Message}
-	at := c.now
-	if u.At > 0 && u.At < c.now {
-		at = max(u.At, a.launchedAt, a.startedAt)
-		r.Happened = at
-	}
-	a.node.power.changedAt = max(a.node.power.changedAt, at)
-	if u.State.Final() {
-		c.end(a, r, at)
-		return
-	}
-	a.running, a.startedAt = true, at
-	a.expectEnd(at)
-	c.setTimer(a)
-	c.record(r)
-}
-
-// end closes an attempt, and requeues its task or counts it.
-func (c *Core) end(a *attempt, r Record, at units.Seconds) {
-	if a.killed != "" && r.State != Finished {
-		r.State, r.Reason = Killed, a.killed
-	}
-	if r.State == Finished {
-		c.learnFrom(a, at, r.Joules)
-	} else {
-		r.Name = a.spec.Name
-	}
-	failure := a.blame(r)
-	a.tries++
-	if failure {
-		a.failures++
-	}
-	r.Again = c.stopped == "" && c.deservesAnother(a, r.State, failure)
-	c.record(r)
-
-	n := a.node
-	delete(c.attempts.live, a.id.Task)
-	c.clearTimer(a)
-	n.attempts = slices.DeleteFunc(n.attempts, func(b *attempt) bool { return b == a })
-	n.used = n.used.Minus(a.holds)
-	if n.power.endedAt = at; a.studied {
-		n.studied--
-	}
-	if r.State == Lost && a.running {
-		n.power.strayUntil = c.now + strayTime
-	}
-	if n.freeChanged(); n.pool.held() {
-		c.freshen(n)
-	}
-	c.counts.Running--
-	c.ledger.dirty = true // caps wait for the sample that shows it
-
-	if r.Again {
-		c.requeue(a)
-	} else {
-		c.counts.Add(r.State, 1)
-	}
-	c.leave(a.row)
-	if !r.Again && r.State != Finished && (a.killed == "" || failure) && c.cfg.FailFast {
-		c.Stop(c.now, fmt.Sprintf("fail_fast is set, and %s %s", a.id.Task.Label(a.spec.Name), r.State))
-	}
-}
-
-// blame reports whether an attempt that ended so uses up one of its task's retries.
-func (a *attempt) blame(r Record) bool {
-	if a.killed != "" {
-		return a.fate == asFailure && r.State != Finished
-	}
-	return a.running && (r.State == Failed || r.State == Killed || r.OutcomeUnknown)
-}
-
-func (c *Core) deservesAnother(a *attempt, state State, failure bool) bool {
+// Apply takes in one of the attempt's records.
+func (a *Attempt) Apply(r *Record) {
 	switch {
-	case state == Finished || a.killed != "" && a.fate == forGood || state == Lost && c.cfg.AtMostOnce:
-		return false
-	case failure:
-		return a.failures <= a.spec.Retries
-	case c.cfg.AtMostOnce:
-		return false
+	case r.Kind == KindEnergy:
+		a.Joules = cmp.Or(r.Joules, a.Joules)
+	case a.State.Final():
+	case r.Kind == KindLaunch:
+		a.Node, a.Launch, a.Watts, a.Predicted = r.Node, cmp.Or(r.Happened, r.At), r.Watts, r.Predicted
+	case r.Kind == KindKill:
+		a.Cause, a.Message = r.endCause(), r.Reason
+	case r.Kind == KindState:
+		a.enter(r)
 	}
-	return a.tries-a.failures <= freeTries || a.killed != "" && a.tries-a.failures <= budgetTries
 }
 
-func (c *Core) requeue(a *attempt) {
-	c.enqueue(&Task{row: a.row, past: a.past, next: a.id.Task, end: a.id.Task + 1}, true)
-}
-
-// kill tells an attempt to end. The order is repeated until it has.
-func (c *Core) kill(a *attempt, reason string, then fate) {
-	if a.killed != "" && then != forGood {
+func (a *Attempt) enter(r *Record) {
+	// Another machine's clock may put an event before its cause.
+	at := cmp.Or(r.Happened, r.At)
+	for _, earlier := range [...]units.Seconds{a.Launch, a.Start} {
+		if earlier != units.Never {
+			at = max(at, earlier)
+		}
+	}
+	if a.State = r.State; a.State == Running {
+		a.Start = min(a.Start, at)
+	}
+	if !a.State.Final() {
 		return
 	}
-	a.killed, a.fate = reason, then
-	c.record(Record{Kind: KindKill, AttemptID: a.id, Again: then != forGood, Cause: string(then), Reason: reason})
-	c.sendKill(a)
+	if a.State == Finished {
+		if a.Message = ""; !a.started() { // An order to kill it came too late.
+			a.Start = a.Launch // It ran, but only its end was seen.
+		}
+	} else if a.Launch == units.Never {
+		a.Cause = r.endCause()
+	}
+	a.End, a.OutcomeUnknown, a.Message, a.Joules = at, r.OutcomeUnknown, cmp.Or(r.Reason, a.Message), r.Joules
 }
 
-func (c *Core) sendKill(a *attempt) {
-	c.out.Kills = append(c.out.Kills, Kill{a.id, a.node.info.Name})
-	a.killedAt = c.now
-	c.setTimer(a)
+func (a *Attempt) started() bool { return a.Start != units.Never }
+
+// blamed reports whether the way in which the attempt ended uses up one of its task's retries.
+func (a *Attempt) blamed() bool {
+	if a.Cause != Fits {
+		return a.Cause == TimedOut && a.State != Finished
+	}
+	return a.started() && (a.State == Failed || a.State == Killed || a.OutcomeUnknown)
+}
+
+// endCause returns the cause of a kill, a stop or the end of a task that waited. In
+// journals of the first release, only the reason tells.
+func (r *Record) endCause() Cause {
+	switch {
+	case r.Cause != Fits:
+		return r.Cause
+	case r.Reason == "interrupted":
+		return Interrupted
+	case r.Reason == "killed on request" || r.Reason == "stopped by the user":
+		return Cancelled
+	}
+	return Aborted
 }

@@ -1,17 +1,25 @@
 package scheduler
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"iter"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Capper chooses the nodes' caps. Given the same views it must do the same.
-//
-// If it also has a method SparesPriority(), it gives higher priorities their watts
-// first, and the core admits no task whose node would need those.
 type Capper interface {
 	// Cap proposes caps. It is called whenever power, caps or budgets change, and before a launch.
 	Cap(v PowerView)
 	// Reactive reports whether the capper ignores budgets. The core then neither
 	// admits by them nor delays a raise for them: they only score the run.
 	Reactive() bool
+}
+
+// PriorityCapper is a capper that gives higher priorities their watts first. The core
+// then admits no task whose node would need those.
+type PriorityCapper interface {
+	Capper
+	SparesPriority()
 }
 
 // PowerView is the cluster's power at one moment. Only the core implements it,
@@ -22,7 +30,11 @@ type PowerView interface {
 	// Nodes returns every node, and Power what is known of one.
 	Nodes() []*Node
 	Power(n *Node) Power
-	// Limits returns the budgets in force. It is empty for a reactive capper.
+	// Changed yields the nodes of which anything has changed since the last call, which
+	// at the first is all. A capper that goes by it costs the same on any size of cluster.
+	Changed() iter.Seq[*Node]
+	// Limits returns the budgets in force. It is empty for a reactive capper. The caller
+	// does not change or keep the slices.
 	Limits() []Limit
 	// Budget returns the limit in force on the whole cluster, or 0.
 	Budget() units.Watts
@@ -44,6 +56,8 @@ type PowerView interface {
 
 // Limit is a budget in force.
 type Limit struct {
+	// Name is empty for the budget of the whole cluster.
+	Name  string
 	Watts units.Watts
 	// Size is the number of nodes under it.
 	Size int
@@ -72,6 +86,8 @@ type Power struct {
 
 	// The rest is known only for a node under one of the [PowerView.Limits].
 
+	// Limits names those that have it among their [Limit.Nodes].
+	Limits iter.Seq[string]
 	// Busy is set if the node has tasks, is about to, or draws more than idle. A
 	// budget counts such a node at its cap, and any other at Floor.
 	Busy bool
@@ -85,66 +101,9 @@ type Power struct {
 	// highest of theirs.
 	Load     float64
 	Priority int
-}
-
-// powerView is the core as a [PowerView].
-type powerView Core
-
-func (v *powerView) sealed()            {}
-func (v *powerView) Now() units.Seconds { return v.now }
-func (v *powerView) Nodes() []*Node     { return v.roster.nodes }
-func (v *powerView) Quiet() bool        { return v.counts.Waiting+v.counts.Running == 0 }
-
-func (v *powerView) Budget() units.Watts { return (*Core)(v).Budget("") }
-
-func (v *powerView) Power(n *Node) Power {
-	p, k := &n.power, &n.cap
-	power := Power{
-		Meter: n.meter, Watts: p.watts, Silent: p.silent && !n.gone, Throttled: p.throttled,
-		Settled: !k.pending && p.start >= max(p.changedAt, k.confirmedAt),
-		Cap:     k.asked.watts, Percent: k.asked.percent, Pending: k.pending, Failed: k.failed,
-		Busy: p.active || len(n.staged) > 0, Floor: n.easedFloor(), Wanted: n.meter.Idle + p.other + p.wanted,
-		Load: float64(n.used.CPU) / float64(max(n.info.Total.CPU, 1)),
-	}
-	if n.gone {
-		power.Watts, power.Meter.CanCap = 0, false
-	}
-	sums := n.sumTenants(v.now)
-	power.Starting, power.Priority = sums.starting, sums.priority
-	return power
-}
-
-func (v *powerView) Limits() []Limit {
-	c := (*Core)(v)
-	var limits []Limit
-	for _, l := range c.ledger.limits {
-		if len(l.nodes) == 0 || l.watts == 0 {
-			continue
-		}
-		view := Limit{Watts: l.watts, Size: len(l.nodes), Fixed: l.risk + l.excess, Nodes: make([]*Node, 0, len(l.nodes))}
-		for _, n := range l.nodes {
-			if c.steers(n) && !c.stuck(n) && !n.power.silent {
-				view.Nodes = append(view.Nodes, n)
-			} else {
-				view.Fixed += n.power.planned
-			}
-		}
-		limits = append(limits, view)
-	}
-	return limits
-}
-
-func (v *powerView) Cap(n *Node, watts units.Watts, reason string) {
-	(*Core)(v).proposeCap(n, capLevel{watts: watts}, reason)
-}
-
-func (v *powerView) CapPercent(n *Node, percent float64, reason string) {
-	if percent >= 100 {
-		percent = 0
-	}
-	(*Core)(v).proposeCap(n, capLevel{percent: max(percent, 0)}, reason)
-}
-
-func (v *powerView) Later(after units.Seconds) {
-	v.caps.retryAt = min(v.caps.retryAt, v.now+max(after, minDelay))
+	// Gang is the first task of a job on several nodes, if that is all the node runs.
+	// The job goes at the pace of its slowest node. Expected is what its part on this
+	// node was expected to draw above idle.
+	Gang     TaskID
+	Expected units.Watts
 }

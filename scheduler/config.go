@@ -1,7 +1,7 @@
 package scheduler
 
 import (
-	"github.com/rheostat-sched/rheostat/scheduler/internal/learn"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/estimate"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -19,7 +19,7 @@ const (
 )
 
 // Profile is what has been learned of one task name on one class of node.
-type Profile = learn.Profile
+type Profile = estimate.Profile
 
 // Config is how a [Core] behaves.
 type Config struct {
@@ -42,8 +42,6 @@ type Config struct {
 	KillOverBudget bool
 	// BudgetsMayRise keeps a task waiting that no budget now known has room for.
 	BudgetsMayRise bool
-	// CapsHold is set when a node keeps its cap after its lease has lapsed.
-	CapsHold bool
 
 	// AllowUnmeasured lets tasks run on nodes whose power has never been read.
 	AllowUnmeasured bool
@@ -55,10 +53,30 @@ type Config struct {
 	Patience units.Seconds
 	// OfferHold is how long an unused offer is held.
 	OfferHold units.Seconds
+	// Inventory is for a cluster that makes no offers: each node that is up has its
+	// total, less what runs on it.
+	Inventory bool
 }
 
-// Counts says how many task instances are in each condition. A task that has
-// ended counts once, by its last attempt.
+// Budget limits the total power, idle included, of a set of nodes.
+type Budget struct {
+	// Name is empty for the budget of the whole cluster.
+	Name string
+	// Where picks the nodes by attribute. Empty, it picks them all.
+	Where map[string]string
+	// Steps are in order of time. Before the first there is no limit.
+	Steps []BudgetStep
+}
+
+// BudgetStep is a limit that holds from At until the next step. Watts of 0 lift it.
+type BudgetStep struct {
+	At    units.Seconds
+	Watts units.Watts
+}
+
+// Counts says how many tasks are in each condition. A job on several nodes is a task
+// on each, and they run until the last has ended. A task that has ended counts once,
+// by its last attempt.
 type Counts struct {
 	// Future tasks have not arrived yet.
 	Future      int `json:"future"`

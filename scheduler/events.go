@@ -5,11 +5,15 @@ import (
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // Event is something that a cluster or a power agent tells the core. Every
 // time in an event is on the run's clock.
 type Event interface{ event() }
+
+// Resources is an amount of each thing that nodes offer and tasks take.
+type Resources = units.Resources
 
 // NodeInfo is a node as its cluster describes it.
 type NodeInfo struct {
@@ -96,6 +100,23 @@ type Update struct {
 	// Joules is the energy above idle of an attempt that has ended, where the
 	// cluster itself knows it.
 	Joules *units.Joules
+}
+
+// Foreign says that someone else's job has started. It is measured, learned from and
+// counted against budgets like one of ours, but never killed. A repeat is ignored.
+type Foreign struct {
+	// Task has what it holds on each node. Its Job is the cluster's id for it.
+	Task  workload.Task
+	Nodes []string
+	// At is when it started, or 0 for now.
+	At units.Seconds
+}
+
+// ForeignEnded says that a [Foreign] job is over.
+type ForeignEnded struct {
+	Job   string
+	State State
+	At    units.Seconds
 }
 
 // Source says where a power reading came from.
@@ -194,6 +215,8 @@ func (Disconnected) event() {}
 func (Offers) event()       {}
 func (Rescind) event()      {}
 func (Update) event()       {}
+func (Foreign) event()      {}
+func (ForeignEnded) event() {}
 func (Metered) event()      {}
 func (Sample) event()       {}
 func (Spent) event()        {}

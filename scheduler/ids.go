@@ -2,8 +2,8 @@ package scheduler
 
 import "strconv"
 
-// TaskID numbers task instances from 1 in the order of submission, so it
-// depends only on the tasks and their order.
+// TaskID numbers tasks from 1 in the order of submission, so it depends only on the
+// tasks and their order. A job on several nodes has one for each, in order of rank.
 type TaskID int64
 
 // Label returns the id as users see it, such as "dgemm-12".

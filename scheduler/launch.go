@@ -4,117 +4,184 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// stageLimit is how long a launch waits for caps before it goes back to the queue.
+// stageLimit is how long an allocation waits for caps and offers before it goes back
+// to the queue.
 const stageLimit = 10
 
-// stage admits one instance of a task to a node. It is launched by the end of
-// the same decision, unless caps have to move first.
-func (c *Core) stage(t *Task, n *Node) {
-	a := &attempt{row: t.row, past: t.past, node: n, holds: t.charge(n), figure: t.figures[n.kind.index], launchedAt: c.now, timer: -1}
-	a.take = a.holds
-	if n.info.Total.Watts == 0 {
-		a.take.Watts = 0
+// stage admits one instance of a task to some nodes. It is launched by the end of the
+// same decision, unless caps have to move or offers have to come first.
+func (w *allocations) stage(t *Task, nodes []*Node) {
+	a := w.allocate(t.row, t.past, t.next, nodes)
+	a.staged, w.staged = true, append(w.staged, a)
+	for rank, n := range nodes {
+		p, f := &a.parts[rank], t.figure(n.kind)
+		w.reservations.staging(t, n)
+		w.occupy(p, t.charge(n), f)
+		// The queue's figures may lag behind what has been learned; a prediction does not.
+		if p.Predicted = units.Watts(f.Watts); f.Learned {
+			current := w.model.Figure(t.model, &n.kind.model)
+			p.Predicted, p.load.Figure.Unproven = units.Watts(current.Watts), current.Unproven
+		}
+		w.ledger.Admit(&n.power, &p.load, len(nodes), rank)
+		w.supply.Stage(&n.pool, p.take)
+		w.roster.touch(n)
+		if w.ledger.Staggers(&n.power, f) {
+			w.retryIn(power.StaggerTime)
+		}
 	}
-	// The queue's figures may lag behind what has been learned; a prediction does not.
-	if a.predicted = units.Watts(a.figure.watts); a.figure.learned {
-		current := c.estimate(t.row, n.kind)
-		a.predicted, a.figure.unproven = units.Watts(current.watts), current.unproven
-	}
-	a.trace = t.lesson.Trace(n.kind.host)
-	a.expectEnd(c.now)
-	c.commit(a)
-	c.join(a.row)
-	a.id = AttemptID{c.takeInstance(t), t.tries + 1}
-	a.joinCohort(c.now)
-	c.counts.Waiting++
-
-	if len(n.staged) == 0 {
-		c.offers.staging = append(c.offers.staging, n)
-	}
-	n.staged = append(n.staged, a)
-	n.used, n.pool.left = n.used.Plus(a.holds), n.pool.left.Minus(a.take)
-	n.freeChanged()
+	w.take(t)
 }
 
-// unstage puts a node's staged attempts back in the queue, as if never admitted.
-func (c *Core) unstage(n *Node) {
-	if len(n.staged) == 0 {
-		return
+// unstage puts an allocation back in the queue, as if never admitted.
+func (w *allocations) unstage(a *allocation) {
+	for i := range a.parts {
+		p := &a.parts[i]
+		w.supply.Unstage(&p.node.pool, p.take)
+		w.vacate(p, w.clock.Now())
 	}
-	for _, a := range slices.Backward(n.staged) {
-		n.used, n.pool.left = n.used.Minus(a.holds), n.pool.left.Plus(a.take)
-		c.counts.Waiting--
-		c.requeue(a)
-		c.leave(a.row)
-	}
-	clear(n.staged)
-	n.staged = n.staged[:0]
-	n.freeChanged()
-	c.powerChanged()
+	a.staged = false
+	w.counts.Waiting -= len(a.parts)
+	w.requeue(a)
 	// This may come after a decision's round, so another is called for.
-	c.offers.retryAt = min(c.offers.retryAt, c.now+minDelay)
+	w.retryIn(minDelay)
 }
 
-// launchStaged launches whatever the budget is ready for.
-func (c *Core) launchStaged() {
-	b := &c.offers
-	waiting := b.staging[:0]
-	for _, n := range b.staging {
+func (w *allocations) requeue(a *allocation) {
+	first := a.parts[0].Task
+	w.add(&Task{row: a.row, past: a.past, next: first, end: first + TaskID(len(a.parts))}, true)
+	a.model.Release()
+}
+
+// unstageOn unstages all that has a part on a node.
+func (w *allocations) unstageOn(n *Node) {
+	for i := len(n.parts) - 1; i >= 0; i-- {
+		if a := n.parts[i].job; a.staged {
+			w.unstage(a)
+		}
+	}
+}
+
+// launchReady launches the allocations for which the offers and the budgets are ready.
+func (w *allocations) launchReady() {
+	waiting, ready := w.staged[:0], w.ready[:0]
+	for _, a := range w.staged {
 		switch {
-		case len(n.staged) == 0 || slices.Contains(waiting, n):
-		case c.paused || c.closed(n) != Fits || c.now >= n.staged[0].launchedAt+stageLimit:
-			c.unstage(n)
-		case c.expose(n):
-			c.launch(n)
+		case !a.staged:
+		case w.abandon(a):
+			w.unstage(a)
+		case w.claim(a):
+			a.staged, ready = false, append(ready, a)
 		default:
-			waiting = append(waiting, n)
-			c.wakeAt(n.staged[0].launchedAt + stageLimit)
+			waiting = append(waiting, a)
 		}
 	}
-	b.staging = waiting
+	clear(w.staged[len(waiting):])
+	if w.staged = waiting; len(waiting) > 0 {
+		w.clock.Set(&w.stageLimit, waiting[0].parts[0].since+stageLimit)
+	} else {
+		w.stageLimit.Clear()
+	}
+	for _, a := range ready {
+		w.launch(a)
+	}
+	for _, n := range w.replying {
+		w.reply(n)
+	}
+	clear(ready)
+	w.ready, w.replying = ready, w.replying[:0]
 }
 
-// launch sends a node's staged attempts in one reply.
-func (c *Core) launch(n *Node) {
-	b := &c.offers
-	from := len(b.launches)
-	all := make([]TaskID, 0, len(n.attempts)+len(n.staged))
-	for a := range n.all {
-		all = append(all, a.id.Task)
-	}
-	for _, a := range n.staged {
-		self := len(n.attempts)
-		shares := all[:self:self]
-		if self < len(all)-1 {
-			shares = slices.Concat(shares, all[self+1:])
+// abandon reports whether a staged allocation can no longer start, or has waited too long.
+func (w *allocations) abandon(a *allocation) bool {
+	late := w.clock.Now() >= a.parts[0].since+stageLimit
+	abandon := late || w.paused
+	for i := range a.parts {
+		p := &a.parts[i]
+		if late && !p.node.pool.Offered().Holds(p.take) {
+			w.supply.Doubt(&p.node.pool)
 		}
-		a.launchedAt = c.now
-		a.expectEnd(c.now)
-		c.counts.Waiting--
-		c.track(a)
-		c.record(Record{
-			Kind: KindLaunch, AttemptID: a.id, Node: n.info.Name, Watts: units.Watts(a.holds.Watts.Float()),
-			Predicted: units.Watts(math.Round(float64(a.predicted)*1000) / 1000), Shares: shares, Reason: c.placing,
-		})
-		b.launches = append(b.launches, a.launch())
+		abandon = abandon || w.closed(p.node) != Fits || w.outlasts(p.node, a.length(&p.load.Figure))
 	}
-	clear(n.staged)
-	n.staged = n.staged[:0]
-	c.reply(n, b.launches[from:len(b.launches):len(b.launches)])
+	return abandon
 }
 
-func (a *attempt) launch() Launch {
-	return Launch{Attempt: a.id, Node: a.node.info.Name, Task: a.spec, Take: a.take, Ends: a.ends}
+// claim reports whether all parts of an allocation can start now, and if so sets
+// their offers and their watts aside.
+func (w *allocations) claim(a *allocation) bool {
+	w.loads = w.loads[:0]
+	for i := range a.parts {
+		p := &a.parts[i]
+		if n := p.node; !n.pool.Held() || !n.pool.Offered().Holds(n.launching.Plus(p.take)) {
+			return false
+		}
+		w.loads = append(w.loads, &p.load)
+	}
+	if !w.ledger.Start(w.loads) {
+		return false
+	}
+	for i := range a.parts {
+		n := a.parts[i].node
+		if n.launching = n.launching.Plus(a.parts[i].take); !n.replying {
+			n.replying, w.replying = true, append(w.replying, n)
+		}
+	}
+	return true
 }
 
-// Live returns the attempts that have been launched and have not ended, by id.
-func (c *Core) Live() []Launch {
-	var live []Launch
-	for _, a := range c.liveAttempts() {
-		live = append(live, a.launch())
+func (w *allocations) launch(a *allocation) {
+	a.open = len(a.parts)
+	w.counts.Waiting, w.counts.Running = w.counts.Waiting-a.open, w.counts.Running+a.open
+	for i := range a.parts {
+		p := &a.parts[i]
+		var shares []TaskID
+		for _, q := range p.node.parts {
+			if q != p && q.live() {
+				shares = append(slices.Grow(shares, len(p.node.parts)-1-len(shares)), q.Task)
+			}
+		}
+		p.Apply(w.out.record(Record{
+			Kind: KindLaunch, AttemptID: p.AttemptID, Node: p.node.info.Name, Watts: units.Watts(p.holds.Watts.Float()),
+			Predicted: units.Watts(math.Round(float64(p.Predicted)*1000) / 1000), Shares: shares, Reason: w.placing, More: i < a.open-1,
+		}))
+		p.since, p.unsent, w.live[p.Task] = p.Launch, true, p
+		p.study()
 	}
-	return live
+}
+
+// reply answers a node's offers with its launches, if it has any.
+func (w *allocations) reply(n *Node) {
+	o := &w.out
+	firstID, firstLaunch := len(o.ids), len(o.launches)
+	for _, p := range n.parts {
+		if p.unsent {
+			p.unsent, o.launches = false, append(o.launches, p.launch())
+		}
+	}
+	wanted := w.queue.Len() > 0 && !w.paused && !w.picking && w.find(n, Query{Order: anyOrder}) != nil
+	offers, refuse := w.supply.Spend(&n.pool, n.launching, wanted)
+	for _, offer := range offers {
+		o.ids = append(o.ids, OfferID(offer.ID))
+	}
+	o.Replies = append(o.Replies, Reply{Node: n.info.Name, Offers: slices.Clip(o.ids[firstID:]), Launches: slices.Clip(o.launches[firstLaunch:]), Refuse: refuse})
+	n.launching, n.replying = Resources{}, false
+	if w.roster.touch(n); wanted && w.cfg.Inventory {
+		w.clock.Set(&w.nextRound, w.clock.Now()+minDelay) // in place of the node's next offer
+	}
+}
+
+// returnOffers declines the offers that have been held long enough, and stops
+// further ones once nothing has waited for as long.
+func (w *allocations) returnOffers() {
+	for p := range w.supply.Expired(w.arrivedAt) {
+		w.reply(w.roster.nodes[p.Node])
+	}
+	idleSince := w.emptiedAt
+	if w.counts.Waiting > 0 || w.out.Revive {
+		idleSince = units.Never
+	}
+	w.out.Suppress = w.supply.Suppress(idleSince)
 }

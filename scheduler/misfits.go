@@ -5,19 +5,27 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/alarm"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/queue"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// misfits are the waiting tasks that no node could ever hold.
+// misfits finds the waiting tasks that the nodes could never hold, and gives up on them.
 type misfits struct {
+	*admission
+	work *allocations
 	// list is in order of discovery, and may hold tasks that have since found a node.
 	list []misfit
-	// recheck is set when nodes or budgets have changed.
-	recheck  bool
-	warnings int
-	// stalled is set while a budget lets nothing run and the queue has been checked.
-	stalled bool
+	// holders are, for each constraint, a few nodes that between them have been large
+	// enough for every task so far.
+	holders map[queue.Constraint][]*Node
+	// recheck is set when nodes or budgets have changed, and stalled while a budget lets
+	// nothing run and the queue has been checked.
+	recheck, stalled bool
+	warnings         int
+	patience         alarm.Alarm
 }
 
 type misfit struct {
@@ -25,176 +33,162 @@ type misfit struct {
 	since units.Seconds
 }
 
-// never returns what would stop a task on a node even if the cluster were empty.
-func (c *Core) never(t *Task, n *Node) Cause {
-	if n.gone {
+func (m *misfits) init(a *admission, work *allocations) {
+	m.admission, m.work, m.holders = a, work, map[queue.Constraint][]*Node{}
+}
+
+// tooSmall returns what a node lacks for a task even when it is empty.
+func (m *misfits) tooSmall(t *Task, n *Node) Cause {
+	if n.power.Gone {
 		return NodeAway
+	}
+	need, total := t.need, n.Total()
+	if !m.model.PreferLearned && !m.model.IgnoreWatts && total.Watts > 0 {
+		need.Watts = units.ToMilli(m.model.Declared(t.spec, n.info.Class))
+	}
+	return cmp.Or(refuses(t.constraint(), n), lacks(total, need))
+}
+
+// never returns what would stop one more part of a job on a node even if nothing else ran.
+func (m *misfits) never(t *Task, n *Node, tab power.Tab) Cause {
+	if cause := m.tooSmall(t, n); cause != Fits && (n.kind != nil || cause == NodeAway || cause == WrongHost || cause == WrongClass) {
+		return cause
 	}
 	if n.kind == nil {
 		return Unmeasured
 	}
-	if cause := c.tooSmall(t, n); cause != Fits {
-		return cause
-	}
-	for _, l := range n.limits {
-		if least, _ := c.leastDraw(t, n); least > l.highest()-l.idle+epsilon {
-			return OverBudget
-		}
+	if n.power.Governed() && m.ledger.Beyond(&n.power, m.current(t, n), tab) {
+		return OverBudget
 	}
 	return Fits
 }
 
-// tooSmall returns the resource that a node has too little of for a task, even when empty.
-func (c *Core) tooSmall(t *Task, n *Node) Cause {
-	need, total := t.need, n.Total()
-	if (c.cfg.Watts == "" || c.cfg.Watts == WattsDeclared) && total.Watts > 0 {
-		need.Watts = units.ToMilli(c.declared(t.spec, n.info.Class))
+// judge returns never for the nodes in turn, each that would do taking one part of a job.
+func (m *misfits) judge(t *Task) func(*Node) (Cause, Resources) {
+	var tab power.Tab
+	return func(n *Node) (Cause, Resources) {
+		cause := m.never(t, n, tab)
+		if cause == Fits && t.spec.Width() > 1 {
+			tab = tab.Add(&n.power, func(*power.Budget) units.Watts { return m.ledger.LeastCost(&n.power, m.current(t, n)) })
+		}
+		return cause, n.Total()
 	}
-	if n.cap.asked.watts > 0 {
-		// Its agent may be advertising less only because of our cap.
-		total.Watts = max(total.Watts, units.ToMilli(n.span()))
-	}
-	return lacks(total, need)
 }
 
-// leastDraw is the least that a budget must have above idle to run a task on a node.
-func (c *Core) leastDraw(t *Task, n *Node) (watts units.Watts, why string) {
-	if t.lesson == nil {
-		t.lesson = c.model.Row(t.spec)
-	}
-	f := c.estimate(t.row, n.kind)
-	least := c.leastCost(&f, n)
-	switch {
-	case c.steers(n) && least == n.meter.MinCap-n.meter.Idle:
-		return least, "for its node's lowest cap, which --capper none does without"
-	case c.steers(n):
-		return least, "to keep within max_slowdown"
-	case f.unproven && f.declared == 0:
-		return least, "as a cautious guess, unless its watts are declared"
-	}
-	return least, "for what it draws"
-}
-
-func (c *Core) couldHold(t *Task) bool {
-	l := c.lineFor(t.row)
-	holds := func(n *Node) bool { return c.never(t, n) == Fits }
-	if slices.ContainsFunc(l.holders, holds) {
+func (m *misfits) couldHold(t *Task) bool {
+	k, left := t.constraint(), t.spec.Width()
+	if left == 1 && slices.ContainsFunc(m.holders[k], func(n *Node) bool { return m.never(t, n, nil) == Fits }) {
 		return true
 	}
-	i := slices.IndexFunc(l.nodes, holds)
-	if i >= 0 {
-		l.holders = append(l.holders, l.nodes[i])
-	}
-	return i >= 0
-}
-
-// whyNever says why no node could hold a task.
-func (c *Core) whyNever(t *Task) Wait {
-	return c.explain(t, func(n *Node) (Cause, Resources) {
-		if cause := (constraint{t.spec.Host, t.spec.Class}).refuses(n); cause != Fits {
-			return cause, Resources{}
+	judge := m.judge(t)
+	for _, i := range m.queue.Line(k).Nodes() {
+		if cause, _ := judge(m.roster.nodes[i]); cause != Fits {
+			continue
 		}
-		return c.never(t, n), n.Total()
-	})
-}
-
-// checkFit notes whether a waiting task has become, or stopped being, a misfit.
-func (c *Core) checkFit(t *Task) {
-	if !c.offers.connected || c.roster.changed {
-		c.misfits.recheck = true
-		return
-	}
-	was := t.misfit
-	if t.misfit = !c.couldHold(t); was || !t.misfit {
-		return
-	}
-	c.misfits.list = append(c.misfits.list, misfit{t, c.now})
-	if c.misfits.warnings++; c.misfits.warnings <= maxWarnings {
-		why := c.whyNever(t)
-		reason := why.Reason
-		if c.awaitsBudget(why) {
-			reason += "; it waits for a higher budget"
-		} else if c.cfg.Patience > 0 {
-			reason += fmt.Sprintf("; it waits up to %s for one to join", c.cfg.Patience)
+		if t.spec.Width() == 1 {
+			m.holders[k] = append(m.holders[k], m.roster.nodes[i])
 		}
-		c.warn("no node could hold %s: %s", t.spec.Name, reason)
+		if left--; left == 0 {
+			return true
+		}
 	}
+	return false
 }
 
-func (c *Core) awaitsBudget(w Wait) bool { return c.cfg.BudgetsMayRise && w.Cause == OverBudget }
+func (m *misfits) whyNever(t *Task) Wait { return m.explain(t, m.judge(t)) }
 
-// sweepMisfits gives up on tasks that have waited long enough for a node to join.
-func (c *Core) sweepMisfits() {
-	m := &c.misfits
+// check notes which waiting tasks have become, or stopped being, misfits.
+func (m *misfits) check() {
+	tasks := slices.Values(m.unchecked)
 	// Learning can put a task beyond a budget, which shows once nothing else runs.
-	stalled := c.ledger.binds && c.counts.Running == 0 && c.queue.size > 0
-	if (m.recheck || stalled && !m.stalled) && c.offers.connected {
-		m.recheck = false
-		for t := range c.queue.all {
-			c.checkFit(t)
+	stalled := m.counts.Running == 0 && m.queue.Len() > 0 && m.ledger.Keeps()
+	if _, connected := m.supply.Connected(); !connected {
+		m.recheck = true
+	} else if len(m.unchecked) > 0 || m.recheck || stalled && !m.stalled {
+		if m.recheck || stalled && !m.stalled {
+			tasks = m.queue.All
 		}
-		m.list = slices.DeleteFunc(m.list, func(e misfit) bool { return !e.task.misfit })
+		for t := range tasks {
+			m.checkOne(t)
+		}
+		m.recheck = false
 	}
-	m.stalled = stalled
-	for ; len(m.list) > 0 && c.offers.connected; m.list = m.list[1:] {
+	clear(m.unchecked)
+	m.stalled, m.unchecked = stalled, m.unchecked[:0]
+}
+
+func (m *misfits) checkOne(t *Task) {
+	if !t.waits() || t.misfit != m.couldHold(t) {
+		return
+	}
+	if t.misfit = !t.misfit; !t.misfit {
+		if m.list = slices.DeleteFunc(m.list, func(e misfit) bool { return e.task == t }); t.wide != nil {
+			m.wide.Put(t.wide)
+		}
+		return
+	}
+	if m.list = append(m.list, misfit{t, m.clock.Now()}); t.wide != nil {
+		t.wide.Remove()
+	}
+	if m.warnings++; m.warnings <= maxWarnings {
+		why := m.whyNever(t)
+		if m.awaitsBudget(why) {
+			why.Reason += "; it waits for a higher budget"
+		} else if m.cfg.Patience > 0 {
+			why.Reason += fmt.Sprintf("; it waits up to %s for one to join", m.cfg.Patience)
+		}
+		m.out.Warn("no node could hold %s: %s", t.spec.Name, why.Reason)
+	}
+}
+
+func (m *misfits) awaitsBudget(w Wait) bool { return m.cfg.BudgetsMayRise && w.Cause == OverBudget }
+
+// giveUp ends the tasks that have waited long enough for a node to join.
+func (m *misfits) giveUp() {
+	for _, connected := m.supply.Connected(); len(m.list) > 0 && connected; m.list = m.list[1:] {
 		t := m.list[0].task
 		if !t.misfit {
 			continue
 		}
-		if due := m.list[0].since + c.cfg.Patience; c.now < due {
-			c.wakeAt(due)
+		if due := m.list[0].since + m.cfg.Patience; m.clock.Now() < due {
+			m.clock.Set(&m.patience, due)
 			return
 		}
-		why := c.whyNever(t)
-		if c.awaitsBudget(why) {
+		why := m.whyNever(t)
+		if m.awaitsBudget(why) {
 			continue
 		}
-		reason := "no node could hold it: " + why.Reason
-		c.dequeue(t)
-		for id := t.next; id < t.end; id++ {
-			c.giveUp(t, id, Unscheduled, reason)
-		}
-		c.queue.discard(t)
-		if c.cfg.FailFast {
-			c.Stop(c.now, fmt.Sprintf("fail_fast is set, and no node could hold %s", t.spec.Name))
+		m.remove(t)
+		m.backlog.giveUp(t, t.next, t.end, Record{State: Unscheduled, Cause: why.Cause, Reason: "no node could hold it: " + why.Reason})
+		if m.discard(t); m.cfg.FailFast {
+			m.work.stop(Aborted, fmt.Sprintf("fail_fast is set, and no node could hold %s", t.spec.Name))
 		}
 	}
 }
 
-// Misfit returns the first task, arrived or not, that none of the present nodes
-// could ever hold, and why.
+// Misfit returns the first task, arrived or not, that the present nodes could never
+// hold, and why.
 func (c *Core) Misfit(now units.Seconds) (w Wait, found bool) {
 	c.begin(now)
-	c.stepBudgets()
+	c.clock.Ring()
 	c.regroup()
 	var first *Task
-	for _, t := range slices.AppendSeq(slices.Clone(c.queue.future), c.queue.all) {
-		if (first == nil || t.next < first.next) && !c.couldHold(t) {
+	for _, t := range slices.AppendSeq(slices.Collect(c.backlog.future.All), c.backlog.queue.All) {
+		if (first == nil || t.next < first.next) && !c.misfits.couldHold(t) {
 			first = t
 		}
 	}
 	if first == nil {
 		return Wait{}, false
 	}
-	return c.whyNever(first), true
+	return c.misfits.whyNever(first), true
 }
 
-// Refuses returns why a task that is yet to be submitted fits none of the nodes,
+// Refuses returns why a task that is yet to be submitted does not fit the nodes,
 // whatever the budgets. A node that is down or unmeasured counts, since it may
 // recover, and a cluster with no nodes refuses nothing. It changes nothing.
 func (c *Core) Refuses(spec *workload.Task) (w Wait, refused bool) {
-	t := &Task{row: newRow(spec, 0), end: 1}
-	judge := func(n *Node) (Cause, Resources) {
-		if n.gone {
-			return NodeAway, Resources{}
-		}
-		return cmp.Or(constraint{spec.Host, spec.Class}.refuses(n), c.tooSmall(t, n)), n.Total()
-	}
-	for _, n := range c.roster.nodes {
-		if cause, _ := judge(n); cause == Fits {
-			return Wait{}, false
-		}
-		refused = refused || !n.gone
-	}
-	return c.explain(t, judge), refused
+	t := &Task{row: newRow(spec, 0), end: TaskID(spec.Width())}
+	w = c.admission.explain(t, func(n *Node) (Cause, Resources) { return c.misfits.tooSmall(t, n), n.Total() })
+	return w, w.Cause != Fits && slices.ContainsFunc(c.roster.nodes, func(n *Node) bool { return !n.power.Gone })
 }

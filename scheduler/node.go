@@ -2,10 +2,10 @@ package scheduler
 
 import (
 	"iter"
-	"maps"
 	"math"
-	"slices"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/supply"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -14,32 +14,29 @@ const plenty = units.Milli(math.MaxInt64 / 4)
 
 // Node is one machine of the run, as policies see it.
 type Node struct {
-	info       NodeInfo
-	meter      Meter
-	metered    bool
-	down, gone bool
+	info  NodeInfo
+	meter Meter
+	pool  supply.Pool
+	power power.Node
+
+	// parts are those that are staged or launched on it, and used what they hold.
+	parts []*part
+	used  Resources
+	// launching is what the launches of this decision take of its offers.
+	launching Resources
+	replying  bool
+	// studied counts the parts whose samples are learned from.
+	studied int
 
 	// kind is nil while the node may not be used. slot is its place in the kind.
 	kind *NodeKind
 	slot int
-	// reindex is set while the kind's index has an old figure for the node.
-	reindex bool
-	// lines are the parts of the queue whose constraints the node meets.
-	lines  []*line
-	limits []*limit
-
-	pool   pool
-	answer answer
-	// used is what attempts and staged were admitted with.
-	used     Resources
-	attempts []*attempt
-	// staged are admitted, and launch as soon as the budget is ready for them.
-	staged []*attempt
-	// studied counts the attempts whose samples are learned from.
-	studied int
-
-	power nodePower
-	cap   nodeCap
+	// stale is set while the kind's index has an old figure for it, and open if it has
+	// some cpu available.
+	stale, open bool
+	// exhaustedIn is the backlog's era in which no task was found to fit it.
+	exhaustedIn uint64
+	forecast    forecast
 }
 
 // Info returns the node as its cluster describes it.
@@ -52,7 +49,7 @@ func (n *Node) Meter() Meter { return n.meter }
 func (n *Node) Kind() *NodeKind { return n.kind }
 
 // Up reports whether the node is part of the cluster now.
-func (n *Node) Up() bool { return !n.down }
+func (n *Node) Up() bool { return !n.power.Down }
 
 // Total returns all that the node has for tasks. Its watts come from the cluster,
 // or else from the power agent; they are 0 if neither knows any.
@@ -69,12 +66,17 @@ func (n *Node) Total() Resources {
 func (n *Node) Unused() Resources { return n.Total().Minus(n.used) }
 
 // Free returns what the node's offers have left for new tasks.
-func (n *Node) Free() Resources {
-	free := n.pool.left
+func (n *Node) Free() Resources { return n.withWatts(n.pool.Free()) }
+
+// available is Free with what the node's next offer should bring.
+func (n *Node) available() Resources { return n.withWatts(n.pool.Available()) }
+
+// withWatts fills in the watts where the cluster's offers have none.
+func (n *Node) withWatts(r Resources) Resources {
 	if n.info.Total.Watts == 0 {
-		free.Watts = n.spareWatts()
+		r.Watts = n.spareWatts()
 	}
-	return free
+	return r
 }
 
 // spareWatts are the watts not held by this run's tasks.
@@ -85,14 +87,29 @@ func (n *Node) spareWatts() units.Milli {
 	return plenty
 }
 
-// reach is Free as indexes must see it. A learned figure is never more than the
-// node has, so a node with all its watts free takes any.
-func (n *Node) reach() Resources {
-	free := n.Free()
+// indexed is a free amount as indexes must see it. A learned figure is never more than
+// the node has, so a node with all its watts free takes any.
+func (n *Node) indexed(free Resources) Resources {
 	if free.Watts >= n.Total().Watts {
 		free.Watts = plenty
 	}
 	return free
+}
+
+// taken returns the part of what a task holds that comes from the cluster.
+func (n *Node) taken(holds Resources) Resources {
+	if n.info.Total.Watts == 0 {
+		holds.Watts = 0
+	}
+	return holds
+}
+
+// span is the node's watts between idle and full load.
+func (n *Node) span() units.Watts {
+	if n.meter.Max > n.meter.Idle {
+		return n.meter.Max - n.meter.Idle
+	}
+	return units.Watts(n.Total().Watts.Float())
 }
 
 // Tenant is one of this run's tasks on a node.
@@ -106,100 +123,10 @@ type Tenant struct {
 // Tenants returns this run's tasks on the node, those of this round included.
 func (n *Node) Tenants() iter.Seq[Tenant] {
 	return func(yield func(Tenant) bool) {
-		for a := range n.all {
-			tenant := Tenant{Holds: a.holds, Since: max(a.launchedAt, a.startedAt), Ends: a.ends}
-			if length := a.expectedLength(); length > 0 {
-				tenant.Ends = min(a.ends, tenant.Since+length)
-			}
-			if !yield(tenant) {
+		for _, p := range n.parts {
+			if !yield(Tenant{p.holds, p.since, p.ends()}) {
 				return
 			}
 		}
 	}
-}
-
-// all yields the launched attempts and then the staged ones.
-func (n *Node) all(yield func(*attempt) bool) {
-	for _, list := range [...][]*attempt{n.attempts, n.staged} {
-		for _, a := range list {
-			if !yield(a) {
-				return
-			}
-		}
-	}
-}
-
-// span is the node's watts between idle and full load.
-func (n *Node) span() units.Watts {
-	if n.meter.Max > n.meter.Idle {
-		return n.meter.Max - n.meter.Idle
-	}
-	return units.Watts(n.Total().Watts.Float())
-}
-
-// roster is the run's nodes.
-type roster struct {
-	byName map[string]*Node
-	nodes  []*Node
-	kinds  []*NodeKind
-	// changed is set when the kinds must be worked out again.
-	changed bool
-}
-
-func (c *Core) nodeUp(info NodeInfo) {
-	n := c.roster.byName[info.Name]
-	if n == nil {
-		// Room for a few tasks saves growing these on every node of a large cluster.
-		n = &Node{attempts: make([]*attempt, 0, 8), staged: make([]*attempt, 0, 8)}
-		n.power.silent = true
-		c.roster.byName[info.Name] = n
-		c.roster.nodes = append(c.roster.nodes, n)
-	} else if !n.down && n.info.Total == info.Total && n.info.Host == info.Host &&
-		n.info.Class == info.Class && maps.Equal(n.info.Attributes, info.Attributes) {
-		return
-	}
-	if n.down {
-		n.power.strayUntil, n.power.changedAt = c.now+strayTime, c.now
-	}
-	n.info, n.down, n.gone = info, false, false
-	c.record(Record{Kind: KindNode, Node: info.Name, Info: &info})
-	c.queue.enrol(n)
-	c.nodeChanged()
-}
-
-func (c *Core) nodeDown(e NodeDown) {
-	n := c.roster.byName[e.Node]
-	if n == nil || n.down && n.gone == e.Gone {
-		return
-	}
-	n.down, n.gone = true, e.Gone
-	c.record(Record{Kind: KindNodeDown, Node: e.Node, Gone: e.Gone, Reason: e.Reason})
-	c.dropOffers(n)
-	if e.Gone {
-		c.silenced(Silent{e.Node, e.Reason})
-	}
-	c.nodeChanged()
-}
-
-func (c *Core) metered(e Metered) {
-	n := c.roster.byName[e.Node]
-	if n == nil || n.metered && n.meter.equal(e.Meter) {
-		return
-	}
-	// What the last sample put down to others may now count as idle.
-	n.power.other = max(n.power.other-max(e.Idle-n.meter.Idle, 0), 0)
-	n.meter, n.metered = e.Meter, true
-	c.record(Record{Kind: KindMeter, Node: e.Node, Meter: &e.Meter})
-	c.nodeChanged()
-}
-
-func (m Meter) equal(o Meter) bool {
-	return m.Source == o.Source && m.Idle == o.Idle && m.Max == o.Max && m.Watts == o.Watts &&
-		m.CanCap == o.CanCap && m.MinCap == o.MinCap && slices.Equal(m.Domains, o.Domains)
-}
-
-func (c *Core) nodeChanged() {
-	c.roster.changed, c.misfits.recheck = true, true
-	c.powerChanged()
-	c.loosen(Resources{})
 }

@@ -27,7 +27,7 @@ type Orders struct {
 
 // Reply spends all the offers held for one node: it accepts them if there are
 // launches, and otherwise declines them. If an offer turns out to be void, the
-// cluster reports each launch as [Lost].
+// cluster reports each launch as [Lost]. An inventory's replies have only launches.
 type Reply struct {
 	Node     string
 	Offers   []OfferID
@@ -46,6 +46,17 @@ type Launch struct {
 	Take Resources
 	// Ends is when the attempt is expected to end, or [units.Never] if unknown.
 	Ends units.Seconds
+	// Gang is set if the attempt is one part of a job on several nodes. The launches of
+	// all its parts are in one [Orders].
+	Gang *Gang
+}
+
+// Gang is the parts of a job on several nodes. Nobody changes it.
+type Gang struct {
+	// First is the task of rank 0. The others follow it.
+	First TaskID
+	// Nodes and Hosts are the parts' node and host names, by rank.
+	Nodes, Hosts []string
 }
 
 // Kill ends an attempt. The core repeats it until a final update comes.

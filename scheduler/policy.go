@@ -3,7 +3,7 @@ package scheduler
 import (
 	"iter"
 
-	"github.com/rheostat-sched/rheostat/scheduler/internal/shapes"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/queue/kdtree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -21,12 +21,15 @@ type Order int
 
 // The orders.
 const (
-	Oldest = Order(shapes.Oldest)
+	Oldest = Order(kdtree.Oldest)
 	// Lightest and Heaviest go by [Task.Weight].
-	Lightest = Order(shapes.Lightest)
-	Heaviest = Order(shapes.Heaviest)
+	Lightest = Order(kdtree.Lightest)
+	Heaviest = Order(kdtree.Heaviest)
 	// Longest goes by expected run time, unknown ones first, and then by size.
-	Longest = Order(shapes.Longest)
+	Longest = Order(kdtree.Longest)
+	// Smallest goes by expected area: the nodes that a task takes, times what its name
+	// has lately needed of them.
+	Smallest = Order(kdtree.Smallest)
 )
 
 // Query asks for a waiting task.
@@ -39,8 +42,12 @@ type Query struct {
 }
 
 // View is the cluster and the queue during one round. It reflects each launch at
-// once. Only the core implements it, so it may gain methods; to change how one
-// behaves, embed it.
+// once, and a nil task, node or kind fits nothing. Only the core implements it, so it
+// may gain methods; to change how one behaves, embed it.
+//
+// A job on several nodes fits a node if one part does and the core can find nodes for
+// the rest. Unless the policy makes reservations of its own, the oldest such job has
+// one against the tasks that came after it, so that it cannot starve.
 type View interface {
 	// Now returns the time on the run's clock.
 	Now() units.Seconds
@@ -82,6 +89,20 @@ type View interface {
 	// Launch starts one instance of a task on a node, and reports whether the core
 	// accepted that.
 	Launch(t *Task, n *Node) bool
+
+	// Start is Launch on nodes that the core picks, and Backfill returns the first task
+	// that it would accept, or nil.
+	Start(t *Task) bool
+	Backfill(o Order) *Task
+	// Reserve books the nodes and the watts for one instance, at the earliest time that
+	// estimates, budgets and this round's earlier reservations allow. Until the round
+	// ends, nothing is accepted that would delay it.
+	Reserve(t *Task)
+	// Reserved returns the time of a task's last reservation, or [units.Never] if it has
+	// none or that hangs on a task of unknown length.
+	Reserved(t *Task) units.Seconds
+	// Wide reports whether any job on several nodes has arrived in this run.
+	Wide() bool
 
 	// Later asks for a round over all offers after a time, even if nothing changes.
 	Later(after units.Seconds)

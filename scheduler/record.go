@@ -10,17 +10,18 @@ type Kind string
 
 // The kinds of record, each with the fields that it sets besides Reason.
 const (
-	// KindSubmit: Spec, Task (the first of Spec.Inst consecutive ids), Batch, More.
+	// KindSubmit: Spec, Task (the first of Spec.Tasks() consecutive ids), Batch,
+	// Foreign, More.
 	// Spec.Submit is the arrival on the run's clock.
 	KindSubmit Kind = "submit"
-	// KindLaunch: Task, Try, Node, Watts (admitted with), Predicted, Shares.
+	// KindLaunch: Task, Try, Node, Watts (admitted with), Predicted, Shares, More.
 	KindLaunch Kind = "launch"
 	// KindState: Task, Try, State, Node, Happened, Joules, Again, and Name if it went
 	// wrong. A waiting task ends as [Unscheduled] or, if it is cancelled, [Killed],
-	// with the Try that it would have had and no Node.
+	// with the Try that it would have had, a Cause and no Node. For a job on several
+	// nodes, the Again of the part that ends last stands for all.
 	KindState Kind = "state"
-	// KindKill: Task, Try. The attempt was told to end. If the task may run again,
-	// Again is set and Cause is "timeout", "budget" or "interrupt".
+	// KindKill: Task, Try, Cause. The attempt was told to end.
 	KindKill Kind = "kill"
 	// KindEnergy: Task, Try, Joules. It follows the attempt's final state.
 	KindEnergy Kind = "energy"
@@ -47,18 +48,16 @@ const (
 	// KindWait: Count tasks are waiting. The first in line is Name, held back
 	// mostly by Cause. It is sampled, and stands until the next; Count 0 ends it.
 	KindWait Kind = "wait"
-	// KindStop: the run launches nothing more and kills what runs.
+	// KindStop: Cause. The run launches nothing more and kills what runs.
 	KindStop Kind = "stop"
-	// KindRequeue: Task, Try, State. A task that an interrupt ended in that state waits
-	// again. If it was [Unscheduled], that Try is yet to be launched.
-	KindRequeue Kind = "requeue"
-	// KindResume: the stop is lifted.
+	// KindResume lifts a stop for [Interrupted]. The tasks that it left unscheduled wait
+	// again, and so do those that it killed if Again is set.
 	KindResume Kind = "resume"
 	// KindWarning: Reason alone.
 	KindWarning Kind = "warning"
 
 	// KindPending stands in a snapshot for a submission and all that followed: Spec,
-	// Count instances from Task on, Try attempts and Failures failures behind each.
+	// Count tasks from Task on, Try attempts and Failures failures behind each, Foreign.
 	KindPending Kind = "pending"
 	// KindTotals stands in a snapshot for what has ended: Counts, Task (the next
 	// id) and Seq (the last cap order's).
@@ -83,9 +82,11 @@ type Record struct {
 	Spec *workload.Task `json:"spec,omitempty"`
 	// Batch names a submission to a long-lived scheduler.
 	Batch string `json:"batch,omitempty"`
-	// More is set on all but the last record of one submission, which counts
-	// whole or not at all.
+	// More is set on all but the last of some records that count whole or not at all,
+	// such as those of one submission, or the launches of one job.
 	More bool `json:"more,omitempty"`
+	// Foreign is set for someone else's job.
+	Foreign bool `json:"foreign,omitempty"`
 
 	Watts     units.Watts   `json:"watts,omitempty"`
 	Predicted units.Watts   `json:"predicted_watts,omitempty"`
@@ -107,7 +108,7 @@ type Record struct {
 	Failures int     `json:"failures,omitempty"`
 	Counts   *Counts `json:"counts,omitempty"`
 
-	// Cause is a word or two, such as "cpu", "watts" or "budget".
-	Cause  string `json:"cause,omitempty"`
+	// Cause is for programs, and Reason for people.
+	Cause  Cause  `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }

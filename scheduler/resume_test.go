@@ -9,20 +9,20 @@ import (
 
 func TestAnInterruptedRunIsCarriedOn(t *testing.T) {
 	for _, c := range []struct {
-		reason     string
+		cause      s.Cause
 		atMostOnce bool
 		want       s.Counts
 	}{
 		{s.Interrupted, false, s.Counts{Finished: 2, Failed: 1, Waiting: 4}},
 		{s.Interrupted, true, s.Counts{Finished: 2, Failed: 1, Killed: 2, Waiting: 2}},
-		{"for good", false, s.Counts{Finished: 2, Failed: 1, Killed: 2, Unscheduled: 2}},
+		{s.Cancelled, false, s.Counts{Finished: 2, Failed: 1, Killed: 2, Unscheduled: 2}},
 	} {
 		config := s.Config{Policy: greedy{}, AtMostOnce: c.atMostOnce}
 		rig := newRig(t, config, node("n", 5, 100))
 		rig.Add(task("a", 1, 1, 7))
 		rig.Round()
 		rig.Send(rig.Update(1, s.Finished), rig.Update(2, s.Running), rig.Update(2, s.Failed))
-		rig.Stop(rig.Now, c.reason)
+		rig.Stop(rig.Now, c.cause, "stop")
 		// Task 3 finishes before the kill reaches it, and task 5 outlives the scheduler.
 		rig.Send(rig.Update(3, s.Finished), rig.Update(4, s.Killed))
 

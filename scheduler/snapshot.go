@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
 )
 
 // Snapshot returns records from which [Restore] makes the same core as from the
@@ -12,59 +12,67 @@ import (
 func (c *Core) Snapshot() []Record {
 	ended := c.counts
 	ended.Future, ended.Waiting, ended.Running = 0, 0, 0
-	records := []Record{{Kind: KindTotals, AttemptID: AttemptID{Task: c.nextID}, Seq: c.caps.seq, Counts: &ended}}
-	var pending, progress []Record
-	add := func(r *row, p past, first TaskID, count int) {
-		pending = append(pending, Record{Kind: KindPending, Spec: r.spec, AttemptID: AttemptID{first, p.tries}, Failures: p.failures, Count: count})
-	}
-	for _, t := range slices.AppendSeq(slices.Clone(c.queue.future), c.queue.all) {
-		add(t.row, t.past, t.next, t.Left())
-	}
+	records := []Record{{Kind: KindTotals, AttemptID: AttemptID{Task: c.backlog.nextID}, Seq: c.ledger.Seq(), Counts: &ended}}
 	for _, n := range c.roster.nodes {
 		records = append(records, n.snapshot()...)
-		for a := range n.all {
-			add(a.row, a.past, a.id.Task, 1)
-		}
-		for _, a := range n.attempts {
-			progress = append(progress, a.snapshot()...)
+	}
+	var pending, launches, progress []Record
+	add := func(r *row, p past, first TaskID, count int, foreign bool) {
+		pending = append(pending, Record{Kind: KindPending, Spec: r.spec, AttemptID: AttemptID{first, p.tries}, Failures: p.failures, Count: count, Foreign: foreign})
+	}
+	for _, t := range slices.AppendSeq(slices.Collect(c.backlog.future.All), c.backlog.queue.All) {
+		add(t.row, t.past, t.next, t.tasks(), false)
+	}
+	for _, a := range c.work.staged {
+		if a.staged {
+			add(a.row, a.past, a.parts[0].Task, len(a.parts), false)
 		}
 	}
+	for _, p := range c.work.liveParts() {
+		if a := p.job; p.Rank == 0 {
+			add(a.row, a.past, p.Task, len(a.parts), a.foreign)
+		}
+		launches = append(launches, Record{At: p.Launch, Kind: KindLaunch, AttemptID: p.AttemptID, Node: p.Node, Watts: p.Watts, Predicted: p.Predicted})
+		progress = append(progress, p.snapshot()...)
+	}
 	slices.SortFunc(pending, func(a, b Record) int { return cmp.Compare(a.Task, b.Task) })
-	records = slices.Concat(records, pending, progress)
-	if c.stopped != "" {
-		records = append(records, Record{Kind: KindStop, Reason: c.stopped})
+	records = slices.Concat(records, pending, launches, progress)
+	if c.work.stopped.Cause != Fits {
+		records = append(records, c.work.stopped)
 	}
 	return records
 }
 
 func (n *Node) snapshot() []Record {
-	name, info, meter, k := n.info.Name, n.info, n.meter, &n.cap
+	name, info, meter, k := n.info.Name, n.info, n.meter, &n.power.Cap
 	records := []Record{{Kind: KindNode, Node: name, Info: &info}}
-	if n.metered {
+	if n.power.Metered {
 		records = append(records, Record{Kind: KindMeter, Node: name, Meter: &meter})
 	}
-	if n.gone {
+	if n.power.Gone {
 		records = append(records, Record{Kind: KindNodeDown, Node: name, Gone: true})
 	}
-	if k.ceiling > 0 {
-		records = append(records, Record{Kind: KindCapOrder, Node: name, Seq: k.seq, Watts: k.ceiling}, Record{Kind: KindCap, Node: name, Seq: k.seq})
+	if k.Ceiling() > 0 {
+		records = append(records, Record{Kind: KindCapOrder, Node: name, Seq: k.Seq, Watts: k.Ceiling()}, Record{Kind: KindCap, Node: name, Seq: k.Seq})
 	}
-	if k.pending || k.failed || k.asked != (capLevel{}) {
-		records = append(records, Record{Kind: KindCapOrder, Node: name, Seq: k.seq, Watts: k.asked.watts, Percent: k.asked.percent})
+	if k.Pending || k.Failed || k.Asked != (power.Level{}) {
+		records = append(records, Record{Kind: KindCapOrder, Node: name, Seq: k.Seq, Watts: k.Asked.Watts, Percent: k.Asked.Percent})
 	}
 	return records
 }
 
-func (a *attempt) snapshot() []Record {
-	records := []Record{{
-		At: a.launchedAt, Kind: KindLaunch, AttemptID: a.id, Node: a.node.info.Name,
-		Watts: units.Watts(a.holds.Watts.Float()), Predicted: a.predicted,
-	}}
-	if a.running {
-		records = append(records, Record{At: a.startedAt, Kind: KindState, AttemptID: a.id, State: Running})
+// snapshot returns the records that follow an attempt's launch.
+func (a *Attempt) snapshot() (records []Record) {
+	if a.started() {
+		records = append(records, Record{At: a.Start, Kind: KindState, AttemptID: a.AttemptID, State: Running})
 	}
-	if a.killed != "" {
-		records = append(records, Record{Kind: KindKill, AttemptID: a.id, Cause: string(a.fate), Reason: a.killed})
+	if a.Cause != Fits {
+		records = append(records, Record{Kind: KindKill, AttemptID: a.AttemptID, Cause: a.Cause, Reason: a.Message})
+	}
+	if a.State.Final() {
+		records = append(records, Record{
+			At: a.End, Kind: KindState, AttemptID: a.AttemptID, Node: a.Node, State: a.State, OutcomeUnknown: a.OutcomeUnknown, Joules: a.Joules, Reason: a.Message,
+		})
 	}
 	return records
 }

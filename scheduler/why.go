@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/estimate"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/plan"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// Wait is instances of one row that have not been launched, and why.
+// Wait is tasks of one row that have not been launched, and why.
 type Wait struct {
 	Spec  *workload.Task
 	First TaskID
@@ -24,54 +27,82 @@ type Wait struct {
 // Waits yields what waits, in order of arrival, and then what has yet to arrive.
 // Each entry takes a look at every node, so skip the rest with want, which may be nil.
 func (c *Core) Waits(want func(first, end TaskID) bool) iter.Seq[Wait] {
+	skip := func(first, end TaskID) bool { return want != nil && !want(first, end) }
 	return func(yield func(Wait) bool) {
 		c.regroup()
-		for _, n := range c.offers.staging {
-			for _, a := range n.staged {
-				w := Wait{a.spec, a.id.Task, 1, OverBudget, "caps are moving to make room on " + n.info.Name}
-				if (want == nil || want(w.First, w.First+1)) && !yield(w) {
-					return
-				}
-			}
-		}
-		for t := range c.queue.all {
-			if (want == nil || want(t.next, t.end)) && !yield(c.why(t)) {
+		c.admission.reservations.outdate()
+		for _, a := range c.work.staged {
+			if first := a.parts[0].Task; a.staged && !skip(first, first+TaskID(len(a.parts))) && !yield(a.why()) {
 				return
 			}
 		}
-		for _, t := range c.queue.future {
-			w := Wait{t.spec, t.next, t.Left(), Fits, "it arrives in " + (t.spec.Submit - c.now).String()}
-			if (want == nil || want(t.next, t.end)) && !yield(w) {
+		for t := range c.backlog.queue.All {
+			if !skip(t.next, t.end) && !yield(c.admission.why(t)) {
+				return
+			}
+		}
+		for t := range c.backlog.future.All {
+			if !skip(t.next, t.end) && !yield(Wait{t.spec, t.next, t.tasks(), Fits, "it arrives in " + (t.spec.Submit - c.clock.Now()).String()}) {
 				return
 			}
 		}
 	}
 }
 
+// why explains a staged allocation.
+func (a *allocation) why() Wait {
+	first := &a.parts[0]
+	w := Wait{a.spec, first.Task, len(a.parts), OverBudget, "caps are moving to make room on " + first.node.info.Name}
+	if i := slices.IndexFunc(a.parts, func(p part) bool { return !p.node.pool.Offered().Holds(p.take) }); i >= 0 {
+		w.Cause, w.Reason = NoOffer, "it is about to start, once "+a.parts[i].node.info.Name+" is on offer"
+	}
+	return w
+}
+
 // why explains a waiting task. Offers come and go, so it judges a node by what
 // this run leaves unused, and blames offers only where that would do.
-func (c *Core) why(t *Task) Wait {
-	switch {
-	case !c.offers.connected:
-		return Wait{t.spec, t.next, t.Left(), NoOffer, "the cluster cannot be reached"}
-	case c.paused:
-		return Wait{t.spec, t.next, t.Left(), "paused", "launching is paused"}
+func (a *admission) why(t *Task) Wait {
+	if _, connected := a.supply.Connected(); !connected {
+		return Wait{t.spec, t.next, t.tasks(), NoOffer, "the cluster cannot be reached"}
 	}
-	return c.explain(t, func(n *Node) (Cause, Resources) {
-		cause := cmp.Or(t.line.refuses(n), c.closed(n))
-		if cause != Fits && cause != NoOffer {
+	if a.paused {
+		return Wait{t.spec, t.next, t.tasks(), "paused", "launching is paused"}
+	}
+	at, reserved := a.reservations.of(t)
+	var tab power.Tab
+	parts := 0
+	w := a.explain(t, func(n *Node) (Cause, Resources) {
+		if cause := cmp.Or(refuses(t.constraint(), n), a.closed(n)); cause != Fits {
 			return cause, Resources{}
 		}
-		unused := n.Unused()
-		unused.Watts = n.spareWatts()
-		if cause := cmp.Or(lacks(unused, t.charge(n)), c.permits(t, n)); cause != Fits {
-			return cause, unused
+		unused, free := n.Unused(), n.Free()
+		if unused.Watts = n.spareWatts(); a.picking || t.spec.Width() > 1 {
+			free = n.available()
 		}
-		if c.check(t, n) != Fits {
+		switch cause := a.admits(t, n, unused, tab); {
+		case cause != Fits:
+			return cause, unused
+		case !reserved && !a.reservations.allow(t, n, tab):
+			return Reserved, unused
+		case !free.Holds(t.charge(n)):
 			return NoOffer, unused
+		}
+		if parts++; parts < t.spec.Width() {
+			tab = tab.Add(&n.power, func(b *power.Budget) units.Watts { return a.ledger.Cost(b, &n.power, t.figure(n.kind)) })
 		}
 		return Fits, unused
 	})
+	if reserved && at != units.Never {
+		w.Reason += "; it has a reservation, and " + a.describeStart(at)
+	}
+	return w
+}
+
+func (a *admission) describeStart(at units.Seconds) string {
+	if at >= plan.Far {
+		return "starts when tasks of unknown length have ended"
+	}
+	return "is expected to start in " + (at - a.clock.Now()).String()
 }
 
 // blocked is the nodes that refuse a task for one cause.
@@ -84,31 +115,38 @@ type blocked struct {
 }
 
 // explain tallies what judge says of each node, and puts it in words.
-func (c *Core) explain(t *Task, judge func(*Node) (Cause, Resources)) Wait {
+func (a *admission) explain(t *Task, judge func(*Node) (Cause, Resources)) Wait {
 	var groups []blocked
-	for _, n := range c.roster.nodes {
+	for _, n := range a.roster.nodes {
 		cause, has := judge(n)
 		i := slices.IndexFunc(groups, func(b blocked) bool { return b.cause == cause })
 		if i < 0 {
 			i, groups = len(groups), append(groups, blocked{cause: cause, best: n, has: has})
 		}
 		b := &groups[i]
-		if b.count++; has.of(cause) > b.has.of(cause) {
+		if b.count++; amount(has, cause) > amount(b.has, cause) {
 			b.best, b.has = n, has
 		}
 	}
-	w := Wait{Spec: t.spec, First: t.next, Count: t.Left(), Cause: NodeAway, Reason: "the cluster has no nodes"}
+	w := Wait{Spec: t.spec, First: t.next, Count: t.tasks(), Cause: NodeAway, Reason: "the cluster has no nodes"}
 	if len(groups) == 0 {
 		return w
 	}
-	slices.SortStableFunc(groups, func(a, b blocked) int {
-		return cmp.Or(cmp.Compare(a.cause.remoteness(), b.cause.remoteness()), cmp.Compare(b.count, a.count))
+	slices.SortStableFunc(groups, func(b, c blocked) int {
+		return cmp.Or(cmp.Compare(b.cause.remoteness(), c.cause.remoteness()), cmp.Compare(c.count, b.count))
 	})
 	parts := make([]string, len(groups))
 	for i, b := range groups {
-		parts[i] = c.describe(t, b, i == 0)
+		parts[i] = a.describe(t, b, i == 0)
 	}
 	w.Cause, w.Reason = groups[0].cause, strings.Join(parts, ", ")
+	if width := t.spec.Width(); width > 1 && (w.Cause != Fits || groups[0].count < width) {
+		if w.Reason = fmt.Sprintf("it needs %d nodes at once: %s", width, w.Reason); w.Cause == Fits {
+			if w.Cause = LacksNodes; len(groups) > 1 && groups[1].cause.remoteness() == 1 {
+				w.Cause = groups[1].cause
+			}
+		}
+	}
 	return w
 }
 
@@ -117,7 +155,7 @@ func (k Cause) remoteness() int {
 	switch k {
 	case Fits:
 		return 0
-	case OverBudget, Staggered, Maintenance, NoOffer:
+	case OverBudget, Staggered, Maintenance, NoOffer, Reserved:
 		return 1
 	case WrongHost, WrongClass:
 		return 3
@@ -125,7 +163,8 @@ func (k Cause) remoteness() int {
 	return 2
 }
 
-func (r Resources) of(k Cause) units.Milli {
+// amount returns the resource that a cause names.
+func amount(r Resources, k Cause) units.Milli {
 	switch k {
 	case LacksCPU:
 		return r.CPU
@@ -139,7 +178,7 @@ func (r Resources) of(k Cause) units.Milli {
 	return 0
 }
 
-func (c *Core) describe(t *Task, b blocked, first bool) string {
+func (a *admission) describe(t *Task, b blocked, first bool) string {
 	subject, is, has, lacks := fmt.Sprint(b.count), "are", "have", "lack"
 	if b.count == 1 {
 		is, has, lacks = "is", "has", "lacks"
@@ -151,6 +190,9 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	}
 	switch b.cause {
 	case Fits:
+		if b.count < t.spec.Width() {
+			return subject + " could take a part"
+		}
 		return subject + " could take it, but the policy puts others first, or waits for a faster one"
 	case WrongHost:
 		return fmt.Sprintf("%s %s no host name starting with %q", subject, has, t.spec.Host)
@@ -165,33 +207,60 @@ func (c *Core) describe(t *Task, b blocked, first bool) string {
 	case NoOffer:
 		return fmt.Sprintf("%s %s not on offer (other frameworks may be using the room, or a quota may withhold it)", subject, is)
 	case Maintenance:
+		if t.length(t.figure(b.best.kind)) == units.Never {
+			return fmt.Sprintf("%s %s maintenance due, and it has no estimate or timeout to show that it would end before", subject, has)
+		}
 		return fmt.Sprintf("%s %s maintenance due before it would end", subject, has)
+	case Reserved:
+		holder := a.reservations.list[0]
+		if k := &b.best.forecast; k.version == a.reservations.version && k.holder.task != nil {
+			holder = k.holder
+		}
+		return fmt.Sprintf("%s %s reserved for %s, which %s", subject, is, holder.task.next.Label(holder.task.spec.Name), a.describeStart(holder.at))
 	case Staggered:
 		return subject + " will take it in a moment, so that it does not peak with its namesakes"
 	case OverBudget:
-		return fmt.Sprintf("%s %s held back by %s", subject, is, c.describeBudget(t, b.best))
+		return fmt.Sprintf("%s %s held back by %s", subject, is, a.describeBudget(t, b.best))
 	}
-	need, unit := t.need.of(b.cause), ""
+	need, unit := amount(t.need, b.cause), ""
 	switch b.cause {
 	case LacksRAM:
 		unit = " MiB"
 	case LacksWatts:
-		if need, unit = units.ToMilli(c.declared(t.spec, b.best.info.Class)), " W"; t.line != nil {
+		if need, unit = units.ToMilli(a.model.Declared(t.spec, b.best.info.Class)), " W"; t.waits() {
 			need = t.charge(b.best).Watts
 		}
 	}
-	return fmt.Sprintf("%s %s %s (needs %s%s, best has %s%s)", subject, lacks, b.cause, need, unit, max(b.has.of(b.cause), 0), unit)
+	return fmt.Sprintf("%s %s %s (needs %s%s, best has %s%s)", subject, lacks, b.cause, need, unit, max(amount(b.has, b.cause), 0), unit)
 }
 
 // describeBudget names the budget that leaves a task the least room on a node.
-func (c *Core) describeBudget(t *Task, n *Node) string {
-	least, why := c.leastDraw(t, n)
-	end := c.now + units.Seconds(c.estimate(t.row, n.kind).runTime)
-	room := func(l *limit) units.Watts { return l.roomUntil(end) - l.favoured(t) }
-	l := slices.MinFunc(n.limits, func(a, b *limit) int { return cmp.Compare(room(a), room(b)) })
-	budget := l.describe(l.lowestUntil(end))
-	if kept := l.favoured(t); kept > 0 && least <= l.roomUntil(end) {
+func (a *admission) describeBudget(t *Task, n *Node) string {
+	f := a.current(t, n)
+	least, end := a.ledger.LeastCost(&n.power, f), a.ledger.End(&n.power, t.length(f))
+	why := "for what it draws"
+	switch capped := a.ledger.Capped(&n.power); {
+	case capped && least == n.meter.MinCap-n.meter.Idle:
+		why = "for its node's lowest cap"
+	case capped:
+		why = "to keep within max_slowdown"
+	case f.Unproven && f.Declared == 0:
+		why = "as a cautious guess, unless its watts are declared"
+	}
+	room := func(b *power.Budget) units.Watts { return b.RoomUntil(end) - b.KeptFrom(t.spec.Priority) }
+	b := slices.MinFunc(n.power.Budgets(), func(b, c *power.Budget) int { return cmp.Compare(room(b), room(c)) })
+	lowest := b.LowestUntil(end)
+	budget := b.Describe(lowest)
+	if lowest.At > 0 && end == units.Never {
+		budget += ", which it may meet since it has no estimate or timeout"
+	}
+	if kept := b.KeptFrom(t.spec.Priority); kept > 0 && least <= b.RoomUntil(end) {
 		return fmt.Sprintf("%s, of which %s is kept for higher priorities", budget, kept)
 	}
-	return fmt.Sprintf("%s (needs %s %s; its nodes count for %s now, and %s when idle)", budget, least, why, max(l.floor, l.idle), l.idle)
+	return fmt.Sprintf("%s (needs %s %s; its nodes count for %s now, and %s when idle)", budget, least, why, max(b.Floor(), b.Idle()), b.Idle())
+}
+
+// current returns a task's figure on a node by all that has been learned, whether or not it waits.
+func (a *accounts) current(t *Task, n *Node) *estimate.Figure {
+	return new(a.model.Figure(a.learn(t.row), &n.kind.model))
 }

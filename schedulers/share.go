@@ -1,159 +1,157 @@
 package schedulers
 
 import (
-	"cmp"
+	"math"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/minheap"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const (
-	// A node that draws less than its cap keeps this much above its draw, so that
-	// it can be seen to want more.
-	headroomShare = 0.02
-	headroomWatts = 2
-	// idleNoise is the part of an empty node's draw that is kept in hand.
-	idleNoise = 0.02
-)
-
-// share divides a budget by water-filling. Empty nodes count at their draw and
-// light nodes at a little over theirs. The rest get equal watts for each busy
-// core, higher priorities first: speed grows ever more slowly with power, so
-// that is where a watt buys the most. Every cap is computed in one step.
+// share divides a budget max-min fairly. Empty nodes count at their draw and light
+// nodes at a little over theirs. The rest get equal watts for each busy core, higher
+// priorities first: speed grows ever more slowly with power, so that is where a watt
+// buys the most. What nobody asks for is spread too, in case a task is about to rise.
+//
+// It moves watts a step at a time from the richest [claimant] to the poorest, which it
+// keeps in heaps. So a call costs what has changed, however large the cluster.
 type share struct {
-	stakes map[*scheduler.Node]*stake
-	// all are this call's stakes, and pots the same by budget, smallest first.
-	all  []*stake
-	pots []*pot
-	call int
+	// budgets are those in force, and byName all that have been.
+	budgets []*budget
+	byName  map[string]*budget
+	nodes   map[*scheduler.Node]*member
+	gangs   map[scheduler.TaskID]*claimant
+	// changed are the claimants to assess in this call, and moved the nodes whose caps
+	// are not yet ordered.
+	changed []*claimant
+	moved   []*member
+	// claimants counts them, and call the calls.
+	claimants, call int
+	quiet           bool
 }
 
-// stake is a node's part in the division.
-type stake struct {
-	node *scheduler.Node
-	scheduler.Power
-	call int
-	// demand is the cap above which the node is not expected to gain.
-	demand units.Watts
-	// overhead is how far below its cap the node stays even when held down by it,
-	// as when the agent keeps watts back for DRAM.
-	overhead units.Watts
-	vessel
-	leeway
-	pots []*pot
+// budget is the watts that one limit has for the nodes whose caps can move.
+type budget struct {
+	watts, used units.Watts
+	// donors has its claimants that could do with less, richest on top. receivers has
+	// those that could use more and were last refused by it, poorest on top.
+	donors, receivers minheap.Heap[*claimant]
 }
 
-// pot is a budget's busy nodes, and the watts that are left for them.
-type pot struct {
-	watts  units.Watts
-	stakes []*stake
-	// spare is what the caps leave of watts.
-	spare units.Watts
-}
+func (b *budget) spare() units.Watts { return b.watts - b.used }
 
 func newShare(CapperOptions) scheduler.Capper {
-	return &share{stakes: map[*scheduler.Node]*stake{}}
+	return &share{byName: map[string]*budget{}, nodes: map[*scheduler.Node]*member{}, gangs: map[scheduler.TaskID]*claimant{}}
 }
 
 func (*share) Reactive() bool  { return false }
 func (*share) SparesPriority() {}
 
 func (s *share) Cap(v scheduler.PowerView) {
-	s.gather(v)
-	for _, st := range s.all {
-		st.low, st.high = st.Floor, max(min(st.demand, st.Meter.Max), st.Floor)
-	}
-	for _, p := range s.pots {
-		p.meetDemands()
-	}
-	// What nobody asked for is spread too, in case a task is about to rise.
-	for _, st := range s.all {
-		st.low, st.high = st.high, max(st.Meter.Max, st.high)
-	}
-	for _, p := range s.pots {
-		pour(p.stakes, p.watts)
-	}
-	s.settle()
-	for _, st := range s.all {
-		if st.high < st.Cap || st.Cap == 0 {
-			v.Cap(st.node, st.high, "to keep within the budget")
-		}
-	}
-	for _, st := range s.all {
-		if st.high > st.Cap && st.Cap != 0 {
-			v.Cap(st.node, st.high, "the budget has watts to spare")
-		}
-	}
-}
-
-// gather reads the budgets and their nodes.
-func (s *share) gather(v scheduler.PowerView) {
 	s.call++
-	s.all, s.pots = s.all[:0], s.pots[:0]
+	s.budgets = s.budgets[:0]
 	for _, l := range v.Limits() {
-		p := &pot{watts: l.Watts - l.Fixed, stakes: make([]*stake, 0, len(l.Nodes))}
-		for _, n := range l.Nodes {
-			st := s.stakes[n]
-			if st == nil {
-				st = &stake{node: n}
-				s.stakes[n] = st
-			}
-			if st.call != s.call {
-				st.call, st.Power, st.pots = s.call, v.Power(n), st.pots[:0]
-				if st.Busy {
-					st.assess()
-					s.all = append(s.all, st)
-				} else if v.Quiet() {
-					v.Cap(n, 0, "nothing is running on it")
-				}
-			}
-			if st.Busy {
-				p.stakes, st.pots = append(p.stakes, st), append(st.pots, p)
-			} else {
-				p.watts -= st.Floor * (1 + idleNoise)
-			}
-		}
-		s.pots = append(s.pots, p)
+		b := s.budget(l.Name)
+		b.watts, s.budgets = l.Watts-l.Fixed, append(s.budgets, b)
 	}
-	slices.SortStableFunc(s.pots, func(a, b *pot) int { return cmp.Compare(len(a.stakes), len(b.stakes)) })
+	changed := v.Changed()
+	if v.Quiet() && !s.quiet {
+		changed = slices.Values(v.Nodes())
+	}
+	s.quiet = v.Quiet()
+	for n := range changed {
+		if m := s.read(n, v.Power(n)); s.quiet && !m.Busy && len(m.budgets) > 0 {
+			v.Cap(n, 0, "nothing is running on it")
+		}
+	}
+	for _, c := range s.changed {
+		s.assess(c)
+	}
+	s.changed = s.changed[:0]
+	s.balance()
+	s.order(v)
 }
 
-// assess works out what a busy node would use. A reading under a cap says only
-// that it wants more.
-func (st *stake) assess() {
-	st.demand = st.Watts*(1+headroomShare) + headroomWatts + st.overhead
-	if st.Starting {
-		st.demand = max(st.demand, st.Wanted+st.overhead)
+func (s *share) budget(name string) *budget {
+	b := s.byName[name]
+	if b == nil {
+		b = &budget{}
+		b.donors.Before = func(c, d *claimant) bool { return d.last.needier(c.last) }
+		b.receivers.Before = func(c, d *claimant) bool { return c.next.needier(d.next) }
+		s.byName[name] = b
 	}
-	if st.Throttled {
-		if st.demand = st.Meter.Max; st.Settled {
-			st.overhead = max(st.Cap-st.Watts, 0)
-		}
-	}
-	load := st.Load
-	if load == 0 {
-		load = 1 // another framework's work, of unknown size
-	}
-	st.base, st.width = st.Meter.Idle, (st.Meter.Max-st.Meter.Idle)*units.Watts(load)
+	return b
 }
 
-// meetDemands serves each priority in turn, keeping back the floors of the rest.
-func (p *pot) meetDemands() {
-	slices.SortStableFunc(p.stakes, func(a, b *stake) int { return cmp.Compare(b.Priority, a.Priority) })
-	left := p.watts
-	for _, st := range p.stakes {
-		left -= st.low
+// balance brings every budget back within its watts, and then serves the poorest for as
+// long as there are watts to spare or someone richer to take them from.
+func (s *share) balance() {
+	for _, b := range s.budgets {
+		s.repay(b)
 	}
-	for rest := p.stakes; len(rest) > 0; {
-		size := slices.IndexFunc(rest, func(st *stake) bool { return st.Priority != rest[0].Priority })
-		if size < 0 {
-			size = len(rest)
+	for progress := true; progress; {
+		progress = false
+		for _, b := range s.budgets {
+			for c := b.receivers.Top(); c != nil && s.raise(c, b); c = b.receivers.Top() {
+				progress = true
+			}
 		}
-		for _, st := range rest[:size] {
-			left += st.low
-		}
-		left -= pour(rest[:size], left)
-		rest = rest[size:]
 	}
+}
+
+func (s *share) repay(b *budget) {
+	for c := b.donors.Top(); c != nil && b.spare() < -1e-6; c = b.donors.Top() {
+		s.move(c, c.down(s.step()))
+	}
+}
+
+// raise gives a claimant one more step, and reports false if the budget in whose heap
+// it is cannot do that.
+func (s *share) raise(c *claimant, home *budget) bool {
+	to := c.up(s.step())
+	for i := range c.portions {
+		p := &c.portions[i]
+		most := c.level + p.spare()/p.width
+		if c.next.surplus && c.members[0].moved && most >= c.level+leastStep*c.span {
+			to = min(to, most) // It is getting an order anyway.
+		}
+		if donor := p.donors.Top(); to > most && (donor == nil || c.refusedIn == s.call || !donor.yields(c, to, s.step())) {
+			p.receivers.Put(&c.receiver)
+			return p.budget != home
+		}
+	}
+	s.move(c, to)
+	for _, p := range c.portions {
+		s.repay(p.budget)
+	}
+	if c.level < to {
+		c.refusedIn = s.call // The richer ones had too little, and it became the richest itself.
+	}
+	return true
+}
+
+// step is how much of a node's range of watts moves at once. Caps may be unequal by two
+// steps, which costs speed only in the second order, so among more claimants the step is
+// larger, and one task's watts move among a few nodes rather than all.
+func (s *share) step() units.Watts {
+	const perRoot, most = 0.001, 0.05
+	return units.Watts(min(max(perRoot*math.Sqrt(float64(s.claimants)), leastStep), most))
+}
+
+// order proposes the caps that have moved, cuts first. A raise that has to wait for its
+// cuts to be confirmed is proposed again in the next call.
+func (s *share) order(v scheduler.PowerView) {
+	for _, m := range s.moved {
+		if m.claimant != nil && (m.watts < m.Cap || m.Cap == 0) {
+			v.Cap(m.node, m.watts, "to keep within the budget")
+		}
+	}
+	s.moved = slices.DeleteFunc(s.moved, func(m *member) bool {
+		if m.moved = m.claimant != nil && m.Cap != 0 && m.watts > m.Cap; m.moved {
+			v.Cap(m.node, m.watts, "the budget has watts to spare")
+			m.moved = v.Power(m.node).Cap < m.watts-resolution
+		}
+		return !m.moved
+	})
 }

@@ -1,6 +1,8 @@
 package schedulers
 
 import (
+	"slices"
+
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -8,41 +10,70 @@ import (
 // uniform gives every node the same share of its budget, busy or not. The share
 // shrinks only to make up for nodes that cannot be held to theirs.
 type uniform struct {
+	// limits and floors are what the shares were last worked out from.
+	limits []scheduler.Limit
+	floors map[*scheduler.Node]units.Watts
 	shares map[*scheduler.Node]units.Watts
-	stakes []*stake
+	// behind are the nodes that may not have their shares yet.
+	behind []*scheduler.Node
 }
 
 func newUniform(CapperOptions) scheduler.Capper {
-	return &uniform{shares: map[*scheduler.Node]units.Watts{}}
+	return &uniform{floors: map[*scheduler.Node]units.Watts{}, shares: map[*scheduler.Node]units.Watts{}}
 }
 
 func (*uniform) Reactive() bool { return false }
 
 func (u *uniform) Cap(v scheduler.PowerView) {
-	clear(u.shares)
-	for _, l := range v.Limits() {
-		even := l.Watts / units.Watts(l.Size)
-		u.stakes = u.stakes[:0]
-		for _, n := range l.Nodes {
-			p := v.Power(n)
-			low := p.Meter.MinCap
-			if p.Busy {
-				low = p.Floor
-			}
-			high, limited := u.shares[n]
-			if !limited || even < high {
-				high = max(even, low)
-			}
-			u.stakes = append(u.stakes, &stake{node: n, vessel: vessel{width: 1, low: low, high: high}})
+	stale := !slices.EqualFunc(u.limits, v.Limits(), func(a, b scheduler.Limit) bool {
+		return a.Watts == b.Watts && a.Fixed == b.Fixed && a.Size == b.Size && len(a.Nodes) == len(b.Nodes)
+	})
+	for n := range v.Changed() {
+		p := v.Power(n)
+		floor := p.Meter.MinCap
+		if p.Busy {
+			floor = p.Floor
 		}
-		pour(u.stakes, l.Watts-l.Fixed+0.001) // even shares may add up to a hair more
-		for _, st := range u.stakes {
-			u.shares[st.node] = st.high
+		stale, u.floors[n] = stale || floor != u.floors[n], floor
+	}
+	if stale {
+		u.limits, u.behind = slices.Clone(v.Limits()), slices.Clone(v.Nodes())
+		clear(u.shares)
+		for _, l := range u.limits {
+			u.divide(l)
 		}
 	}
-	for _, n := range v.Nodes() {
-		if share, ok := u.shares[n]; ok {
+	// The core ignores a raise until its cuts are confirmed, so that is proposed again.
+	u.behind = slices.DeleteFunc(u.behind, func(n *scheduler.Node) bool {
+		share, limited := u.shares[n]
+		if limited {
 			v.Cap(n, share, "its even share of the budget")
 		}
+		return !limited || v.Power(n).Cap >= min(share, n.Meter().Max)-resolution
+	})
+}
+
+// divide finds, by bisection, the highest even share that a limit has the watts for.
+func (u *uniform) divide(l scheduler.Limit) {
+	at := func(n *scheduler.Node, even units.Watts) units.Watts {
+		if share, limited := u.shares[n]; limited {
+			even = min(even, share)
+		}
+		return max(even, u.floors[n])
+	}
+	low, high := units.Watts(0), l.Watts/units.Watts(l.Size)
+	for even := high; high-low > 0.01; even = (low + high) / 2 {
+		left := l.Watts - l.Fixed + 0.001 // Even shares may add up to a hair more.
+		for _, n := range l.Nodes {
+			left -= at(n, even)
+		}
+		if left >= 0 {
+			low = even
+		} else {
+			high = even
+		}
+	}
+	for _, n := range l.Nodes {
+		u.shares[n] = at(n, low)
 	}
 }

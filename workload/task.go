@@ -48,6 +48,13 @@ type Task struct {
 	Submit units.Seconds `json:"submit,omitempty"`
 }
 
+// Width returns the number of nodes that one instance takes.
+func (t *Task) Width() int { return max(t.Nodes, 1) }
+
+// Tasks returns the number of task ids that the row takes: one for each node of
+// each instance, an instance's being consecutive.
+func (t *Task) Tasks() int { return t.Inst * t.Width() }
+
 // Truth is how a task really behaves. Only the simulator is given it.
 type Truth struct {
 	// Duration is the uncapped run time on a node of speed 1. With Phases it is

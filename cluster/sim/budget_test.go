@@ -64,6 +64,8 @@ func TestReactiveCappersAreOnlyScored(t *testing.T) {
 
 func TestAShortfallIsReportedAndKillsOnlyIfAllowed(t *testing.T) {
 	schedule := "budget=" + write(t, "cut.csv", "time,watts\n0,1000\n100,330\n")
+	// They are expected to end before the cut.
+	hungry := strings.Replace(hungry, "inst:", "estimate: 50, inst:", 1)
 	run := simulate(t, nodes("4", ""), hungry, schedule)
 	if allFinished(t, run); len(run.Attempts) != 12 || !strings.Contains(warnings(run), "110 W short") {
 		t.Errorf("%d attempts, with %q", len(run.Attempts), warnings(run))
@@ -167,7 +169,7 @@ func TestShareMovesOneTasksWattsAmongAFewNodes(t *testing.T) {
 
 func TestMaxSlowdownGivesWayToACut(t *testing.T) {
 	for _, capper := range []string{"capper=share", "capper=uniform"} {
-		run := simulate(t, nodes("4", ""), "[{name: a, cpu: 8, ram: 1, watts: 200, duration: 1000, inst: 4}]",
+		run := simulate(t, nodes("4", ""), "[{name: a, cpu: 8, ram: 1, watts: 200, estimate: 50, duration: 1000, inst: 4}]",
 			capper, "capper.max_slowdown=1.1", "budget.kill=true", "budget="+write(t, "cut.csv", "time,watts\n0,1000\n100,600\n"))
 		near(t, "the time over budget", *run.Summary.OverBudget, 0, 1)
 		if len(run.Attempts) != 4 || !strings.Contains(warnings(run), "comes before max_slowdown") {
@@ -183,10 +185,31 @@ func TestMaxSlowdownTurnsNoTaskAwayOnAGuess(t *testing.T) {
 	}
 }
 
-func TestWattsLeftUnderLowestCapsAreReported(t *testing.T) {
-	run := simulate(t, nodes("16", ""), "[{name: a, cpu: 8, ram: 1, watts: 15, duration: 100, inst: 16}]", "budget=1100W")
-	if want := "225 W of the budget of 1100 W goes unused"; !strings.Contains(warnings(run), want) {
-		t.Errorf("no warning %q in %q", want, warnings(run))
+func TestATaskOfUnknownLengthStartsOnlyIfACutCanBeMetWithIt(t *testing.T) {
+	cut := "budget=" + write(t, "cut.csv", "time,watts\n0,1000\n100,330\n")
+	for _, more := range []string{"", noCaps} {
+		run := simulate(t, nodes("4", more), "[{name: a, cpu: 8, ram: 1, watts: 100, duration: 300, inst: 4}]", cut)
+		allFinished(t, run)
+		near(t, "the time over budget", *run.Summary.OverBudget, 0, 0.1)
+		// A time limit says as much as an estimate.
+		run = simulate(t, nodes("4", more), "[{name: a, cpu: 8, ram: 1, watts: 100, duration: 30, timeout: 50, inst: 4}]", cut)
+		near(t, "the tasks at once", float64(mostAtOnce(run, 0)), 4, 0)
+	}
+}
+
+func TestATaskOfUnknownLengthKeepsClearOfMaintenance(t *testing.T) {
+	run := simulate(t, nodes("1", "")+"faults: [{at: 200, for: 100, kind: maintenance, node: n-1}]", "[{name: a, cpu: 8, ram: 1, duration: 500}]")
+	if allFinished(t, run); len(run.Attempts) != 1 || !strings.Contains(warnings(run), "no estimate or timeout") {
+		t.Errorf("%d attempts, with %q", len(run.Attempts), warnings(run))
+	}
+}
+
+func TestABudgetThatDoesNotBindSlowsNothing(t *testing.T) {
+	tasks := "[{name: a, cpu: 2, ram: 1, draw: [[20, 5], [20, 50], [20, 10], [20, 50]], inst: 32}]"
+	for _, capper := range []string{"capper=share", "capper=uniform"} {
+		for _, a := range simulate(t, nodes("4", ""), tasks, "budget=1000W", capper).Attempts {
+			near(t, "a task's length", a.End-a.Start, 80, 0.002)
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -16,10 +18,12 @@ const (
 type capState struct {
 	// seq is that of the newest order carried out.
 	seq uint64
-	// These count the faults that put the agent out of reach, fail its writes and
-	// slow them. outage changes whenever it is out of reach anew.
-	unreachable, failing, slow int
-	outage                     int
+	// percent is set for a reactive capper's cap, which keeps no budget.
+	percent bool
+	// These count the faults that put the agent out of reach, stop it, fail its writes,
+	// slow them, and keep its lease from being renewed.
+	unreachable, stopped, failing, slow, unrenewed int
+	lapsesAt                                       units.Seconds
 }
 
 // Cap carries out cap orders, each after the cluster's cap delay.
@@ -58,7 +62,7 @@ func (s *Sim) writeCap(n *node, order scheduler.CapOrder) {
 }
 
 func (s *Sim) obey(n *node, order scheduler.CapOrder) {
-	n.caps.seq = order.Seq
+	n.caps.seq, n.caps.percent = order.Seq, order.Percent > 0
 	watts := order.Watts
 	if order.Percent > 0 {
 		watts = n.group.MaxWatts * units.Watts(order.Percent/100)
@@ -75,22 +79,39 @@ func (s *Sim) setCap(n *node, watts units.Watts) {
 	s.settle(n)
 }
 
-// loseAgent puts a power agent out of reach. Unless caps hold, its cap is lifted
-// if that lasts so long.
-func (s *Sim) loseAgent(n *node, lapse units.Seconds) (undo func()) {
-	if n.caps.unreachable++; n.caps.unreachable == 1 {
-		n.caps.outage++
+// loseAgent puts a power agent out of the scheduler's reach.
+func (s *Sim) loseAgent(n *node) (undo func()) {
+	n.caps.unreachable++
+	return both(both(func() { n.caps.unreachable-- }, s.stopRenewing(n)), s.mute(n))
+}
+
+// stopAgent is loseAgent for one that does not run, and so lifts no cap either.
+func (s *Sim) stopAgent(n *node) (undo func()) {
+	n.caps.stopped++
+	return both(func() {
+		n.caps.stopped--
+		s.expire(n)
+	}, s.loseAgent(n))
+}
+
+// stopRenewing lets a node's lease lapse, unless that is undone in time.
+func (s *Sim) stopRenewing(n *node) (undo func()) {
+	k := &n.caps
+	if k.unrenewed++; k.unrenewed == 1 {
+		k.lapsesAt = onTick(s.now + s.options.Lease)
+		s.at(k.lapsesAt, func() { s.expire(n) })
 	}
-	outage := n.caps.outage
-	s.at(s.now+lapse, func() {
-		if !s.options.Hold && n.cap > 0 && n.caps.outage == outage && (n.caps.unreachable > 0 || lapse == 0) {
-			s.setCap(n, 0)
-		}
-	})
-	unmute := s.mute(n)
-	return func() {
-		n.caps.unreachable--
-		unmute()
+	return func() { k.unrenewed-- }
+}
+
+// expire lifts a cap whose lease has lapsed, unless it keeps a budget for tasks that live.
+func (s *Sim) expire(n *node) {
+	k := &n.caps
+	if n.cap == 0 || k.unrenewed == 0 || s.now < k.lapsesAt || k.stopped > 0 {
+		return
+	}
+	if k.percent || !slices.ContainsFunc(n.tasks, func(t task) bool { return t.ours() }) {
+		s.setCap(n, 0)
 	}
 }
 

@@ -52,9 +52,9 @@ func (s *Sim) inflict(f configs.Fault, n *node) (undo func()) {
 	case configs.NodeResize:
 		return s.resize(n, f.Resources())
 	case configs.Partition:
-		return both(s.cut(n, "the node cannot be reached", agentTimeout), s.loseAgent(n, s.options.Lease))
+		return both(s.cut(n, "the node cannot be reached", agentTimeout), s.loseAgent(n))
 	case configs.AgentCrash:
-		return s.loseAgent(n, 0)
+		return s.stopAgent(n)
 	case configs.SamplesLost:
 		return s.mute(n)
 	case configs.SamplesLate:
@@ -136,12 +136,16 @@ func (s *Sim) reportDown(n *node) {
 }
 
 func (s *Sim) switchOff(n *node, reason string, noticed units.Seconds) (undo func()) {
-	reconnect := both(s.cut(n, reason, noticed), s.loseAgent(n, 0))
+	reconnect := both(s.cut(n, reason, noticed), s.loseAgent(n))
 	s.remove(n, func(*task) bool { return true }, scheduler.Lost, reason)
+	s.setCap(n, 0)
 	n.off++
 	return func() {
 		s.catchUp(n)
-		n.off--
+		if n.off--; n.ours {
+			// However short the outage, a new power agent is told from the old one.
+			s.post(scheduler.Silent{Node: n.info.Name, Reason: "the power agent has restarted"})
+		}
 		reconnect()
 	}
 }
@@ -212,16 +216,11 @@ func (s *Sim) disconnect(reason string) (undo func()) {
 // crashScheduler stops the scheduler, and with it the renewal of leases.
 func (s *Sim) crashScheduler() (undo func()) {
 	s.crashes++
-	reconnect, back := s.disconnect("the scheduler crashed"), false
-	s.at(s.now+s.options.Lease, func() {
-		for _, n := range s.master.agents {
-			if !back && !s.options.Hold && n.cap > 0 {
-				s.setCap(n, 0)
-			}
-		}
-	})
+	reconnect := s.disconnect("the scheduler crashed")
+	for _, n := range s.master.agents {
+		reconnect = both(s.stopRenewing(n), reconnect)
+	}
 	return func() {
-		back = true
 		if s.crashes--; s.crashes == 0 {
 			s.options.OnRestart()
 			for _, n := range s.master.agents {

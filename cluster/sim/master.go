@@ -144,7 +144,7 @@ func (s *Sim) accept(r *scheduler.Reply) {
 			continue
 		}
 		draw := cmp.Or(l.Task.ClassToWatts[n.info.Class], l.Task.Watts)
-		s.start(n, task{attempt: l.Attempt, owner: m.us, amount: m.spent[i], draw: draw}, s.options.Truth(l.Attempt.Task))
+		s.start(n, task{attempt: l.Attempt, owner: m.us, amount: m.spent[i], draw: draw, gang: s.joinGang(&l)}, s.options.Truth(l.Attempt.Task))
 		s.report(n, scheduler.Update{Attempt: l.Attempt, State: scheduler.Running})
 	}
 	s.settle(n)
@@ -180,6 +180,7 @@ func (s *Sim) ended(n *node, t *task, state scheduler.State, message string) {
 	if t.owner != nil {
 		s.master.allocator.Release(t.owner.id, n.agent, t.amount)
 	}
+	s.leaveGang(t.gang)
 	if t.ours() {
 		joules := t.joules
 		s.report(n, scheduler.Update{Attempt: t.attempt, State: state, Message: message, Joules: &joules})

@@ -29,6 +29,9 @@ type task struct {
 	left        units.Seconds
 	phases      []workload.Phase
 	sensitivity float64
+	// speed is its node's, or for a part of a gang that of the slowest.
+	speed units.Seconds
+	gang  *gang
 
 	startedAt units.Seconds
 	joules    units.Joules
@@ -53,7 +56,17 @@ type machine struct {
 	row scheduler.Sample
 }
 
-func (m *machine) slowdown(t *task) units.Seconds { return units.Seconds(1 + t.sensitivity*m.stretch) }
+// slowdown is how many times as long as without caps a task takes at present.
+func (m *machine) slowdown(t *task) units.Seconds {
+	if t.gang != nil {
+		return t.gang.slowdown
+	}
+	return m.ownSlowdown(t)
+}
+
+func (m *machine) ownSlowdown(t *task) units.Seconds {
+	return units.Seconds(1 + t.sensitivity*m.stretch)
+}
 
 // catchUp lets the time since the node last changed pass. Call it before changing
 // the node, and settle after.
@@ -107,7 +120,14 @@ func (s *Sim) settle(n *node) {
 		n.stretch = stretch(n.share)
 	}
 	n.watts, n.other = n.group.IdleWatts+wanted*units.Watts(n.share), foreign*units.Watts(n.share)
+	for i := range n.tasks {
+		s.unpace(n.tasks[i].gang)
+	}
+	s.reschedule(n)
+	s.watch(n)
+}
 
+func (s *Sim) reschedule(n *node) {
 	soonest := units.Never
 	for i := range n.tasks {
 		if t := &n.tasks[i]; t.left != units.Never {
@@ -115,23 +135,25 @@ func (s *Sim) settle(n *node) {
 		}
 	}
 	s.busy.move(n, max(onTick(s.now+soonest), s.now))
-	s.watch(n)
 }
 
 // start puts a task on a node that has caught up.
 func (s *Sim) start(n *node, t task, truth *workload.Truth) {
 	t.startedAt, t.sensitivity, t.phases = s.now, truth.Sensitivity, truth.Phases
-	if t.left = truth.Duration / units.Seconds(n.group.Speed); len(t.phases) > 0 {
+	if t.speed = units.Seconds(n.group.Speed); t.gang != nil {
+		t.speed = t.gang.speed
+	}
+	if t.left = truth.Duration / t.speed; len(t.phases) > 0 {
 		t.left = 0
-		n.nextPhase(&t)
+		t.nextPhase()
 	}
 	n.tasks = append(n.tasks, t)
 }
 
-func (n *node) nextPhase(t *task) {
+func (t *task) nextPhase() {
 	phase := t.phases[0]
 	t.draw, t.phases = phase.Draw, t.phases[1:]
-	t.left += phase.Duration / units.Seconds(n.group.Speed)
+	t.left += phase.Duration / t.speed
 }
 
 // endPhases moves on every task of a node whose phase is over.
@@ -140,7 +162,7 @@ func (s *Sim) endPhases(n *node) {
 	over := func(t *task) bool { return t.left != units.Never && onTick(s.now+t.left*n.slowdown(t)) <= s.now }
 	for i := range n.tasks {
 		for t := &n.tasks[i]; over(t) && len(t.phases) > 0; {
-			n.nextPhase(t)
+			t.nextPhase()
 		}
 	}
 	s.remove(n, over, scheduler.Finished, "")
@@ -158,4 +180,5 @@ func (s *Sim) remove(n *node, match func(*task) bool, state scheduler.State, mes
 		}
 	}
 	s.settle(n)
+	s.expire(n)
 }

@@ -27,10 +27,9 @@ type Options struct {
 	// Role is the run's role, and GPUs whether it asks for nodes that have them.
 	Role string
 	GPUs bool
-	// Lease is how long a cap outlives contact with the scheduler, unless Hold
-	// keeps it for good.
+	// Lease is how long a cap outlives contact with the scheduler. Under a budget it
+	// then stays for as long as the run's tasks on its node do.
 	Lease units.Seconds
-	Hold  bool
 	// OnPower receives each stretch of a node's true power, when it ends. The
 	// scheduler sees only samples of that.
 	OnPower func(scheduler.Sample)
@@ -57,6 +56,10 @@ type Sim struct {
 
 	master  master
 	sampler sampler
+	// gangs are the jobs on several nodes that run, and unpaced those of which a node
+	// has changed in this instant.
+	gangs   map[scheduler.AttemptID]*gang
+	unpaced []*gang
 
 	run cluster.Run
 	// posted is set when the scheduler has something to look at, and crashes counts
@@ -67,7 +70,7 @@ type Sim struct {
 
 // New returns a simulation at time 0.
 func New(config configs.Cluster, options Options) *Sim {
-	s := &Sim{config: config, options: options, byName: map[string]*node{}}
+	s := &Sim{config: config, options: options, byName: map[string]*node{}, gangs: map[scheduler.AttemptID]*gang{}}
 	s.random = rand.New(rand.NewPCG(uint64(options.Seed), 0))
 	s.sampler.nextAt = units.Never
 	for g := range config.Nodes {
@@ -142,7 +145,7 @@ func (s *Sim) Advance(until units.Seconds) bool {
 		}
 		until = max(tick, s.now)
 	}
-	for !s.posted || s.crashes > 0 {
+	for s.pace(); !s.posted || s.crashes > 0; {
 		next := min(s.busy.next(), s.agenda.next(), s.sampler.nextAt, onTick(s.master.allocator.Next(s.now)))
 		if s.crashes == 0 && until < next {
 			s.now = until
@@ -176,6 +179,7 @@ func (s *Sim) step(now units.Seconds) {
 	if due := s.master.allocator.Next(s.now); onTick(due) <= s.now {
 		s.allocate(max(due, s.now))
 	}
+	s.pace()
 }
 
 func (s *Sim) post(event scheduler.Event) {

@@ -18,7 +18,7 @@ func (s *session) loop(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.platform.Notify)()
 	var outcome error
 	if s.options.Stop {
-		s.core.Stop(s.platform.Now(), "stopped by the user")
+		s.core.Stop(s.platform.Now(), scheduler.Cancelled, "stopped by the user")
 	}
 	if s.options.Service == nil && s.core.Counts().Open() == 0 {
 		s.core.ReleaseCaps() // It is resumed only to clear up.
@@ -28,7 +28,7 @@ func (s *session) loop(ctx context.Context) error {
 		now, events := s.receive(wake)
 		if outcome == nil && ctx.Err() != nil {
 			outcome = fault.ErrInterrupted
-			s.core.Stop(now, scheduler.Interrupted)
+			s.core.Stop(now, scheduler.Interrupted, "interrupted")
 		}
 		if standstill.reached(now, s.core.Counts(), s.platform.Activity()) {
 			s.giveUp(now)

@@ -54,5 +54,5 @@ func (s *session) giveUp(now units.Seconds) {
 		s.warn("the simulation is at a standstill; %s waits: %s", wait.Spec.Name, wait.Reason)
 		break
 	}
-	s.core.Stop(now, "nothing would ever let it start")
+	s.core.Stop(now, scheduler.Aborted, "nothing would ever let it start")
 }

@@ -38,7 +38,7 @@ func openSim(run platform.Run) (platform.Platform, error) {
 	p.sim = sim.New(in.Cluster, sim.Options{
 		Seed: settings.Seed, Nodes: run.Nodes, Names: in.Names,
 		Role: settings.Mesos.Role, GPUs: !p.outlook.GPUNodesWithheld,
-		Lease: settings.Capper.Lease, Hold: settings.Budget.Set(),
+		Lease: settings.Capper.Lease,
 		Truth: truthsOf(in.Workload), OnPower: run.Power,
 		OnRestart: func() {
 			p.posted = slices.DeleteFunc(p.posted, func(e scheduler.Event) bool {
@@ -70,7 +70,7 @@ func outlookOf(c configs.Cluster) (o platform.Outlook) {
 func truthsOf(w workload.Workload) func(scheduler.TaskID) *workload.Truth {
 	firsts, next, truths := make([]scheduler.TaskID, len(w.Tasks)), scheduler.TaskID(1), w.Truths
 	for i := range w.Tasks {
-		firsts[i], next = next, next+scheduler.TaskID(w.Tasks[i].Inst)
+		firsts[i], next = next, next+scheduler.TaskID(w.Tasks[i].Tasks())
 	}
 	if int(next) == len(firsts)+1 { // a row for each task, as in a trace
 		return func(id scheduler.TaskID) *workload.Truth { return &truths[id-1] }

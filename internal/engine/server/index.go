@@ -26,6 +26,7 @@ const firstJob = "workload"
 type index struct {
 	state
 	store *store
+	fold  scheduler.Fold
 	start time.Time
 	// held is in order of submission, and byID has the same jobs.
 	held []*job
@@ -140,11 +141,13 @@ func (x *index) owner(id scheduler.TaskID) (*job, error) {
 // note takes in a record. It may be one that the store has already, since a crash
 // can come between the store's checkpoint and the journal's.
 func (x *index) note(r *scheduler.Record) {
+	changed, _ := x.fold.Add(r) // The core has checked them.
+	for _, a := range changed {
+		x.progressed(a)
+	}
 	switch r.Kind {
 	case scheduler.KindSubmit:
 		x.submitted(r)
-	case scheduler.KindLaunch, scheduler.KindState:
-		x.progressed(r)
 	case scheduler.KindEnergy:
 		x.spent(r)
 	case scheduler.KindMeter:
@@ -166,7 +169,7 @@ func (x *index) submitted(r *scheduler.Record) {
 	}
 	id, digest, _ := strings.Cut(cmp.Or(r.Batch, firstJob), "#")
 	added := row{r.Task, r.Spec.Name, x.timeOf(r.Spec.Submit)}
-	x.Next = r.Task + scheduler.TaskID(r.Spec.Inst)
+	x.Next = r.Task + scheduler.TaskID(r.Spec.Tasks())
 	if j := x.byID[id]; j != nil {
 		j.Rows, j.End, j.Priority = append(j.Rows, added), x.Next, max(j.Priority, r.Spec.Priority)
 		return
@@ -177,14 +180,14 @@ func (x *index) submitted(r *scheduler.Record) {
 	})
 }
 
-func (x *index) progressed(r *scheduler.Record) {
-	i, ok := x.search(r.Task)
+func (x *index) progressed(a *scheduler.Attempt) {
+	i, ok := x.search(a.Task)
 	if !ok || x.held[i].left() == 0 {
 		return
 	}
 	j := x.held[i]
-	j.progress(r, x.timeOf(cmp.Or(r.Happened, r.At)))
-	if t := j.Tasks[r.Task]; t.Source == "" {
+	j.progress(a, x.timeOf)
+	if t := j.Tasks[a.Task]; t.Source == "" {
 		t.Source = x.sources[t.Node]
 	}
 	if j.left() == 0 {

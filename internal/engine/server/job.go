@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -8,13 +9,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/scheduler"
-)
-
-// The reasons that the journal gives for tasks that were ended on request.
-const (
-	killedOnRequest = "killed on request"
-	// The engine stops for these.
-	interrupted, stoppedByUser = "interrupted", "stopped by the user"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // job is what the journal says of one submission. It is stored as it is.
@@ -59,32 +54,31 @@ func (j *job) label(id scheduler.TaskID) string { return id.Label(j.rowOf(id).Na
 
 func settled(t *client.Task) bool { return t.State.Final() && !t.Again }
 
-// progress takes in a launch or a change of state. After a crash, records may come
-// again that it has seen: they count no task twice, and leave the job as it was.
-func (j *job) progress(r *scheduler.Record, at time.Time) {
-	t := j.Tasks[r.Task]
-	if t != nil && (settled(t) || r.Try < t.Attempt) {
+// progress takes in the latest state of an attempt. After a crash, states may come again
+// that it has seen: they count no task twice, and leave the job as it was.
+func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Time) {
+	t := j.Tasks[a.Task]
+	if t == nil || a.Try > t.Attempt {
+		t = &client.Task{ID: j.label(a.Task), Attempt: a.Try, State: scheduler.Launched, Node: a.Node}
+		j.Tasks[a.Task] = t
+	}
+	if t.State.Final() || a.Try < t.Attempt {
 		return
 	}
-	if t == nil || r.Try > t.Attempt {
-		t = &client.Task{ID: j.label(r.Task), Attempt: r.Try, State: scheduler.Launched, Node: r.Node}
-		j.Tasks[r.Task] = t
+	if a.Start != units.Never {
+		t.State, t.Started = scheduler.Running, timeOf(a.Start)
 	}
-	switch {
-	case r.Kind == scheduler.KindLaunch || t.Again:
-	case r.State == scheduler.Running:
-		t.State, t.Started = r.State, at
-	default:
-		t.State, t.Again, t.Ended, t.Joules, t.Message = r.State, r.Again, at, r.Joules, r.Reason
-		if r.Again {
-			return
-		}
-		j.Counts.Add(r.State, 1)
-		requested := r.Reason == killedOnRequest || r.Reason == interrupted || r.Reason == stoppedByUser
-		j.Faulty = j.Faulty || r.State != scheduler.Finished && !requested
-		if at.After(j.Ended) {
-			j.Ended = at
-		}
+	if !a.Settled {
+		return
+	}
+	t.State, t.Again, t.Ended, t.Joules, t.Message = a.State, a.Again, timeOf(a.End), cmp.Or(t.Joules, a.Joules), a.Message
+	if a.Again {
+		return
+	}
+	j.Counts.Add(a.State, 1)
+	j.Faulty = j.Faulty || a.State != scheduler.Finished && !a.Cause.Requested()
+	if t.Ended.After(j.Ended) {
+		j.Ended = t.Ended
 	}
 }
 

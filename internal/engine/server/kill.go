@@ -40,7 +40,7 @@ func (s *Server) kill(r *http.Request, pick func() (first, end scheduler.TaskID,
 	err = s.change(r, func(core *scheduler.Core, now units.Seconds) error {
 		first, end, err := pick()
 		if err == nil {
-			killed.Tasks = core.Cancel(now, func(id scheduler.TaskID, _ *workload.Task) bool { return id >= first && id < end }, killedOnRequest)
+			killed.Tasks = core.Cancel(now, func(id scheduler.TaskID, _ *workload.Task) bool { return id >= first && id < end }, "killed on request")
 		}
 		return err
 	})

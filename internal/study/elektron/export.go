@@ -77,7 +77,7 @@ func newExporter(run *logs.Run) exporter {
 	counts := map[string]int{}
 	for i, s := range slices.Backward(run.Submissions) {
 		name := word(s.Spec.Name)
-		counts[name] += s.Spec.Inst
+		counts[name] += s.Spec.Tasks()
 		x.numbers[i] = counts[name]
 	}
 	return x

@@ -164,18 +164,8 @@ func (p *points) Detail(node string, d logs.Detail) {
 
 func (p *points) Record(r *scheduler.Record) {
 	p.arrivals(r.At)
+	p.progress(r)
 	switch r.Kind {
-	case scheduler.KindSubmit:
-		p.submit(r)
-	case scheduler.KindLaunch:
-		p.launch(r)
-	case scheduler.KindState:
-		p.changeState(r)
-	case scheduler.KindRequeue:
-		p.requeue(r)
-	case scheduler.KindStop, scheduler.KindResume:
-		p.tasks.stopped = r.Kind == scheduler.KindStop
-		p.annotate(r, string(r.Kind)+" ")
 	case scheduler.KindEnergy:
 		p.charge(r)
 	case scheduler.KindCap:
@@ -185,7 +175,7 @@ func (p *points) Record(r *scheduler.Record) {
 	case scheduler.KindBudget:
 		p.changeBudget(r)
 	case scheduler.KindCapFailed, scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindNodeDown,
-		scheduler.KindGap, scheduler.KindWarning:
+		scheduler.KindGap, scheduler.KindStop, scheduler.KindResume, scheduler.KindWarning:
 		p.annotate(r, string(r.Kind)+" "+cmp.Or(r.Node, r.Name))
 	}
 }

@@ -1,14 +1,14 @@
 package influx
 
 import (
-	"cmp"
-	"container/heap"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/minheap"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // awaitedEnergies is how many ended attempts are remembered, since their joules
@@ -17,26 +17,17 @@ const awaitedEnergies = 1 << 16
 
 // tasks is what the points about tasks need to know. It forgets finished ones.
 type tasks struct {
-	// groups are the submissions with unfinished tasks, in order of task id.
-	groups   []*group
-	spent    int
-	upcoming upcoming
+	fold scheduler.Fold
+	// upcoming are the submissions that have yet to arrive. future has how many tasks
+	// each has left, and those add up to futureTasks.
+	upcoming    minheap.Heap[*workload.Task]
+	future      map[*workload.Task]int
+	futureTasks int
+
 	attempts map[scheduler.AttemptID]attempt
 	ended    []scheduler.AttemptID
 	// slots says which rows of each node's timeline are taken.
-	slots            map[string][]bool
-	waiting, running int
-	// stopped keeps the groups that a stop ends, since a resume may take them up again.
-	stopped bool
-}
-
-// group is the tasks of one submission.
-type group struct {
-	first, end scheduler.TaskID
-	name       string
-	arrives    units.Seconds
-	arrived    bool
-	unfinished int
+	slots map[string][]bool
 }
 
 type attempt struct {
@@ -48,26 +39,9 @@ type attempt struct {
 }
 
 func newTasks() tasks {
-	return tasks{attempts: map[scheduler.AttemptID]attempt{}, slots: map[string][]bool{}}
-}
-
-// group returns nil for a task that is not known.
-func (t *tasks) group(id scheduler.TaskID) *group {
-	i, _ := slices.BinarySearchFunc(t.groups, id+1, func(g *group, end scheduler.TaskID) int { return cmp.Compare(g.end, end) })
-	if i == len(t.groups) || t.groups[i].first > id {
-		return nil
-	}
-	return t.groups[i]
-}
-
-// finishOne counts off a task, and now and then drops the groups with none left.
-func (t *tasks) finishOne(g *group) {
-	if g.unfinished--; g.unfinished == 0 {
-		t.spent++
-	}
-	if t.spent > len(t.groups)/2 && !t.stopped {
-		t.groups, t.spent = slices.DeleteFunc(t.groups, func(g *group) bool { return g.unfinished == 0 }), 0
-	}
+	t := tasks{future: map[*workload.Task]int{}, attempts: map[scheduler.AttemptID]attempt{}, slots: map[string][]bool{}}
+	t.upcoming.Before = func(a, b *workload.Task) bool { return a.Submit < b.Submit }
+	return t
 }
 
 func (t *tasks) takeSlot(node string) int {
@@ -88,80 +62,65 @@ func (t *tasks) remember(id scheduler.AttemptID, a attempt) {
 	}
 }
 
-func (p *points) submit(r *scheduler.Record) {
-	if r.Spec == nil {
+// progress writes the points for a record about tasks.
+func (p *points) progress(r *scheduler.Record) {
+	t := &p.tasks
+	before := t.fold.Counts()
+	changed, err := t.fold.Add(r)
+	if r.Kind == scheduler.KindSubmit && err == nil && !r.Foreign && r.Spec.Submit > r.At {
+		t.future[r.Spec], t.futureTasks = r.Spec.Tasks(), t.futureTasks+r.Spec.Tasks()
+		t.upcoming.Put(&minheap.Entry[*workload.Task]{Value: r.Spec})
 		return
 	}
-	g := &group{first: r.Task, end: r.Task + scheduler.TaskID(r.Spec.Inst), name: r.Spec.Name, arrives: max(r.At, r.Spec.Submit), unfinished: r.Spec.Inst}
-	p.tasks.groups, p.tasks.stopped = append(p.tasks.groups, g), false
-	heap.Push(&p.tasks.upcoming, g)
-	p.arrivals(r.At)
+	for _, a := range changed {
+		if _, future := t.future[a.Spec]; future && a.Settled {
+			change := -1 // It was given up before it arrived.
+			if a.Again {
+				change = 1
+			}
+			t.future[a.Spec], t.futureTasks = t.future[a.Spec]+change, t.futureTasks+change
+		}
+		if a.AttemptID == r.AttemptID && r.Kind != scheduler.KindKill {
+			p.changeState(r, a)
+		}
+	}
+	if t.fold.Counts() != before {
+		p.depth(r.At)
+	}
 }
 
 // arrivals queues the tasks that have arrived by now.
 func (p *points) arrivals(now units.Seconds) {
-	for t := &p.tasks; len(t.upcoming) > 0 && t.upcoming[0].arrives <= now; {
-		g := heap.Pop(&t.upcoming).(*group)
-		g.arrived = true
-		p.changeDepth(g.arrives, g.unfinished, 0)
+	for t := &p.tasks; t.upcoming.Top() != nil && t.upcoming.Top().Submit <= now; {
+		spec := t.upcoming.Pop()
+		t.futureTasks -= t.future[spec]
+		delete(t.future, spec)
+		p.depth(spec.Submit)
 	}
 }
 
-// changeDepth replaces any earlier point of the same instant.
-func (p *points) changeDepth(at units.Seconds, waiting, running int) {
-	p.tasks.waiting += waiting
-	p.tasks.running += running
-	p.begin("queue").number("waiting", float64(p.tasks.waiting)).number("running", float64(p.tasks.running))
+// depth replaces any earlier point of the same instant.
+func (p *points) depth(at units.Seconds) {
+	counts := p.tasks.fold.Counts()
+	p.begin("queue").number("waiting", float64(counts.Waiting-p.tasks.futureTasks)).number("running", float64(counts.Running))
 	p.end(at)
 }
 
-func (p *points) launch(r *scheduler.Record) {
-	g := p.tasks.group(r.Task)
-	if g == nil {
-		return
-	}
-	a := attempt{name: g.name, node: r.Node, slot: p.tasks.takeSlot(r.Node)}
-	p.tasks.attempts[r.AttemptID] = a
-	p.lifecycle(r, a, scheduler.Launched)
-	p.occupy(r.At, a, a.name)
-	p.changeDepth(r.At, -1, 1)
-}
-
-func (p *points) changeState(r *scheduler.Record) {
-	g := p.tasks.group(r.Task)
+func (p *points) changeState(r *scheduler.Record, latest *scheduler.Attempt) {
 	a, launched := p.tasks.attempts[r.AttemptID]
-	if g == nil || a.over {
-		return
+	if a.name = latest.Spec.Name; r.Kind == scheduler.KindLaunch {
+		a.node, a.slot = r.Node, p.tasks.takeSlot(r.Node)
+		p.tasks.attempts[r.AttemptID] = a
 	}
-	a.name = g.name
-	p.lifecycle(r, a, r.State)
-	if !r.State.Final() {
-		return
-	}
-	waiting, running := 0, 0
-	if launched {
-		running = -1
-		p.tasks.slots[a.node][a.slot] = false
+	p.lifecycle(r, a, latest.State)
+	switch {
+	case r.Kind == scheduler.KindLaunch:
+		p.occupy(r.At, a, a.name)
+	case launched && latest.State.Final():
+		p.tasks.slots[a.node][a.slot], a.over = false, true
 		p.occupy(r.At, a, "")
-		a.over = true
 		p.tasks.remember(r.AttemptID, a)
 		p.charge(r)
-	} else if g.arrived {
-		waiting = -1
-	}
-	if r.Again {
-		waiting++
-	} else {
-		p.tasks.finishOne(g)
-	}
-	p.changeDepth(r.At, waiting, running)
-}
-
-func (p *points) requeue(r *scheduler.Record) {
-	if g := p.tasks.group(r.Task); g != nil {
-		if g.unfinished++; g.arrived {
-			p.changeDepth(r.At, 1, 0)
-		}
 	}
 }
 
@@ -200,18 +159,4 @@ func (p *points) charge(r *scheduler.Record) {
 	l.text("task_id", r.Task.Label(a.name)).text("task_name", a.name).number("attempt", float64(r.Try))
 	l.number("joules", math.Round(float64(*r.Joules)*1e3)/1e3)
 	p.endAt(a.charged)
-}
-
-// upcoming is a heap of the groups that have yet to arrive.
-type upcoming []*group
-
-func (u upcoming) Len() int           { return len(u) }
-func (u upcoming) Less(i, j int) bool { return u[i].arrives < u[j].arrives }
-func (u upcoming) Swap(i, j int)      { u[i], u[j] = u[j], u[i] }
-func (u *upcoming) Push(g any)        { *u = append(*u, g.(*group)) }
-
-func (u *upcoming) Pop() any {
-	last := (*u)[len(*u)-1]
-	*u = (*u)[:len(*u)-1]
-	return last
 }

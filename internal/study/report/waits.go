@@ -99,7 +99,7 @@ func (v *runView) causes(queue []logs.Depth) []*cause {
 		if waited <= 0 {
 			return
 		}
-		name := cmp.Or(truncate(standing.Cause, nameLength), "not recorded")
+		name := cmp.Or(truncate(string(standing.Cause), nameLength), "not recorded")
 		if byName[name] == nil {
 			byName[name] = &cause{name: name}
 		}

@@ -1,0 +1,127 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/supply"
+)
+
+// What follows passes on what the cluster says of nodes and offers.
+
+func (c *Core) nodeUp(info NodeInfo) {
+	n := c.roster.byName[info.Name]
+	if n == nil {
+		n = &Node{}
+		n.pool.Node = len(c.roster.nodes)
+		c.roster.byName[info.Name], c.roster.nodes = n, append(c.roster.nodes, n)
+		c.ledger.Join(&n.power)
+	} else if n.Up() && n.info.Total == info.Total && n.info.Host == info.Host &&
+		n.info.Class == info.Class && maps.Equal(n.info.Attributes, info.Attributes) {
+		return
+	}
+	n.info = info
+	c.out.record(Record{Kind: KindNode, Node: info.Name, Info: &info})
+	c.backlog.queue.SetNode(n.pool.Node, info.Host, info.Class)
+	c.describe(n, func(d *power.Description) { d.Down, d.Gone = false, false })
+	c.stock(n)
+}
+
+func (c *Core) nodeDown(e NodeDown) {
+	n := c.roster.byName[e.Node]
+	if n == nil || !n.Up() && n.power.Gone == e.Gone {
+		return
+	}
+	c.out.record(Record{Kind: KindNodeDown, Node: e.Node, Gone: e.Gone, Reason: e.Reason})
+	c.void(n)
+	c.describe(n, func(d *power.Description) { d.Down, d.Gone = true, e.Gone })
+	if e.Gone {
+		c.silenced(Silent{e.Node, e.Reason})
+	}
+}
+
+func (c *Core) metered(e Metered) {
+	n := c.roster.byName[e.Node]
+	if n == nil || n.power.Metered && n.meter.equal(e.Meter) {
+		return
+	}
+	n.meter = e.Meter
+	c.out.record(Record{Kind: KindMeter, Node: e.Node, Meter: &e.Meter})
+	c.describe(n, func(d *power.Description) { d.Metered = true })
+}
+
+func (m Meter) equal(o Meter) bool {
+	return m.Source == o.Source && m.Idle == o.Idle && m.Max == o.Max && m.Watts == o.Watts &&
+		m.CanCap == o.CanCap && m.MinCap == o.MinCap && slices.Equal(m.Domains, o.Domains)
+}
+
+// describe tells the accounts of a change to a node.
+func (c *Core) describe(n *Node, change func(*power.Description)) {
+	d, m := n.power.Description, &n.meter
+	d.Name, d.Attributes = n.info.Name, n.info.Attributes
+	d.Idle, d.Max, d.MinCap, d.Span, d.CanCap = m.Idle, m.Max, m.MinCap, n.span(), m.CanCap
+	change(&d)
+	c.ledger.Describe(&n.power, d)
+	c.roster.changed = true
+	c.limitsChanged()
+}
+
+func (c *Core) connected() {
+	c.supply.Connect()
+	c.misfits.recheck = true
+	for _, n := range c.roster.nodes {
+		c.stock(n)
+	}
+}
+
+func (c *Core) disconnected(reason string) {
+	if _, connected := c.supply.Connected(); connected {
+		c.out.Warn("lost the cluster: %s", reason)
+	}
+	c.supply.Disconnect()
+	for _, n := range c.roster.nodes {
+		c.void(n)
+	}
+}
+
+// stock gives a node of an inventory what no task on it has taken.
+func (c *Core) stock(n *Node) {
+	if _, connected := c.supply.Connected(); !c.cfg.Inventory || !connected || !n.Up() {
+		return
+	}
+	free := n.info.Total
+	for _, p := range n.parts {
+		if p.live() {
+			free = free.Minus(p.take)
+		}
+	}
+	c.supply.Stock(&n.pool, free, supply.Window{})
+	c.roster.touch(n)
+}
+
+func (c *Core) offered(offers Offers) {
+	for i := range offers {
+		o := &offers[i]
+		n := c.roster.byName[o.Node]
+		if n == nil {
+			c.out.Replies = append(c.out.Replies, Reply{Node: o.Node, Offers: []OfferID{o.ID}})
+			continue
+		}
+		c.supply.Add(&n.pool, supply.Offer{ID: uint64(o.ID), Resources: o.Resources}, supply.Window{Until: o.Until, Back: o.Back})
+		c.roster.touch(n)
+	}
+}
+
+func (c *Core) rescinded(e Rescind) {
+	if n := c.roster.byName[e.Node]; n != nil && c.supply.Rescind(&n.pool, uint64(e.ID)) {
+		c.work.unstageOn(n)
+		c.roster.touch(n)
+	}
+}
+
+func (c *Core) void(n *Node) {
+	c.work.unstageOn(n)
+	c.supply.Void(&n.pool)
+	c.roster.touch(n)
+}

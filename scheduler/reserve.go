@@ -1,0 +1,221 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/scheduler/internal/plan"
+	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// launchDelay is how much shorter work is taken to be when it is fitted around
+// reservations. Without it, the moments that launches take would keep a job out of a
+// gap of exactly its length.
+const launchDelay = 0.5
+
+// reservations are the starts that have been booked for tasks that wait. They are asked
+// for in a round and stand until the next, but are worked out only when they matter.
+type reservations struct {
+	*accounts
+	// list is in the order asked for, and the first booked of them are worked out.
+	list   []reservation
+	booked int
+	// byAge is set for the core's own reservation, which holds back only later tasks.
+	byAge bool
+
+	// version moves on whenever the forecasts are out of date.
+	version uint64
+	taken   []*Node
+	budgets map[*power.Budget]*plan.Profile
+	search  plan.Search
+	changes []plan.Step
+}
+
+type reservation struct {
+	task *Task
+	// at is [plan.Far] if it hangs on work of unknown length, and [units.Never] if the
+	// end of our own work would not do.
+	at units.Seconds
+}
+
+// forecast is what a node will have free, as of a version of the reservations.
+type forecast struct {
+	plan.Profile
+	version uint64
+	// holder is the first reservation that has the node, if any.
+	holder   reservation
+	pickedIn uint64
+}
+
+// clear drops all reservations.
+func (r *reservations) clear() {
+	r.list, r.byAge = r.list[:0], false
+	r.outdate()
+}
+
+// outdate has them worked out again, since time has passed or tasks have ended.
+func (r *reservations) outdate() {
+	r.version++
+	r.booked, r.taken = 0, r.taken[:0]
+	clear(r.budgets)
+}
+
+func (r *reservations) add(t *Task) { r.list = append(r.list, reservation{task: t}) }
+
+func (r *reservations) pending() bool { return r.booked < len(r.list) }
+
+// nodes returns the nodes that are reserved.
+func (r *reservations) nodes() []*Node {
+	for ; r.pending(); r.booked++ {
+		r.book(&r.list[r.booked])
+	}
+	return r.taken
+}
+
+// of returns a task's last reservation, if it has one.
+func (r *reservations) of(t *Task) (at units.Seconds, found bool) {
+	for i := len(r.list) - 1; i >= 0; i-- {
+		if r.list[i].task == t {
+			r.nodes()
+			return r.list[i].at, true
+		}
+	}
+	return units.Never, false
+}
+
+// allow reports whether one more part of a job, beside a tab, delays no reservation.
+func (r *reservations) allow(t *Task, n *Node, tab power.Tab) bool {
+	if len(r.list) == 0 || r.byAge && !r.list[0].task.Before(t, Oldest) {
+		return true
+	}
+	r.nodes()
+	f, now := t.figure(n.kind), r.clock.Now()
+	length := planned(t.length(f))
+	if k := &n.forecast; k.version == r.version && k.holder.task != nil && k.Earliest(now, length, t.charge(n)) > now {
+		return false
+	}
+	return !slices.ContainsFunc(n.power.Budgets(), func(b *power.Budget) bool {
+		p := r.budgets[b]
+		return p != nil && p.Earliest(now, length, inWatts(tab.Of(b)+r.ledger.Cost(b, &n.power, f))) > now
+	})
+}
+
+// staging takes a part that is about to be staged out of the forecasts.
+func (r *reservations) staging(t *Task, n *Node) {
+	f, now := t.figure(n.kind), r.clock.Now()
+	until := now + planned(t.length(f))
+	if r.booked == 0 {
+		return
+	}
+	if n.forecast.version == r.version {
+		n.forecast.Take(now, until, t.charge(n))
+	}
+	for _, b := range n.power.Budgets() {
+		if p := r.budgets[b]; p != nil {
+			p.Take(now, until, inWatts(r.ledger.Cost(b, &n.power, f)))
+		}
+	}
+}
+
+func planned(length units.Seconds) units.Seconds { return max(length-launchDelay, length/2) }
+
+func inWatts(watts units.Watts) Resources { return Resources{Watts: units.ToMilli(watts)} }
+
+// book finds the earliest time at which a job has both its nodes and their watts.
+func (r *reservations) book(v *reservation) {
+	t, now := v.task, r.clock.Now()
+	if v.at = units.Never; !t.waits() {
+		return
+	}
+	r.search.Reset()
+	for _, i := range t.entry.Line().Nodes() {
+		if n := r.roster.nodes[i]; r.closed(n) == Fits {
+			r.search.Add(i, r.forecastOf(n).Profile, t.charge(n), planned(t.length(t.figure(n.kind))))
+		}
+	}
+	var chosen []plan.Window
+	var tab power.Tab
+	var length units.Seconds
+	for after := now; v.at != after; {
+		if v.at = r.search.Earliest(after, t.spec.Width()); v.at == units.Never {
+			return
+		}
+		chosen, tab, length, after = r.search.Choose(v.at, t.spec.Width()), tab[:0], 0, v.at
+		for _, w := range chosen {
+			n := r.roster.nodes[w.Node]
+			f := t.figure(n.kind)
+			tab, length = tab.Add(&n.power, func(*power.Budget) units.Watts { return r.ledger.LaterCost(&n.power, f) }), max(length, planned(t.length(f)))
+		}
+		for _, c := range tab {
+			// A job that needs a budget's margin waived has to wait for all else to end.
+			after = max(after, min(r.budgetForecast(c.Budget).Earliest(v.at, length, inWatts(c.Watts)), plan.Far))
+		}
+	}
+	from, until := v.at, v.at+length
+	if v.at >= plan.Far {
+		from, until = now, units.Never // Nothing can be known to end in time, so its nodes drain.
+	}
+	for _, w := range chosen {
+		n := r.roster.nodes[w.Node]
+		if n.forecast.Take(from, until, t.charge(n)); n.forecast.holder.task == nil {
+			n.forecast.holder, r.taken = *v, append(r.taken, n)
+		}
+	}
+	for _, c := range tab {
+		r.budgets[c.Budget].Take(from, until, inWatts(c.Watts))
+	}
+}
+
+func (r *reservations) forecastOf(n *Node) *forecast {
+	k, now := &n.forecast, r.clock.Now()
+	if k.version == r.version {
+		return k
+	}
+	free := n.available()
+	r.changes = r.changes[:0]
+	for _, p := range n.parts {
+		r.changes = append(r.changes, plan.Step{At: p.endsBy(now), Free: p.holds})
+	}
+	if w := n.pool.Window(); n.pool.TimeLeft(now) != units.Never {
+		all := Resources{CPU: plenty}
+		if r.changes = append(r.changes, plan.Step{At: w.Until, Free: Resources{}.Minus(all)}); w.Back != 0 {
+			r.changes = append(r.changes, plan.Step{At: w.Back, Free: all})
+		}
+	}
+	k.Profile, k.version, k.holder = k.Build(plan.Step{At: now, Free: free}, r.changes), r.version, reservation{}
+	return k
+}
+
+func (r *reservations) budgetForecast(b *power.Budget) *plan.Profile {
+	if p := r.budgets[b]; p != nil {
+		return p
+	}
+	now := r.clock.Now()
+	var was Resources
+	r.changes = r.changes[:0]
+	for at, room := range b.Rooms() {
+		r.changes, was = append(r.changes, plan.Step{At: at, Free: inWatts(room).Minus(was)}), inWatts(room)
+	}
+	for _, n := range r.roster.nodes {
+		if len(n.parts) == 0 || !slices.Contains(n.power.Budgets(), b) {
+			continue
+		}
+		// A capped node counts for its lowest cap until its last task has ended.
+		var last units.Seconds
+		for _, p := range n.parts {
+			last = max(last, p.endsBy(now))
+		}
+		for _, p := range n.parts {
+			step := plan.Step{At: p.endsBy(now), Free: inWatts(r.ledger.Relief(&p.load))}
+			if r.ledger.Capped(&n.power) {
+				step.At = last
+			}
+			r.changes = append(r.changes, step)
+		}
+	}
+	if r.budgets == nil {
+		r.budgets = map[*power.Budget]*plan.Profile{}
+	}
+	r.budgets[b] = new(plan.Profile(nil).Build(plan.Step{At: now}, r.changes))
+	return r.budgets[b]
+}
