@@ -22,6 +22,9 @@ type registry[F any] []registered[F]
 
 var policies = registry[func() scheduler.Policy]{
 	{Entry{"efficient", "fewest joules without lengthening the run; long tasks first; backfills"}, newEfficient},
+	{Entry{"fcfs", "first come, first served; nothing overtakes"}, stateless[fcfs]},
+	{Entry{"easy", "EASY backfilling: jobs overtake if they do not delay the first in line"}, stateless[easy]},
+	{Entry{"conservative", "conservative backfilling: jobs overtake if they delay none ahead of them"}, newConservative},
 	{Entry{"first-fit", "the oldest task that fits, one a node in each round"}, stateless[firstFit]},
 	{Entry{"bin-packing", "fills each node, lightest tasks first"}, stateless[binPacking]},
 	{Entry{"max-min", "fills each node with the heaviest and the lightest in turn"}, stateless[maxMin]},

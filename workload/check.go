@@ -26,9 +26,6 @@ func Check(t Task) error {
 	if strings.TrimSpace(t.Cmd) == "" && t.Image == "" {
 		return errors.New("cmd is missing; give a shell command or an image, or simulate the run with --master sim")
 	}
-	if t.Nodes < 0 || t.Nodes > 1 {
-		return errors.New("nodes: a task runs on one node; use inst for more of them")
-	}
 	return checkRequest(t)
 }
 
@@ -47,6 +44,8 @@ func checkRequest(t Task) error {
 		return fmt.Errorf("gpus: %v is not a whole number; a GPU cannot be shared", t.GPUs)
 	case t.Inst < 1 || t.Inst > maxInstances:
 		return fmt.Errorf("inst: %d is out of range; give from 1 to %d instances", t.Inst, maxInstances)
+	case t.Nodes < 0 || t.Nodes > maxInstances/t.Inst:
+		return fmt.Errorf("nodes: %d is out of range; give from 1 to %d", t.Nodes, maxInstances/t.Inst)
 	case t.Retries < 0 || t.Retries > maxRetries:
 		return fmt.Errorf("retries: %d is out of range; give from 0 to %d", t.Retries, maxRetries)
 	case t.Priority < -maxPriority || t.Priority > maxPriority:

@@ -35,6 +35,7 @@ var fields = []field{
 	amount("cpu", input.ParseNumber, func(e *entry) *float64 { return &e.CPU }),
 	amount("ram", input.ParseMiB, func(e *entry) *units.MiB { return &e.RAM }),
 	amount("inst", input.ParseInt, func(e *entry) *int { return &e.Inst }),
+	amount("nodes", input.ParseInt, func(e *entry) *int { return &e.Nodes }),
 	text("image", func(e *entry) *string { return &e.Image }),
 	amount("gpus", input.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
 	amount("watts", input.ParseWatts, func(e *entry) *units.Watts { return &e.Watts }),

@@ -25,6 +25,8 @@ const (
 	// aftermath is how long a fault can hinder that once it is over: a failed cap is
 	// retried within 30 s, and a slow one lands within 8.
 	aftermath = 40
+	// lease is the default.
+	lease = 30
 )
 
 type span struct{ from, to units.Seconds }
@@ -36,6 +38,9 @@ type trial struct {
 	// shocks may take the power over budget, and hindrances delay its return.
 	shocks     []units.Seconds
 	hindrances []span
+	// crashes are the scheduler's.
+	crashes      []span
+	agentCrashes map[string][]span
 }
 
 func randomTrial(t *testing.T, seed int) trial {
@@ -44,14 +49,15 @@ func randomTrial(t *testing.T, seed int) trial {
 	pick := func(options ...string) string { return options[r.IntN(len(options))] }
 	count := 2 + r.IntN(10)
 	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}") + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
+	tr.agentCrashes = map[string][]span{}
 	tr.settings = []string{
 		"capper=" + pick("share", "share", "uniform"), fmt.Sprint("seed=", seed),
-		"policy=" + pick("efficient", "first-fit", "bin-packing", "max-min", "spread"), "watts=" + pick("declared", "learned", "ignore"),
+		"policy=" + pick("efficient", "first-fit", "bin-packing", "max-min", "spread", "fcfs", "easy", "conservative"), "watts=" + pick("declared", "learned", "ignore"),
 	}
 	for range 10 + r.IntN(40) {
 		// They draw up to five times what they declare.
-		tr.tasks += fmt.Sprintf("- {name: t%d, cpu: %d, ram: 1, watts: 40, inst: %d, submit: %d, priority: %d, draw: [[%d, %d], [%d, %d], [%d, %d]]}\n",
-			r.IntN(5), 1+r.IntN(8), 1+r.IntN(4), r.IntN(400), r.IntN(2), 1+r.IntN(30), r.IntN(200), 1+r.IntN(30), r.IntN(200), 1+r.IntN(60), r.IntN(200))
+		tr.tasks += fmt.Sprintf("- {name: t%d, nodes: %d, cpu: %d, ram: 1, watts: 40, inst: %d, submit: %d, priority: %d, draw: [[%d, %d], [%d, %d], [%d, %d]]}\n",
+			r.IntN(5), max(r.IntN(8)-4, 1), 1+r.IntN(8), 1+r.IntN(4), r.IntN(400), r.IntN(2), 1+r.IntN(30), r.IntN(200), 1+r.IntN(30), r.IntN(200), 1+r.IntN(60), r.IntN(200))
 	}
 
 	// No budget is below every node's lowest cap, so that each can be met.
@@ -71,6 +77,11 @@ func randomTrial(t *testing.T, seed int) trial {
 		at, length := units.Seconds(r.IntN(500_000))/1000, units.Seconds(1+r.IntN(100))
 		where := fmt.Sprint(", node: n-", 1+r.IntN(count))
 		kind := pick("samples_lost", "samples_late", "caps_fail", "caps_slow", "partition", "agent_crash", "node_crash", "scheduler_crash", "master_failover", "foreign_load")
+		if kind == "scheduler_crash" {
+			tr.crashes = append(tr.crashes, span{at, at + length})
+		} else if node := strings.TrimPrefix(where, ", node: "); kind == "agent_crash" {
+			tr.agentCrashes[node] = append(tr.agentCrashes[node], span{at, at + length})
+		}
 		switch kind {
 		case "foreign_load":
 			if !sudden {
@@ -140,12 +151,52 @@ func (tr trial) check(run *logs.Run) error {
 			return fmt.Errorf("the last that %s said of its cap is %+v", name, r)
 		}
 	}
+	if err := tr.checkCapsLapse(run); err != nil {
+		return err
+	}
 	seen := map[scheduler.AttemptID]bool{}
 	for _, a := range run.Attempts {
 		if seen[a.AttemptID] {
 			return fmt.Errorf("%v is launched twice", a.AttemptID)
 		}
 		seen[a.AttemptID] = true
+	}
+	return checkJobsAreWhole(run)
+}
+
+// checkCapsLapse holds that, with the scheduler dead for a lease, a node whose agent
+// runs has no cap once it is back at idle for good.
+func (tr trial) checkCapsLapse(run *logs.Run) error {
+	for node, rows := range run.Power {
+		for _, dead := range tr.crashes {
+			at := dead.to - 0.01
+			i := slices.IndexFunc(rows, func(r logs.Row) bool { return r.Start <= at && at < r.End })
+			working := slices.ContainsFunc(run.Attempts, func(a logs.Attempt) bool {
+				return a.Node == node && a.Launch <= at && (a.End >= at || a.State != scheduler.Finished)
+			})
+			stopped := slices.ContainsFunc(tr.agentCrashes[node], func(s span) bool { return s.from <= at && at <= s.to })
+			if at > dead.from+lease && i >= 0 && rows[i].Cap > 0 && !working && !stopped {
+				return fmt.Errorf("at %v %s has no task, and a cap of %v from a dead scheduler", at, node, rows[i].Cap)
+			}
+		}
+	}
+	return nil
+}
+
+// checkJobsAreWhole holds that a job's parts are launched at one time, on distinct nodes.
+func checkJobsAreWhole(run *logs.Run) error {
+	tries := map[scheduler.AttemptID][]logs.Attempt{}
+	for _, a := range run.Attempts {
+		id := scheduler.AttemptID{Task: a.Job(), Try: a.Try}
+		if slices.ContainsFunc(tries[id], func(b logs.Attempt) bool { return b.Node == a.Node || b.Launch != a.Launch || b.Again != a.Again }) {
+			return fmt.Errorf("%s is out of step with its job", a.Label())
+		}
+		tries[id] = append(tries[id], a)
+	}
+	for id, parts := range tries {
+		if len(parts) != parts[0].Spec.Width() {
+			return fmt.Errorf("%v has %d of its parts", id, len(parts))
+		}
 	}
 	return nil
 }
