@@ -158,7 +158,7 @@ func TestCheckRefusesWhatNoFileCouldHold(t *testing.T) {
 	for field, spoil := range map[string]func(*Task){
 		"cpu":            func(t *Task) { t.CPU = math.NaN() },
 		"timeout":        func(t *Task) { t.Timeout = -1 },
-		"nodes":          func(t *Task) { t.Nodes = 2 },
+		"nodes":          func(t *Task) { t.Nodes = -1 },
 		"name":           func(t *Task) { t.Name = "" },
 		"cmd":            func(t *Task) { t.Cmd = "a\x00" },
 		"class_to_watts": func(t *Task) { t.ClassToWatts = map[string]units.Watts{"A": units.Watts(math.Inf(1))} },

@@ -76,7 +76,14 @@ func TestIndexIsTheSameWhereverItWasSavedAndReplayedFrom(t *testing.T) {
 		}
 		x.close()
 		for from := range saved + 1 {
-			x = indexOf(t, dir, records[from:])
+			x = indexOf(t, dir, nil)
+			for i := range records {
+				if i >= from {
+					x.note(&records[i])
+				} else if _, err := x.fold.Add(&records[i]); err != nil { // A checkpoint stands for these.
+					t.Fatal(err)
+				}
+			}
 			if got := contents(t, x); got != want {
 				t.Errorf("saved after %d records and replayed from %d:\n got %s\nwant %s", saved, from, got, want)
 			}

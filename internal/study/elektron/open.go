@@ -208,40 +208,55 @@ func (h *history) firstLaunch(start time.Time) units.Seconds {
 	return 0
 }
 
-// journal numbers the tasks in order of launch, all submitted at the start. An
-// id that is launched again is a further attempt.
+// journal numbers the tasks in order of launch, all submitted at the start. An id that
+// is launched again after it has ended is a further attempt.
 func (h *history) journal(start time.Time) []scheduler.Record {
 	var submissions, records []scheduler.Record
 	type progress struct {
-		id              scheduler.TaskID
-		launches, ended int
+		id scheduler.TaskID
+		// ends is how many the logs have in all.
+		launches, ended, ends int
 	}
 	tasks := map[string]*progress{}
+	for _, e := range h.events {
+		if tasks[e.task] == nil {
+			tasks[e.task] = &progress{}
+		}
+		if e.Kind == scheduler.KindState && e.State.Final() {
+			tasks[e.task].ends++
+		}
+	}
 	// The trace was read first, so each task's launches are counted before its states.
+	later := map[scheduler.AttemptID]scheduler.Record{}
 	for _, e := range h.events {
 		e.At, e.Node = since(start, e.at), h.power.hostOf(e.Node)
-		task := tasks[e.task]
-		switch e.Kind {
+		switch task := tasks[e.task]; e.Kind {
 		case scheduler.KindLaunch:
-			if task == nil {
-				task = &progress{id: scheduler.TaskID(len(tasks) + 1)}
-				tasks[e.task] = task
+			if task.launches == 0 || task.launches > task.ends {
+				e.AttemptID = scheduler.AttemptID{Task: scheduler.TaskID(len(submissions) + 1), Try: 1}
 				spec := &workload.Task{Name: taskName.FindStringSubmatch(e.task)[1], Inst: 1}
-				submissions = append(submissions, scheduler.Record{Kind: scheduler.KindSubmit, AttemptID: scheduler.AttemptID{Task: task.id}, Spec: spec})
+				submissions = append(submissions, scheduler.Record{Kind: scheduler.KindSubmit, AttemptID: scheduler.AttemptID{Task: e.Task}, Spec: spec})
+				if task.launches == 0 {
+					task.id, task.launches = e.Task, 1
+				}
+				break
 			}
 			task.launches++
 			e.AttemptID = scheduler.AttemptID{Task: task.id, Try: task.launches}
+			later[e.AttemptID] = e.Record // It follows the end of the one before.
+			continue
 		case scheduler.KindState:
-			if task == nil || task.ended == task.launches {
+			if task.ended == task.launches {
 				continue
 			}
-			e.AttemptID = scheduler.AttemptID{Task: task.id, Try: task.ended + 1}
-			if e.State.Final() {
+			if e.AttemptID = (scheduler.AttemptID{Task: task.id, Try: task.ended + 1}); e.State.Final() {
 				task.ended++
 				e.Again = task.ended < task.launches
 			}
 		}
-		records = append(records, e.Record)
+		if records = append(records, e.Record); e.Again {
+			records = append(records, later[scheduler.AttemptID{Task: e.Task, Try: e.Try + 1}])
+		}
 	}
 	return append(submissions, records...)
 }
