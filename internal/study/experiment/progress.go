@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // progress writes a line as runs end, with the time that is left.
@@ -52,7 +54,7 @@ func (p *progress) finish(t trial, o outcome) {
 	}
 	if left := p.size - p.passed; left > 0 {
 		each := time.Since(p.began) / time.Duration(p.passed)
-		state += fmt.Sprintf("; about %s left", max(each*time.Duration(left), time.Second).Round(time.Second))
+		state += fmt.Sprintf("; about %s left", units.SecondsOf(max(each*time.Duration(left), time.Second).Round(time.Second)))
 	}
 	p.say("[%d/%d] %s %s", p.done, p.total, t, state)
 }

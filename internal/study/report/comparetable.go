@@ -89,6 +89,7 @@ func (r *row) tone(m metric) page.Tone {
 		return ""
 	}
 	switch low, high := f.Difference.Bounds(); {
+	case f.Percent != nil && invisible(f.Percent.Value, 1):
 	case high < 0:
 		return page.Better
 	case low > 0:

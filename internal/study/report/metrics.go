@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // metric is a figure that runs are compared by. For each, less is better.
@@ -63,24 +64,22 @@ func (m metric) sample(results []*Result) stats.Sample {
 // column writes a metric's figures in one unit and to one precision, so that they line up.
 type column struct {
 	metric
-	prefix string
+	symbol string
 	scale  float64
 	places int
 }
 
 // columnFor gives four significant digits to the largest figure.
 func columnFor(m metric, largest float64) column {
-	c := column{metric: m, scale: 1}
-	for prefixes := "kMGTPE"; m.unit != "s" && largest/c.scale >= 10_000 && prefixes != ""; prefixes = prefixes[1:] {
-		c.prefix, c.scale = prefixes[:1], c.scale*1000
-	}
+	unit := units.UnitFor(m.unit, largest)
+	c := column{metric: m, symbol: unit.Symbol, scale: unit.Size}
 	if largest > 0 {
 		c.places = max(0, min(3, 3-int(math.Floor(math.Log10(largest/c.scale)))))
 	}
 	return c
 }
 
-func (c column) title() string { return c.label + " (" + c.prefix + c.unit + ")" }
+func (c column) title() string { return c.label + " (" + c.symbol + ")" }
 
 // mean writes a figure, and the margin of its interval, which may be empty.
 func (c column) mean(f *figure) (value, margin string) {
@@ -99,7 +98,7 @@ func (c column) change(f *figure) string {
 	case f.Difference.Value == 0 && f.Difference.Interval == nil:
 		return "same"
 	case f.Percent == nil:
-		return signed(f.Difference.Value/c.scale, c.places) + plusMinus(*f.Difference, c.scale, c.places) + " " + c.prefix + c.unit
+		return signed(f.Difference.Value/c.scale, c.places) + plusMinus(*f.Difference, c.scale, c.places) + " " + c.symbol
 	}
 	return signed(f.Percent.Value, 1) + plusMinus(*f.Percent, 1, 1) + " %"
 }
@@ -121,10 +120,16 @@ func fixed(value float64, places int) string {
 	return strconv.FormatFloat(value, 'f', places, 64)
 }
 
+// signed writes a change. One that rounds to nothing has no sign.
 func signed(value float64, places int) string {
-	text := strconv.FormatFloat(value, 'f', places, 64)
-	if value >= 0 {
-		return "+" + text
+	text := strconv.FormatFloat(math.Abs(value), 'f', places, 64)
+	switch {
+	case invisible(value, places):
+		return text
+	case value < 0:
+		return "-" + text
 	}
-	return text
+	return "+" + text
 }
+
+func invisible(value float64, places int) bool { return math.Abs(value) < math.Pow10(-places)/2 }

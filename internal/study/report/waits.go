@@ -45,19 +45,11 @@ func (v *runView) waits() page.Section {
 		}
 	}
 	h := v.heading("Waiting by cause", "All the waiting at each moment is put down to what held back the first task in line.")
-	section.Charts = append(section.Charts, shareChart(h, "time waited, summed over tasks", chart.Seconds, taskTime, shares))
+	section.Charts = append(section.Charts, shareChart(h, "time waited, summed over tasks", chart.Seconds, nonzeroSeconds, shares))
 	if len(table.Rows) > 0 {
 		section.Tables = []page.Table{table}
 	}
 	return section
-}
-
-// taskTime writes a sum of times, which may be more years than a duration holds.
-func taskTime(s float64) string {
-	if s < 100*3600 {
-		return nonzeroSeconds(s)
-	}
-	return count(int(s/3600)) + " h"
 }
 
 // periodOfDepth returns the part of the period during which queue[i] held.
