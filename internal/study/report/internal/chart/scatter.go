@@ -29,6 +29,8 @@ type Point struct {
 	Flagged bool
 	// Caption is written beside the point, and Tip under the pointer.
 	Caption, Tip string
+	// Link is the address that a click on the point leads to, if any.
+	Link string
 }
 
 // Draw draws the chart.

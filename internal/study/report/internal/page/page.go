@@ -50,6 +50,8 @@ type Cell struct {
 	Text, Below string
 	Number      bool
 	Tone        Tone
+	// Link is the address that the text leads to, if any.
+	Link string
 }
 
 // Tone colours the smaller text of a cell.

@@ -81,5 +81,9 @@ func (r Row) render() markup {
 }
 
 func (c Cell) render() markup {
-	return element("td"+class("number", c.Number), text(c.Text), optional("small"+class(string(c.Tone), c.Tone != ""), text(c.Below)))
+	content := text(c.Text)
+	if c.Link != "" {
+		content = element("a"+attribute("href", c.Link), content)
+	}
+	return element("td"+class("number", c.Number), content, optional("small"+class(string(c.Tone), c.Tone != ""), text(c.Below)))
 }
