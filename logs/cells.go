@@ -35,20 +35,18 @@ func (c cells) integer(n int) cells { return append(strconv.AppendInt(c, int64(n
 
 func (c cells) number(n float64) cells { return append(strconv.AppendFloat(c, n, 'f', -1, 64), ',') }
 
-// time is blank for [units.Never].
-func (c cells) time(at units.Seconds) cells {
-	if at == units.Never {
+// known is blank for a figure that is not.
+func (c cells) known(n float64, ok bool) cells {
+	if !ok {
 		return c.blank()
 	}
-	return c.number(float64(at))
+	return c.number(n)
 }
 
+// time is blank for [units.Never].
+func (c cells) time(at units.Seconds) cells { return c.known(float64(at), at != units.Never) }
+
 // watts is blank for 0, which stands for none.
-func (c cells) watts(w units.Watts) cells {
-	if w == 0 {
-		return c.blank()
-	}
-	return c.number(float64(w))
-}
+func (c cells) watts(w units.Watts) cells { return c.known(float64(w), w != 0) }
 
 func finite[T ~float64](n T) bool { return !math.IsNaN(float64(n)) && !math.IsInf(float64(n), 0) }

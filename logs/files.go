@@ -9,7 +9,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 )
 
-// The files of a run directory. The last two are derived from the others.
+// The files of a run directory. The last three are derived from the others.
 const (
 	metaFile       = "run.json"
 	spareMetaFile  = "run.json.bak"
@@ -19,6 +19,7 @@ const (
 	metricsFile    = "metrics.csv"
 	checkpointFile = "checkpoint.json"
 	tasksFile      = "tasks.csv"
+	jobsFile       = "jobs.csv"
 	summaryFile    = "summary.json"
 )
 

@@ -16,12 +16,13 @@ func (r *Run) summarise() {
 	s := &r.Summary
 	*s = Summary{Format: Format, Simulated: r.Meta.Simulated(), Sources: []scheduler.Source{}}
 	s.countTasks(r)
-	s.timeTasks(r.Attempts)
+	s.describeJobs(r)
 	from, to, launched := r.Span()
 	if !launched {
 		return
 	}
 	s.Makespan = new(roundTime(to - from))
+	s.Utilisation = r.utilisation(from, to)
 	s.integrate(r, from, to)
 	cluster := r.GroupPower(nil, from, to)
 	s.OverBudget = r.timeOverBudget(cluster, from, to)
@@ -35,6 +36,7 @@ func (s *Summary) countTasks(r *Run) {
 	}
 	for _, submission := range r.Submissions {
 		s.Unfinished += submission.Spec.Tasks()
+		s.Jobs += submission.Spec.Inst
 	}
 	for i := range r.Attempts {
 		if count := counts[r.Attempts[i].State]; count != nil && !r.Attempts[i].Again {
@@ -44,31 +46,64 @@ func (s *Summary) countTasks(r *Run) {
 	}
 }
 
-func (s *Summary) timeTasks(attempts []Attempt) {
-	waits := make([]units.Seconds, 0, len(attempts))
-	ranBefore := map[scheduler.TaskID]bool{}
-	var waited, turnaround units.Seconds
-	for i := range attempts {
-		a := &attempts[i]
-		if a.Start != units.Never && !ranBefore[a.Task] {
-			waits = append(waits, max(0, a.Start-a.Spec.Submit))
-			waited += waits[len(waits)-1]
-			if a.Again {
-				ranBefore[a.Task] = true
-			}
+func (s *Summary) describeJobs(r *Run) {
+	waits := make([]units.Seconds, 0, min(s.Jobs, len(r.Attempts)))
+	var waited, turnaround mean[units.Seconds]
+	var slowdown mean[float64]
+	var energy mean[units.Joules]
+	for job := range r.Jobs() {
+		if wait, ok := job.Wait(); ok {
+			waits = append(waits, wait)
+			waited.add(wait)
 		}
-		if a.State == scheduler.Finished {
-			turnaround += a.End - a.Spec.Submit
+		if factor, ok := job.Slowdown(); ok {
+			slowdown.add(factor)
+		}
+		if job.Last.State() != scheduler.Finished {
+			continue
+		}
+		turnaround.add(job.End() - job.Last[0].Spec.Submit)
+		if joules, ok := job.Joules(); ok {
+			energy.add(joules)
 		}
 	}
 	if n := len(waits); n > 0 {
 		slices.Sort(waits)
-		s.WaitMean = new(roundTime(waited / units.Seconds(n)))
-		s.WaitP95 = new(roundTime(waits[(n*95+99)/100-1]))
+		s.WaitP95, s.WaitMax = new(roundTime(waits[(n*95+99)/100-1])), new(roundTime(waits[n-1]))
 	}
-	if s.Finished > 0 {
-		s.TurnaroundMean = new(roundTime(turnaround / units.Seconds(s.Finished)))
+	s.WaitMean, s.TurnaroundMean = waited.rounded(roundTime), turnaround.rounded(roundTime)
+	s.SlowdownMean, s.JobEnergyMean = slowdown.rounded(roundRatio), energy.rounded(roundMilli)
+}
+
+type mean[T ~float64] struct{ sum, count T }
+
+func (m *mean[T]) add(value T) { m.sum, m.count = m.sum+value, m.count+1 }
+
+// rounded returns nil for the mean of nothing.
+func (m *mean[T]) rounded(round func(T) T) *T {
+	if m.count == 0 {
+		return nil
 	}
+	return new(round(m.sum / m.count))
+}
+
+func roundRatio(ratio float64) float64 { return math.Round(ratio*1e6) / 1e6 }
+
+// utilisation returns nil where the nodes' cores are not known.
+func (r *Run) utilisation(from, to units.Seconds) *float64 {
+	var cores, held float64
+	for _, node := range r.Meta.Nodes {
+		cores += node.Total.CPU.Float()
+	}
+	if cores == 0 || to <= from {
+		return nil
+	}
+	for i := range r.Attempts {
+		if a := &r.Attempts[i]; a.Start != units.Never {
+			held += a.Spec.CPU * float64(min(a.End, to)-a.Start)
+		}
+	}
+	return new(roundRatio(held / (cores * float64(to-from))))
 }
 
 // integrate finds the energy, its sources and its coverage from the rows themselves.
@@ -92,7 +127,7 @@ func (s *Summary) integrate(r *Run, from, to units.Seconds) {
 		s.Energy = new(roundMilli(energy))
 	}
 	if nodeTime := float64(to-from) * float64(len(r.Meta.Nodes)); nodeTime > 0 {
-		s.Coverage = new(math.Round(float64(measured)/nodeTime*1e6) / 1e6)
+		s.Coverage = new(roundRatio(float64(measured) / nodeTime))
 	}
 }
 

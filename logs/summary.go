@@ -34,11 +34,18 @@ type Summary struct {
 	Unscheduled int `json:"tasks_unscheduled"`
 	Unfinished  int `json:"tasks_unfinished"`
 
-	// A task's wait is from its arrival until it first began to run, and its
-	// turnaround from its arrival until it finished.
+	// Jobs were submitted. Each counts once in the figures below, however many nodes
+	// it takes. See [Job.Wait] and [Job.Slowdown]. TurnaroundMean, from arrival to
+	// end, and JobEnergyMean, above idle, are over those that finished.
+	Jobs           int            `json:"jobs"`
 	WaitMean       *units.Seconds `json:"wait_mean_s"`
 	WaitP95        *units.Seconds `json:"wait_p95_s"`
+	WaitMax        *units.Seconds `json:"wait_max_s"`
+	SlowdownMean   *float64       `json:"bounded_slowdown_mean"`
 	TurnaroundMean *units.Seconds `json:"turnaround_mean_s"`
+	JobEnergyMean  *units.Joules  `json:"job_energy_mean_j"`
+	// Utilisation is the share of the span's core-time that running jobs held.
+	Utilisation *float64 `json:"utilisation"`
 
 	// Sources are those of the power figures, in alphabetical order.
 	Sources []scheduler.Source `json:"power_sources"`

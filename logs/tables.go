@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -19,6 +20,7 @@ const (
 	powerHeader   = "start_s,end_s,node,watts,cap_watts,source"
 	metricsHeader = "start_s,end_s,node,metric,instance,value"
 	tasksHeader   = "task_id,name,job,attempt,node,state,submit_s,launch_s,start_s,end_s,cpu,ram,watts,predicted_watts,joules,message"
+	jobsHeader    = "job_id,name,job,nodes,attempts,state,submit_s,start_s,end_s,wait_s,bounded_slowdown,joules"
 )
 
 // No real row comes near these, and sums of rows within them do not overflow.
@@ -51,30 +53,56 @@ func appendDetail(c cells, node string, d Detail) cells {
 	return c.time(d.Start).time(d.End).name(node).name(d.Name).name(d.Instance).number(d.Value).end()
 }
 
-func appendAttempt(c cells, a *Attempt) cells {
-	c = c.text(a.Label()).text(a.Spec.Name).text(a.Spec.Job).integer(a.Try).text(a.Node).text(string(a.State))
-	c = c.time(roundTime(a.Spec.Submit)).time(a.Launch).time(a.Start).time(a.End)
-	c = c.number(a.Spec.CPU).number(float64(a.Spec.RAM)).watts(a.Watts).watts(a.Predicted)
-	if a.Joules == nil {
-		c = c.blank()
-	} else {
-		c = c.number(float64(*a.Joules))
+// appendAllocation gives the parts that ran one start, the job's.
+func appendAllocation(c cells, parts Allocation) cells {
+	group, start := parts.group(), parts.Start()
+	for i := range parts {
+		a := &parts[i]
+		c = c.text(a.Label()).text(a.Spec.Name).text(group).integer(a.Try).text(a.Node).text(string(a.State))
+		c = c.time(roundTime(a.Spec.Submit)).time(a.Launch).known(float64(start), a.Start != units.Never).time(a.End)
+		c = c.number(a.Spec.CPU).number(float64(a.Spec.RAM)).watts(a.Watts).watts(a.Predicted)
+		if a.Joules == nil {
+			c = c.blank()
+		} else {
+			c = c.number(float64(*a.Joules))
+		}
+		c = c.text(a.Message).end()
 	}
-	return c.text(a.Message).end()
+	return c
 }
 
-func (r *Run) writeTasks(w io.Writer) error {
-	text := cells(tasksHeader + "\n")
-	for i := range r.Attempts {
-		if text = appendAttempt(text, &r.Attempts[i]); len(text) >= batchBytes {
-			if _, err := w.Write(text); err != nil {
-				return err
-			}
-			text = text[:0]
-		}
+func appendJob(c cells, j Job) cells {
+	first, state := &j.Last[0], string(j.Last.State())
+	if first.Again {
+		state = "waiting"
 	}
-	_, err := w.Write(text)
-	return err
+	tries := first.Try
+	if first.Launch == units.Never {
+		tries--
+	}
+	wait, waited := j.Wait()
+	slowdown, slowed := j.Slowdown()
+	joules, metered := j.Joules()
+	c = c.text(j.Last.Label()).text(first.Spec.Name).text(j.Last.group()).integer(first.Spec.Width()).integer(tries).text(state)
+	c = c.time(roundTime(first.Spec.Submit)).time(j.Start).time(j.End())
+	return c.known(float64(roundTime(wait)), waited).known(roundRatio(slowdown), slowed).known(float64(joules), metered).end()
+}
+
+// asCSV returns what writes a table.
+func asCSV[T any](header string, rows iter.Seq[T], appendRow func(cells, T) cells) func(io.Writer) error {
+	return func(w io.Writer) error {
+		text := cells(header + "\n")
+		for row := range rows {
+			if text = appendRow(text, row); len(text) >= batchBytes {
+				if _, err := w.Write(text); err != nil {
+					return err
+				}
+				text = text[:0]
+			}
+		}
+		_, err := w.Write(text)
+		return err
+	}
 }
 
 // readPower visits the rows of power.csv from an offset on, and returns where

@@ -60,6 +60,7 @@ func (w *Writer) Append(records []scheduler.Record) error {
 		w.derived = false
 		os.Remove(w.path(summaryFile))
 		os.Remove(w.path(tasksFile))
+		os.Remove(w.path(jobsFile))
 	}
 	var refused error
 	for i := range records {
@@ -220,7 +221,10 @@ func (w *Writer) Finish() (*Run, error) {
 // derive writes the files that follow from the others. summary.json is the last,
 // so it marks a whole directory.
 func (r *Run) derive(to disk) error {
-	if err := to.replace(tasksFile, r.writeTasks); err != nil {
+	if err := to.replace(tasksFile, asCSV(tasksHeader, r.Allocations(), appendAllocation)); err != nil {
+		return err
+	}
+	if err := to.replace(jobsFile, asCSV(jobsHeader, r.Jobs(), appendJob)); err != nil {
 		return err
 	}
 	return to.replace(summaryFile, asJSON(r.Summary))

@@ -71,9 +71,14 @@ huge-4,huge,,1,,unscheduled,0,,,9,1,64,,,,no node has the cpu
   "tasks_killed": 0,
   "tasks_unscheduled": 1,
   "tasks_unfinished": 0,
+  "jobs": 4,
   "wait_mean_s": 1.333333,
   "wait_p95_s": 2,
+  "wait_max_s": 2,
+  "bounded_slowdown_mean": 1.033333,
   "turnaround_mean_s": 8.666667,
+  "job_energy_mean_j": 333.333,
+  "utilisation": 0.1375,
   "power_sources": [
     "rapl"
   ],

@@ -12,7 +12,6 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 // MinCoverage is the least share of a run's node-time that must be measured for
@@ -43,7 +42,7 @@ func headlines(run *logs.Run) []page.Figure {
 		power = "modelled"
 	}
 	figures := []page.Figure{
-		{Label: "Makespan", Value: known(s.Makespan), Detail: phrase(time, labelled("mean wait", s.WaitMean))},
+		{Label: "Makespan", Value: known(s.Makespan), Detail: phrase(time, utilisationOf(s))},
 		{Label: "Energy", Value: known(s.Energy), Detail: phrase(power, coverageOf(s)), Bad: poorlyCovered(s)},
 		{Label: "Peak power", Value: known(s.Peak), Detail: phrase(power, labelled("p99", s.P99))},
 		{Label: "Mean power", Value: known(s.Mean), Detail: phrase(power, labelled("p95", s.P95))},
@@ -55,6 +54,16 @@ func headlines(run *logs.Run) []page.Figure {
 			over.Detail = phrase(power, percent(float64(*s.OverBudget / *s.Makespan))+" of the time")
 		}
 		figures = append(figures, over)
+	}
+	if s.WaitMean != nil {
+		figures = append(figures, page.Figure{Label: "Mean wait", Value: known(s.WaitMean), Detail: phrase(time, labelled("longest", s.WaitMax), slowdownOf(s))})
+	}
+	if s.Jobs < s.Tasks() {
+		jobs := page.Figure{Label: "Jobs", Value: count(s.Jobs)}
+		if s.JobEnergyMean != nil {
+			jobs.Detail = phrase(power, labelled("mean energy above idle", s.JobEnergyMean))
+		}
+		figures = append(figures, jobs)
 	}
 	return append(figures, page.Figure{
 		Label: "Tasks", Value: count(s.Tasks()), Detail: outcomes(s), Bad: s.Finished < s.Tasks(),
@@ -69,11 +78,25 @@ func known[T fmt.Stringer](figure *T) string {
 	return (*figure).String()
 }
 
-func labelled[T units.Seconds | units.Watts](label string, figure *T) string {
+func labelled[T fmt.Stringer](label string, figure *T) string {
 	if figure == nil {
 		return ""
 	}
 	return fmt.Sprint(label, " ", *figure)
+}
+
+func utilisationOf(s *logs.Summary) string {
+	if s.Utilisation == nil {
+		return ""
+	}
+	return "utilisation " + percent(*s.Utilisation)
+}
+
+func slowdownOf(s *logs.Summary) string {
+	if s.SlowdownMean == nil {
+		return ""
+	}
+	return "mean bounded slowdown " + fixed(*s.SlowdownMean, 2)
 }
 
 func coverageOf(s *logs.Summary) string {
