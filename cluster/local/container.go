@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,17 +12,6 @@ import (
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/workload"
 )
-
-// Check says why this machine cannot run some of the tasks: one has an image, and
-// neither Docker nor Podman works.
-func Check(tasks []workload.Task) error {
-	i := slices.IndexFunc(tasks, func(t workload.Task) bool { return t.Image != "" })
-	if i < 0 {
-		return nil
-	}
-	_, err := findEngine(&tasks[i])
-	return err
-}
 
 // engine is the path of Docker's or Podman's client, which take much the same arguments.
 type engine string
