@@ -15,6 +15,8 @@ const (
 	rowBytes = 288
 )
 
+var errTooManyRows = fmt.Errorf("past the limit of %d rows or %d instances; split the workload", maxRows, maxInstances)
+
 // builder gathers a workload's rows, and holds it to the limits.
 type builder struct {
 	Workload
@@ -30,11 +32,11 @@ type builder struct {
 
 // add appends a row that has been checked.
 func (b *builder) add(task Task, truth Truth) error {
-	b.instances += task.Inst
+	b.instances += task.Tasks()
 	b.memory += b.reuseMaps(&task) + int64(rowBytes+len(task.Cmd)+len(task.Image)+16*len(truth.Phases))
 	switch {
 	case b.instances > maxInstances || len(b.Tasks) == maxRows:
-		return fmt.Errorf("past the limit of %d rows or %d instances; split the workload", maxRows, maxInstances)
+		return errTooManyRows
 	case b.memory > maxMemory:
 		return fmt.Errorf("the rows so far take %d GiB of memory, which is the limit; split the workload", maxMemory>>30)
 	case len(b.Tasks) == 1000:

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/tree"
-	"github.com/rheostat-sched/rheostat/units"
 )
 
 const (
@@ -28,12 +27,9 @@ type Options struct {
 	// KeepTruths gives Truths to a workload that is not simulated, so that
 	// [Write] loses nothing. A duration that is not given is [units.Never].
 	KeepTruths bool
-	// CoresPerNode is the size of a whole-node task, into which the jobs of a
-	// trace are cut. Without it, tasks have one core.
-	CoresPerNode float64
-	// IdleWatts is taken off the node power in a job trace, since a task's draw
-	// is what it adds to a node above idle.
-	IdleWatts units.Watts
+	// Machines are the nodes that a trace's jobs are laid out on. Without any, each
+	// has one core and draws nothing.
+	Machines []Machine
 }
 
 // Read reads a workload file; see [Parse].

@@ -204,7 +204,7 @@ func FuzzParse(f *testing.F) {
 	for name, text := range spellings {
 		f.Add(name, text)
 	}
-	f.Add("w.swf", swfLog)
+	f.Add("w.swf", smallLog)
 	f.Add("w.csv", jobTrace)
 	f.Fuzz(func(t *testing.T, name, text string) {
 		w, _ := Parse(name, []byte(text), simulated)

@@ -2,7 +2,11 @@
 // that list them.
 package workload
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"time"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Task is one row of a workload: Inst identical instances of a command. It
 // holds only what a real scheduler can know; see [Truth] for the rest.
@@ -80,6 +84,8 @@ type Workload struct {
 	// Truths has an entry for each of Tasks when the workload is read for the
 	// simulator.
 	Truths []Truth
+	// Start is the date from which a dated trace's arrivals count, and otherwise zero.
+	Start time.Time
 	// Hash identifies the content, however the file spelled it.
 	Hash string
 	// Notes are warnings for the user, such as the rows of a trace left out.

@@ -20,11 +20,6 @@ const (
 	traceRuntime = "runtime_s"
 )
 
-// leastRAM is asked for by a traced job whose memory is not on record.
-const leastRAM units.MiB = 1
-
-var errTraceNeedsSimulator = errors.New("this is a trace of past jobs, with no commands to run; replay it with --master sim")
-
 // trace reads a table of past jobs, each of which had some nodes to itself.
 type trace struct {
 	*builder
@@ -91,15 +86,15 @@ func (t *trace) addJob(row table.Row) error {
 		return nil
 	}
 	task := Task{
-		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: cmp.Or(t.opts.CoresPerNode, 1), RAM: leastRAM,
+		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: machinesOf(t.opts.Machines)[0].CPU, RAM: leastRAM,
 		Estimate: estimate, Submit: submit,
 	}
 	truth := Truth{Duration: runtime, Sensitivity: 1}
 	if power > 0 {
-		if power < t.opts.IdleWatts {
+		if power < machinesOf(t.opts.Machines)[0].Idle {
 			t.belowIdle++
 		}
-		truth.Phases = []Phase{{runtime, max(power-t.opts.IdleWatts, 0)}}
+		truth.Phases = []Phase{{runtime, max(power-machinesOf(t.opts.Machines)[0].Idle, 0)}}
 	}
 	if err := checkRequest(task); err != nil {
 		return err
@@ -164,11 +159,11 @@ func (t *trace) noteAssumptions() {
 	if t.submit < 0 {
 		t.note("the trace has no submit column, so every job waits from the start")
 	}
-	if t.opts.CoresPerNode == 0 {
+	if t.opts.Machines == nil {
 		t.note("the size of a node is not known, so each node of a traced job is a task of one core")
 	}
 	if t.belowIdle > 0 {
-		t.note("%d jobs of the trace drew less than the cluster's idle %v a node, and add nothing to it", t.belowIdle, t.opts.IdleWatts)
+		t.note("%d jobs of the trace drew less than the cluster's idle %v a node, and add nothing to it", t.belowIdle, machinesOf(t.opts.Machines)[0].Idle)
 	}
 	switch mean, unmeasured := t.fillWithMeanDraw(); {
 	case unmeasured == len(t.Tasks):

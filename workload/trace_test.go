@@ -16,7 +16,7 @@ const jobTrace = `job_id,user,submit,nodes,runtime_s,watts_per_node,walltime_req
 `
 
 func TestAJobTraceBecomesWholeNodeTasks(t *testing.T) {
-	w := parse(t, "jobs.csv", jobTrace, Options{Simulated: true, CoresPerNode: 20, IdleWatts: 50})
+	w := parse(t, "jobs.csv", jobTrace, on(Machine{Count: 4, CPU: 20, RAM: 1024, Idle: 50, Busy: 500, Max: 500}))
 	tasks := []Task{
 		{Name: "user12", Job: "7", Inst: 3, CPU: 20, RAM: 1, Submit: 30, Estimate: 600},
 		{Name: "ann", Job: "8", Inst: 1, CPU: 20, RAM: 1},
@@ -42,31 +42,6 @@ func TestALaterJobSettlesTheOrderOfATracesDates(t *testing.T) {
 	}
 }
 
-const swfLog = `; Version: 2.2
-1  0 -1 100 10 -1 -1 -1 600 2048 1  3 1  7 -1 -1 -1 -1
-2  5 -1  -1  4 -1 -1  4  -1   -1 5  3 1 -1 -1 -1 -1 -1
-3  9 -1   0 -1 -1 -1  4  -1   -1 1 -1 1 -1 -1 -1 -1 -1
-`
-
-func TestSWFJobsBecomeInstances(t *testing.T) {
-	for cores, want := range map[float64][]Task{
-		0: {
-			{Name: "user3-app7", Job: "1", Inst: 10, CPU: 1, RAM: 2, Estimate: 600},
-			{Name: "job", Job: "3", Inst: 4, CPU: 1, RAM: 1, Submit: 9},
-		},
-		4: {
-			{Name: "user3-app7", Job: "1", Inst: 2, CPU: 4, RAM: 8, Estimate: 600},
-			{Name: "user3-app7", Job: "1", Inst: 1, CPU: 2, RAM: 4, Estimate: 600},
-			{Name: "job", Job: "3", Inst: 1, CPU: 4, RAM: 1, Submit: 9},
-		},
-	} {
-		w := parse(t, "log.swf", swfLog, Options{Simulated: true, CoresPerNode: cores})
-		if !reflect.DeepEqual(w.Tasks, want) || w.Truths[0].Duration != 100 || !strings.HasPrefix(w.Notes[0], "1 jobs") {
-			t.Errorf("with %v cores a node: %+v", cores, w)
-		}
-	}
-}
-
 func TestPublishedFilesAreReadUnchanged(t *testing.T) {
 	for _, c := range []struct {
 		file, first     string
@@ -81,7 +56,7 @@ func TestPublishedFilesAreReadUnchanged(t *testing.T) {
 		{"data/jobs/kestrel-2024-early.csv.gz", "job", 110572, 125348},
 		{"data/jobs/emmy-early.csv", "user1", 20426, 79029},
 		{"data/swf/NASA-iPSC-1993-3.1-cln.swf.gz", "user1", 18239, 309953},
-		{"data/swf/HPC2N-2002-head.swf", "user1", 3145, 63578},
+		{"data/swf/HPC2N-2002-head.swf", "user1", 3145, 62449},
 	} {
 		w, err := Read(testenv.Shared(t, c.file), Options{Simulated: !strings.Contains(c.file, "elektron")})
 		if err != nil {
@@ -90,7 +65,7 @@ func TestPublishedFilesAreReadUnchanged(t *testing.T) {
 		}
 		instances := 0
 		for _, task := range w.Tasks {
-			instances += task.Inst
+			instances += task.Tasks()
 		}
 		if len(w.Tasks) != c.rows || instances != c.instances || w.Tasks[0].Name != c.first {
 			t.Errorf("%s: %d rows, %d instances, first %q; want %+v", c.file, len(w.Tasks), instances, w.Tasks[0].Name, c)

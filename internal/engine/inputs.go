@@ -51,13 +51,12 @@ func readInputs(settings configs.Run, traits platform.Traits, options Options) (
 	return in, err
 }
 
-// traceOptions cuts a trace's jobs to the cluster's smallest node, so that they fit any.
 func traceOptions(simulated bool, cluster configs.Cluster) workload.Options {
 	options := workload.Options{Simulated: simulated}
 	for _, g := range cluster.Nodes {
-		if options.CoresPerNode == 0 || g.CPU < options.CoresPerNode {
-			options.CoresPerNode, options.IdleWatts = g.CPU, g.IdleWatts
-		}
+		options.Machines = append(options.Machines, workload.Machine{
+			Count: g.Count, CPU: g.CPU, GPUs: g.GPUs, RAM: g.RAM, Idle: g.IdleWatts, Busy: g.MaxWatts, Max: g.MaxWatts,
+		})
 	}
 	return options
 }
