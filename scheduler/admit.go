@@ -81,14 +81,22 @@ func (a *admission) barred(t *Task, n *Node) bool {
 // closed is why a node takes no task at all.
 func (a *accounts) closed(n *Node) Cause {
 	switch p := &n.power; {
-	case p.Down:
+	case n.sleep.state == SetAside || p.Down && p.Awake():
 		return NodeAway
+	case n.kind != nil && !p.Awake():
+		return NodeAsleep
 	case n.kind == nil || p.Metered && p.Silent && p.Bound():
 		return Unmeasured
 	case p.Cap.Failed && a.ledger.Capped(p) && p.Bound():
 		return CapFailing
 	}
 	return Fits
+}
+
+// usable reports whether a node takes tasks, or would once it is woken.
+func (a *accounts) usable(n *Node) bool {
+	cause := a.closed(n)
+	return cause == Fits || cause == NodeAsleep
 }
 
 // admits is why a node with so much free has no room, time or watts for one more part
@@ -149,8 +157,9 @@ func (a *admission) pick(t *Task, first *Node) []*Node {
 func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
 	a.picks++
 	a.picked, a.tab = a.picked[:0], a.tab[:0]
+	state := Fits
 	completes := func(n *Node) bool {
-		if n.forecast.pickedIn == a.picks || refuses(t.constraint(), n) != Fits || a.closed(n) != Fits ||
+		if n.forecast.pickedIn == a.picks || a.closed(n) != state || refuses(t.constraint(), n) != Fits ||
 			a.admits(t, n, n.available(), a.tab) != Fits || reserved && !a.reservations.allow(t, n, a.tab) {
 			return false
 		}
@@ -162,10 +171,12 @@ func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
 		return len(a.picked) > 0
 	}
 	// A gap before a reservation is of no use to longer jobs, so it is filled first.
-	if reserved && slices.ContainsFunc(a.reservations.nodes(), completes) {
+	if reserved && slices.ContainsFunc(a.reservations.nodes(), completes) ||
+		slices.ContainsFunc(a.thriftiest(t), func(k *NodeKind) bool { return a.firstOf(k, t, completes) != nil }) {
 		return true
 	}
-	return slices.ContainsFunc(a.thriftiest(t), func(k *NodeKind) bool { return a.firstOf(k, t, completes) != nil })
+	state = NodeAsleep
+	return slices.ContainsFunc(a.roster.off, func(n *Node) bool { return n.sleep.wanted && completes(n) }) || slices.ContainsFunc(a.roster.off, completes)
 }
 
 // thriftiest returns the kinds in order of the joules that a task is expected to take on them.

@@ -36,7 +36,7 @@ type part struct {
 	// holds is what it was admitted with, and take the part that came from the cluster.
 	holds, take Resources
 	load        power.Load
-	// since is when it was last staged, launched or started.
+	// since is when its nodes were or will be ready, and then when it was launched or started.
 	since, killedAt units.Seconds
 	// unsent is set from its launch until the reply that carries it.
 	unsent, studied, proven bool
@@ -84,6 +84,9 @@ type allocations struct {
 	stopped  Record
 	warnings int
 
+	// emptied is told of a node that has nothing left to run.
+	emptied func(*Node)
+
 	stageLimit, nextRound alarm.Alarm
 	// These are scratch space.
 	ready    []*allocation
@@ -102,9 +105,13 @@ func (w *allocations) allocate(r *row, before past, first TaskID, nodes []*Node)
 	if w.hold(r); len(nodes) > 1 {
 		a.gang = &Gang{First: first}
 	}
+	var since units.Seconds
+	for _, n := range nodes {
+		since = max(since, n.readyAt(w.clock.Now()))
+	}
 	for rank, n := range nodes {
 		p := &a.parts[rank]
-		p.Attempt, p.job, p.node, p.since = newAttempt(AttemptID{first + TaskID(rank), a.tries + 1}, r.spec, rank), a, n, w.clock.Now()
+		p.Attempt, p.job, p.node, p.since = newAttempt(AttemptID{first + TaskID(rank), a.tries + 1}, r.spec, rank), a, n, since
 		if a.gang != nil {
 			a.gang.Nodes, a.gang.Hosts = append(a.gang.Nodes, n.info.Name), append(a.gang.Hosts, n.info.Host)
 		}
@@ -135,7 +142,9 @@ func (w *allocations) vacate(p *part, at units.Seconds) {
 		p.timer.Clear()
 	}
 	w.ledger.Remove(&p.load, at, p.State == Lost && p.started())
-	w.roster.touch(n)
+	if w.roster.touch(n); len(n.parts) == 0 {
+		w.emptied(n)
+	}
 }
 
 // adopt takes on an allocation that is running already. Its attempts say how far it has come.

@@ -10,6 +10,7 @@ const (
 	WrongHost   Cause = "host"
 	WrongClass  Cause = "class"
 	NodeAway    Cause = "node down"
+	NodeAsleep  Cause = "asleep"
 	Unmeasured  Cause = "unmeasured"
 	CapFailing  Cause = "cap failing"
 	NoOffer     Cause = "no offer"

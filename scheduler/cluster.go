@@ -18,19 +18,24 @@ func (c *Core) nodeUp(info NodeInfo) {
 		c.roster.byName[info.Name], c.roster.nodes = n, append(c.roster.nodes, n)
 		c.ledger.Join(&n.power)
 	} else if n.Up() && n.info.Total == info.Total && n.info.Host == info.Host &&
-		n.info.Class == info.Class && maps.Equal(n.info.Attributes, info.Attributes) {
+		n.info.Class == info.Class && (n.info.Sleep == nil) == (info.Sleep == nil) && maps.Equal(n.info.Attributes, info.Attributes) {
 		return
+	}
+	if !n.power.Awake() {
+		info.Sleep = n.info.Sleep // It has to be woken, whatever is now said of it.
 	}
 	n.info = info
 	c.out.record(Record{Kind: KindNode, Node: info.Name, Info: &info})
 	c.backlog.queue.SetNode(n.pool.Node, info.Host, info.Class)
 	c.describe(n, func(d *power.Description) { d.Down, d.Gone = false, false })
 	c.stock(n)
+	c.sleeper.idled(n)
 }
 
 func (c *Core) nodeDown(e NodeDown) {
 	n := c.roster.byName[e.Node]
-	if n == nil || !n.Up() && n.power.Gone == e.Gone {
+	// A cluster misses a node that we have switched off.
+	if n == nil || !n.Up() && n.power.Gone == e.Gone || !n.power.Awake() {
 		return
 	}
 	c.out.record(Record{Kind: KindNodeDown, Node: e.Node, Gone: e.Gone, Reason: e.Reason})
@@ -49,6 +54,7 @@ func (c *Core) metered(e Metered) {
 	n.meter = e.Meter
 	c.out.record(Record{Kind: KindMeter, Node: e.Node, Meter: &e.Meter})
 	c.describe(n, func(d *power.Description) { d.Metered = true })
+	c.sleeper.idled(n)
 }
 
 func (m Meter) equal(o Meter) bool {
@@ -85,9 +91,10 @@ func (c *Core) disconnected(reason string) {
 	}
 }
 
-// stock gives a node of an inventory what no task on it has taken.
+// stock gives a node that makes no offers what no task on it has taken: one of an
+// inventory, or one that is switched off.
 func (c *Core) stock(n *Node) {
-	if _, connected := c.supply.Connected(); !c.cfg.Inventory || !connected || !n.Up() {
+	if _, connected := c.supply.Connected(); !connected || n.power.Awake() && (!c.cfg.Inventory || !n.Up()) {
 		return
 	}
 	free := n.info.Total
@@ -96,7 +103,7 @@ func (c *Core) stock(n *Node) {
 			free = free.Minus(p.take)
 		}
 	}
-	c.supply.Stock(&n.pool, free, supply.Window{})
+	c.supply.Stock(&n.pool, free)
 	c.roster.touch(n)
 }
 

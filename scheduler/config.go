@@ -53,6 +53,7 @@ type Config struct {
 	Patience units.Seconds
 	// OfferHold is how long an unused offer is held.
 	OfferHold units.Seconds
+	Sleep     Sleep
 	// Inventory is for a cluster that makes no offers: each node that is up has its
 	// total, less what runs on it.
 	Inventory bool

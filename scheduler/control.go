@@ -113,6 +113,9 @@ func (a *accounts) Budget(name string) units.Watts {
 // ReleaseCaps orders every cap released, for good. It is for the end of a run.
 func (c *Core) ReleaseCaps() { c.ledger.Release() }
 
+// WakeAll orders every node switched on, for good, as fast as the budgets allow.
+func (c *Core) WakeAll() { c.sleeper.over = true }
+
 // Releasing reports whether any node has yet to answer an order.
 func (c *Core) Releasing() bool {
 	return slices.ContainsFunc(c.roster.nodes, func(n *Node) bool { return n.power.Cap.Pending && !n.power.Gone })

@@ -31,6 +31,7 @@ type Core struct {
 	work      allocations
 	misfits   misfits
 	rounds    rounds
+	sleeper   sleeper
 	capping   powerView
 	waits     waitLog
 }
@@ -51,6 +52,7 @@ func New(cfg Config) *Core {
 	c.misfits.init(&c.admission, &c.work)
 	c.work.init(&c.admission)
 	c.rounds.init(&c.work, &c.misfits)
+	c.sleeper.allocations, c.work.emptied = &c.work, c.sleeper.idled
 	c.capping.accounts, c.capping.work, c.waits.admission = &c.accounts, &c.work, &c.admission
 	for _, b := range cfg.Budgets {
 		c.schedule(c.ledger.Budget(b.Name, b.Where), b.Steps, "")
@@ -89,6 +91,8 @@ func (c *Core) Handle(now units.Seconds, event Event) {
 		c.work.addForeign(e)
 	case ForeignEnded:
 		c.work.endForeign(e)
+	case Switched:
+		c.sleeper.switched(e)
 	case Metered:
 		c.metered(e)
 	case Sample:
@@ -112,7 +116,7 @@ func (c *Core) Decide(now units.Seconds) *Orders {
 	c.regroup()
 	c.backlog.update()
 	c.misfits.check()
-	c.rounds.hold()
+	c.sleeper.act(c.rounds.hold())
 	c.ledger.Govern(c.capping.propose)
 	c.work.shed()
 	c.work.launchReady()
@@ -152,7 +156,9 @@ func (c *Core) Nodes() []*Node { return c.roster.nodes }
 // many of the run's nodes that is.
 func (c *Core) Draw() (watts units.Watts, nodes int) {
 	for _, n := range c.roster.nodes {
-		if !n.power.Silent {
+		if !n.power.Awake() {
+			watts, nodes = watts+n.power.OffWatts(), nodes+1
+		} else if !n.power.Silent {
 			watts, nodes = watts+n.power.Last.Watts, nodes+1
 		}
 	}

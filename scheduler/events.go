@@ -27,6 +27,8 @@ type NodeInfo struct {
 	// Total is all that the node can offer this run. With no watts in it, offers
 	// have none and the core accounts for [Meter.Watts] itself.
 	Total Resources `json:"total"`
+	// Sleep is set for a node that may be switched off, and can be switched on again.
+	Sleep *SleepProfile `json:"sleep,omitempty"`
 }
 
 // Matches reports whether the node has all of the given attributes.
@@ -169,6 +171,8 @@ type Sample struct {
 	// stayed well under it.
 	Throttled bool
 	Source    Source
+	// State is that of a node that is not awake. The core ignores such a sample.
+	State NodeState
 	// Metrics is the detail behind the figure. The core ignores it.
 	Metrics []Metric
 }

@@ -67,7 +67,7 @@ func (w *allocations) unstageOn(n *Node) {
 
 // launchReady launches the allocations for which the offers and the budgets are ready.
 func (w *allocations) launchReady() {
-	waiting, ready := w.staged[:0], w.ready[:0]
+	waiting, ready, limit := w.staged[:0], w.ready[:0], units.Never
 	for _, a := range w.staged {
 		switch {
 		case !a.staged:
@@ -76,15 +76,12 @@ func (w *allocations) launchReady() {
 		case w.claim(a):
 			a.staged, ready = false, append(ready, a)
 		default:
-			waiting = append(waiting, a)
+			waiting, limit = append(waiting, a), min(limit, a.limit())
 		}
 	}
 	clear(w.staged[len(waiting):])
-	if w.staged = waiting; len(waiting) > 0 {
-		w.clock.Set(&w.stageLimit, waiting[0].parts[0].since+stageLimit)
-	} else {
-		w.stageLimit.Clear()
-	}
+	w.staged = waiting
+	w.clock.Set(&w.stageLimit, limit)
 	for _, a := range ready {
 		w.launch(a)
 	}
@@ -95,16 +92,30 @@ func (w *allocations) launchReady() {
 	w.ready, w.replying = ready, w.replying[:0]
 }
 
+// limit returns when a staged allocation has waited too long. A node that is switching
+// has a limit of its own.
+func (a *allocation) limit() units.Seconds {
+	since := a.parts[0].since
+	for i := range a.parts {
+		if z := &a.parts[i].node.sleep; z.state == Booting || z.state == ShuttingDown {
+			return units.Never
+		} else if z.state == Awake {
+			since = max(since, z.since)
+		}
+	}
+	return since + stageLimit
+}
+
 // abandon reports whether a staged allocation can no longer start, or has waited too long.
 func (w *allocations) abandon(a *allocation) bool {
-	late := w.clock.Now() >= a.parts[0].since+stageLimit
+	late := w.clock.Now() >= a.limit()
 	abandon := late || w.paused
 	for i := range a.parts {
 		p := &a.parts[i]
-		if late && !p.node.pool.Offered().Holds(p.take) {
+		if late && p.node.power.Awake() && !p.node.pool.Offered().Holds(p.take) {
 			w.supply.Doubt(&p.node.pool)
 		}
-		abandon = abandon || w.closed(p.node) != Fits || w.outlasts(p.node, a.length(&p.load.Figure))
+		abandon = abandon || !w.usable(p.node) || w.outlasts(p.node, a.length(&p.load.Figure))
 	}
 	return abandon
 }
@@ -115,7 +126,7 @@ func (w *allocations) claim(a *allocation) bool {
 	w.loads = w.loads[:0]
 	for i := range a.parts {
 		p := &a.parts[i]
-		if n := p.node; !n.pool.Held() || !n.pool.Offered().Holds(n.launching.Plus(p.take)) {
+		if n := p.node; !n.pool.Held() || !n.power.Awake() || !n.pool.Offered().Holds(n.launching.Plus(p.take)) {
 			return false
 		}
 		w.loads = append(w.loads, &p.load)

@@ -37,6 +37,7 @@ type Node struct {
 	// exhaustedIn is the backlog's era in which no task was found to fit it.
 	exhaustedIn uint64
 	forecast    forecast
+	sleep       nodeSleep
 }
 
 // Info returns the node as its cluster describes it.

@@ -18,6 +18,9 @@ type Orders struct {
 	// Revive clears filters and suppression; Suppress stops offers until then.
 	Revive, Suppress bool
 
+	// Switches follow the Replies.
+	Switches []Switch
+
 	// Caps are for the power agents.
 	Caps []CapOrder
 

@@ -29,6 +29,9 @@ const (
 	KindNode Kind = "node"
 	// KindNodeDown: Node, and Gone if it is not expected back.
 	KindNodeDown Kind = "node_down"
+	// KindSleep: Node, and its [NodeState] as Name. It comes before the [Switch] that
+	// begins the state.
+	KindSleep Kind = "sleep"
 	// KindMeter: Node, Meter.
 	KindMeter Kind = "meter"
 	// KindGap: Node. Its power is unknown until its next sample.

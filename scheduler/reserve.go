@@ -83,6 +83,14 @@ func (r *reservations) of(t *Task) (at units.Seconds, found bool) {
 	return units.Never, false
 }
 
+// from returns when a node's first reservation begins, or [units.Never] if that is not known.
+func (r *reservations) from(n *Node) units.Seconds {
+	if r.nodes(); n.forecast.version == r.version && n.forecast.holder.task != nil && n.forecast.holder.at < plan.Far {
+		return n.forecast.holder.at
+	}
+	return units.Never
+}
+
 // allow reports whether one more part of a job, beside a tab, delays no reservation.
 func (r *reservations) allow(t *Task, n *Node, tab power.Tab) bool {
 	if len(r.list) == 0 || r.byAge && !r.list[0].task.Before(t, Oldest) {
@@ -129,7 +137,7 @@ func (r *reservations) book(v *reservation) {
 	}
 	r.search.Reset()
 	for _, i := range t.entry.Line().Nodes() {
-		if n := r.roster.nodes[i]; r.closed(n) == Fits {
+		if n := r.roster.nodes[i]; r.usable(n) {
 			r.search.Add(i, r.forecastOf(n).Profile, t.charge(n), planned(t.length(t.figure(n.kind))))
 		}
 	}

@@ -38,6 +38,7 @@ func Restore(cfg Config, records iter.Seq[Record]) (*Core, error) {
 		// The cluster names the nodes that it still has when it connects.
 		c.describe(n, func(d *power.Description) { d.Down = true })
 	}
+	c.sleeper.resume()
 	c.ledger.Resume(seq + unjournalledCaps)
 	if tasks.stop != nil {
 		// The journal may have ended half way through the stop.
@@ -55,6 +56,8 @@ func (c *Core) replay(r *Record) {
 		c.metered(Metered{r.Node, *r.Meter})
 	case r.Kind == KindNodeDown:
 		c.nodeDown(NodeDown{Node: r.Node, Gone: r.Gone})
+	case r.Kind == KindSleep && n != nil && n.info.Sleep != nil:
+		c.sleeper.enter(n, NodeState(r.Name), "")
 	case r.Kind == KindCapOrder && n != nil:
 		c.ledger.Ordered(&n.power, r.Seq, power.Level{Watts: r.Watts, Percent: r.Percent})
 	case r.Kind == KindCap && n != nil:

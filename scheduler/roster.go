@@ -19,6 +19,8 @@ type roster struct {
 	changed bool
 	// open counts the nodes that have some cpu available, which bounds a job's width.
 	open int
+	// off are the nodes that are not awake.
+	off []*Node
 }
 
 // NodeKind is a group of nodes on which a task is expected to behave alike: they

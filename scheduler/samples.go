@@ -19,7 +19,7 @@ const (
 
 func (c *Core) sampled(s *Sample) {
 	n := c.roster.byName[s.Node]
-	if n == nil {
+	if n == nil || s.State != Awake {
 		return
 	}
 	if n.power.Silent && n.power.Governed() {
@@ -30,7 +30,7 @@ func (c *Core) sampled(s *Sample) {
 }
 
 func (c *Core) silenced(e Silent) {
-	if n := c.roster.byName[e.Node]; n != nil && !n.power.Silent {
+	if n := c.roster.byName[e.Node]; n != nil && !n.power.Silent && n.power.Awake() {
 		c.out.record(Record{Kind: KindGap, Node: e.Node, Reason: e.Reason})
 		c.ledger.Silence(&n.power)
 	}

@@ -52,6 +52,9 @@ func (n *Node) snapshot() []Record {
 	if n.power.Gone {
 		records = append(records, Record{Kind: KindNodeDown, Node: name, Gone: true})
 	}
+	if n.sleep.state != Awake {
+		records = append(records, Record{Kind: KindSleep, Node: name, Name: string(n.sleep.state)})
+	}
 	if k.Ceiling() > 0 {
 		records = append(records, Record{Kind: KindCapOrder, Node: name, Seq: k.Seq, Watts: k.Ceiling()}, Record{Kind: KindCap, Node: name, Seq: k.Seq})
 	}

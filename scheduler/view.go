@@ -18,19 +18,20 @@ type rounds struct {
 
 func (r *rounds) init(work *allocations, m *misfits) { r.allocations, r.misfits = work, m }
 
-// hold holds a round, if there is a reason to.
-func (r *rounds) hold() {
+// hold holds a round if there is a reason to, and reports whether it did.
+func (r *rounds) hold() bool {
 	r.reservations.outdate()
 	if r.ledger.Freed(r.lowestPriority, r.widest) {
 		r.reconsiderAll()
 	}
 	if r.revive(); !r.supply.RoundDue() {
-		return
+		return false
 	}
+	_, held := r.supply.Connected()
 	picked := r.picking
-	if _, connected := r.supply.Connected(); connected && r.queue.Len() > 0 && !r.paused {
+	r.reservations.clear()
+	if held = held && r.queue.Len() > 0 && !r.paused; held {
 		r.picking = false
-		r.reservations.clear()
 		r.protectWide()
 		r.cfg.Policy.Place(r)
 		for t := r.protected(); t != nil && r.start(t, r.pick(t, nil)); t = r.protected() {
@@ -42,6 +43,7 @@ func (r *rounds) hold() {
 		r.reconsiderAll()
 	}
 	r.revive()
+	return held
 }
 
 func (r *rounds) revive() {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler/internal/alarm"
 	"github.com/rheostat-sched/rheostat/units"
@@ -26,7 +27,7 @@ type waitLog struct {
 
 func (w *waitLog) watchStall() {
 	switch now := w.clock.Now(); {
-	case w.counts.Running > 0 || w.counts.Waiting == 0:
+	case w.counts.Running > 0 || w.counts.Waiting == 0 || slices.ContainsFunc(w.roster.off, booting):
 		w.stallAt = 0
 	case w.stallAt == 0:
 		w.stallAt = now + stallTime

@@ -53,7 +53,9 @@ func (c *Core) Waits(want func(first, end TaskID) bool) iter.Seq[Wait] {
 func (a *allocation) why() Wait {
 	first := &a.parts[0]
 	w := Wait{a.spec, first.Task, len(a.parts), OverBudget, "caps are moving to make room on " + first.node.info.Name}
-	if i := slices.IndexFunc(a.parts, func(p part) bool { return !p.node.pool.Offered().Holds(p.take) }); i >= 0 {
+	if i := slices.IndexFunc(a.parts, func(p part) bool { return !p.node.power.Awake() }); i >= 0 {
+		w.Cause, w.Reason = NodeAsleep, "it starts once "+a.parts[i].node.info.Name+" has booted"
+	} else if i := slices.IndexFunc(a.parts, func(p part) bool { return !p.node.pool.Offered().Holds(p.take) }); i >= 0 {
 		w.Cause, w.Reason = NoOffer, "it is about to start, once "+a.parts[i].node.info.Name+" is on offer"
 	}
 	return w
@@ -72,7 +74,7 @@ func (a *admission) why(t *Task) Wait {
 	var tab power.Tab
 	parts := 0
 	w := a.explain(t, func(n *Node) (Cause, Resources) {
-		if cause := cmp.Or(refuses(t.constraint(), n), a.closed(n)); cause != Fits {
+		if cause := cmp.Or(refuses(t.constraint(), n), a.closed(n)); cause != Fits && cause != NodeAsleep {
 			return cause, Resources{}
 		}
 		unused, free := n.Unused(), n.Free()
@@ -84,6 +86,8 @@ func (a *admission) why(t *Task) Wait {
 			return cause, unused
 		case !reserved && !a.reservations.allow(t, n, tab):
 			return Reserved, unused
+		case !n.power.Awake():
+			return NodeAsleep, unused
 		case !free.Holds(t.charge(n)):
 			return NoOffer, unused
 		}
@@ -155,7 +159,7 @@ func (k Cause) remoteness() int {
 	switch k {
 	case Fits:
 		return 0
-	case OverBudget, Staggered, Maintenance, NoOffer, Reserved:
+	case OverBudget, Staggered, Maintenance, NoOffer, Reserved, NodeAsleep:
 		return 1
 	case WrongHost, WrongClass:
 		return 3
@@ -200,6 +204,8 @@ func (a *admission) describe(t *Task, b blocked, first bool) string {
 		return fmt.Sprintf("%s %s not of class %q", subject, is, t.spec.Class)
 	case NodeAway:
 		return fmt.Sprintf("%s %s down", subject, is)
+	case NodeAsleep:
+		return fmt.Sprintf("%s %s asleep or booting", subject, is)
 	case Unmeasured:
 		return fmt.Sprintf("%s %s no power reading", subject, has)
 	case CapFailing:

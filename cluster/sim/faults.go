@@ -61,6 +61,8 @@ func (s *Sim) inflict(f configs.Fault, n *node) (undo func()) {
 		return raise(&n.meter.late)
 	case configs.CapsFail:
 		return raise(&n.caps.failing)
+	case configs.BootFails:
+		return raise(&n.sleep.broken)
 	case configs.CapsSlow:
 		return raise(&n.caps.slow)
 	case configs.ForeignLoad:

@@ -106,6 +106,9 @@ func (s *Sim) Do(orders *scheduler.Orders) {
 			s.accept(r)
 		}
 	}
+	for _, order := range orders.Switches {
+		s.turn(order)
+	}
 	if m.outages > 0 {
 		return
 	}

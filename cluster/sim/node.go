@@ -24,6 +24,7 @@ type node struct {
 	link  link
 	meter meter
 	caps  capState
+	sleep sleep
 }
 
 func newNode(g *configs.NodeGroup, i int) *node {
@@ -35,6 +36,7 @@ func newNode(g *configs.NodeGroup, i int) *node {
 		n.info.Attributes = map[string]string{"speed": strconv.FormatFloat(g.Speed, 'g', -1, 64)}
 		maps.Copy(n.info.Attributes, g.Attributes)
 	}
+	n.info.Sleep = g.Sleep.Profile(g.IdleWatts)
 	n.watts, n.share = g.IdleWatts, 1
 	return n
 }

@@ -76,10 +76,10 @@ func (s *Sim) catchUp(n *node) {
 		return
 	}
 	watts := units.Watts(math.Round(float64(n.watts)*1000) / 1000)
-	if n.row.Source == "" || n.row.Watts != watts || n.row.Cap != n.cap || n.off > 0 {
+	if n.row.Source == "" || n.row.Watts != watts || n.row.Cap != n.cap || n.row.State != n.sleep.state || n.off > 0 {
 		s.endRow(n)
 		if n.off == 0 {
-			n.row = scheduler.Sample{Node: n.info.Name, Start: n.caughtUp, Watts: watts, Cap: n.cap, Source: scheduler.SourceSim}
+			n.row = scheduler.Sample{Node: n.info.Name, Start: n.caughtUp, Watts: watts, Cap: n.cap, Source: scheduler.SourceSim, State: n.sleep.state}
 		}
 	}
 	n.row.End = s.now
@@ -120,6 +120,9 @@ func (s *Sim) settle(n *node) {
 		n.stretch = stretch(n.share)
 	}
 	n.watts, n.other = n.group.IdleWatts+wanted*units.Watts(n.share), foreign*units.Watts(n.share)
+	if n.sleep.state != scheduler.Awake {
+		n.watts = n.drawn()
+	}
 	for i := range n.tasks {
 		s.unpace(n.tasks[i].gang)
 	}

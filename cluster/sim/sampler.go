@@ -38,7 +38,7 @@ func (n *node) throttled() bool { return n.share < 1 && n.cap > 0 }
 func (n *node) instantSample(now units.Seconds) scheduler.Sample {
 	return scheduler.Sample{
 		Node: n.info.Name, Start: now, End: now, Watts: n.watts, Other: n.other,
-		Cap: n.cap, Throttled: n.throttled(), Source: scheduler.SourceSim,
+		Cap: n.cap, Throttled: n.throttled(), Source: scheduler.SourceSim, State: n.sleep.state,
 	}
 }
 

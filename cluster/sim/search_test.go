@@ -48,11 +48,12 @@ func randomTrial(t *testing.T, seed int) trial {
 	r := rand.New(rand.NewPCG(uint64(seed), 1))
 	pick := func(options ...string) string { return options[r.IntN(len(options))] }
 	count := 2 + r.IntN(10)
-	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}") + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
+	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}"+sleepy) + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
 	tr.agentCrashes = map[string][]span{}
 	tr.settings = []string{
 		"capper=" + pick("share", "share", "uniform"), fmt.Sprint("seed=", seed),
 		"policy=" + pick("efficient", "first-fit", "bin-packing", "max-min", "spread", "fcfs", "easy", "conservative"), "watts=" + pick("declared", "learned", "ignore"),
+		"sleep=" + pick("off", "off", "auto", "20s"),
 	}
 	for range 10 + r.IntN(40) {
 		// They draw up to five times what they declare.

@@ -33,6 +33,9 @@ func coreConfig(settings configs.Run, start time.Time) (setup, error) {
 	if config.Budgets, err = settings.Budgets(start); err != nil {
 		return config, err
 	}
+	if config.Sleep, err = settings.Sleep.Rule(); err != nil {
+		return config, err
+	}
 	fallback := "none"
 	if len(config.Budgets) > 0 {
 		fallback = "share"

@@ -103,6 +103,9 @@ func (g *Ledger) Cost(b *Budget, n *Node, f *estimate.Figure) units.Watts {
 }
 
 func (g *Ledger) cost(n *Node, reserve units.Watts) units.Watts {
+	if !n.Awake() {
+		return max(max(n.off.Boot, n.Idle+g.costIfEmpty(n, n.entry.tops+reserve))-n.entry.floor.watts(), 0)
+	}
 	if g.Capped(n) {
 		return max(g.lowestCap(n, n.entry.tops+reserve)-n.entry.floor.watts(), 0)
 	}

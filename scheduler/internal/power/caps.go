@@ -59,7 +59,7 @@ func (k *Cap) stuck(now units.Seconds) bool {
 // Propose orders a cap, unless the node cannot take it or it is a raise that the cuts
 // confirmed so far do not pay for.
 func (g *Ledger) Propose(n *Node, level Level, reason string) {
-	if !n.CanCap || n.Gone || math.IsNaN(float64(level.Watts)) {
+	if !n.CanCap || n.Gone || !n.Awake() || math.IsNaN(float64(level.Watts)) {
 		return
 	}
 	if level.Watts != 0 {
@@ -112,6 +112,7 @@ func (g *Ledger) Answer(n *Node, seq uint64, watts units.Watts, err string) {
 	k := &n.Cap
 	g.journal.CapAnswered(n, seq, watts, err)
 	switch {
+	case !n.Awake():
 	case seq != k.Seq:
 		// A newer order is on its way, but the node is evidently answering.
 		if err == "" && k.Pending {

@@ -73,6 +73,8 @@ func (g *Ledger) weigh(n *Node) entry {
 
 	var worst, floor units.Watts
 	switch stuck := n.Cap.stuck(now); {
+	case !n.Awake():
+		worst, floor = g.weighOff(n, &e, staged)
 	case n.Silent && n.Metered && n.most() > 0:
 		worst, floor = n.most(), n.most()
 	case capped:
@@ -99,13 +101,13 @@ func (g *Ledger) weigh(n *Node) entry {
 	if !e.movable {
 		e.fixed = e.floor
 	}
-	if n.Silent {
+	if n.Silent || !n.Awake() {
 		e.drawn = e.worst
 	}
 	if capped && e.active {
 		e.excess = toMicro(n.excess)
 	}
-	if capped && g.capping.ByPriority && len(n.loads) > 0 && !n.Silent {
+	if capped && g.capping.ByPriority && len(n.loads) > 0 && !n.Silent && n.Awake() {
 		wants := n.Last.Watts
 		if n.Last.Throttled || e.starting {
 			wants = min(n.Idle+e.tops, n.Max)

@@ -65,6 +65,7 @@ type Node struct {
 	// changedAt is when a load last came, started or left, and endedAt when one left.
 	changedAt, endedAt, strayUntil units.Seconds
 
+	off     *Off
 	loads   []*Load
 	budgets []*Budget
 	entry   entry
@@ -94,6 +95,9 @@ func (g *Ledger) Describe(n *Node, d Description) {
 // Read takes in a reading. In between, learn is told whether a cap may have held the
 // node down in it, and may change what is known of its loads.
 func (g *Ledger) Read(n *Node, r Reading, learn func(capped bool)) {
+	if !n.Awake() {
+		return
+	}
 	near := func(limit units.Watts) bool { return limit > 0 && r.Watts >= nearCap*limit }
 	r.Throttled = r.Throttled || near(r.Cap)
 	// The cap may have changed during the interval, so the one before counts too.

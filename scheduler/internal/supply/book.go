@@ -63,9 +63,14 @@ func (b *Book) Add(p *Pool, o Offer, w Window) {
 	b.keep(p)
 }
 
-// Stock says what a node of an inventory has that no task holds.
-func (b *Book) Stock(p *Pool, free units.Resources, w Window) {
-	p.offered, p.window = free, w
+// Stock says what a node has that no task holds. In an inventory that is ours, and
+// otherwise it is what the node's next offer should bring.
+func (b *Book) Stock(p *Pool, free units.Resources) {
+	if !b.inventory {
+		p.expected = free.Minus(p.offered)
+		return
+	}
+	p.offered = free
 	b.keep(p)
 }
 
