@@ -13,11 +13,16 @@ func (r *Run) Complete() error {
 	if master := strings.ToLower(r.Master); !strings.Contains(master, ":") {
 		r.Master = master
 	}
+	if r.Variation.Mode == "" && r.Variation != settings.Defaults[Variation]() {
+		r.Variation.Mode = "on"
+	}
 	_, badNodes := r.NodeSelector()
 	badThreshold := r.completeThresholds()
 	switch {
 	case r.Master == "":
 		return settings.Invalid("master", "is empty; give local, sim, HOST:PORT or zk://HOST:PORT/PATH")
+	case r.Window != (Window{}) && r.Master != "sim":
+		return settings.Invalid("window.length", "only the simulator cuts a trace; remove it, or set master to sim")
 	case badNodes != nil:
 		return settings.Invalid("nodes", "%w", badNodes)
 	case badThreshold != nil:

@@ -24,6 +24,11 @@ type Run struct {
 	DryRun   bool   `key:"dry_run" help:"check the inputs and show what would be placed first"`
 	Seed     int64  `key:"seed" default:"1" min:"-1e19" help:"seed of everything random"`
 
+	Variation Variation `key:"variation"`
+	Window    Window    `key:"window"`
+
+	Params map[string]string `key:"params" help:"settings of a policy of your own, as in {patience: 5m}"`
+
 	Policy    string    `key:"policy" default:"efficient" help:"placement policy; see 'rheostat policies'"`
 	Switching Switching `key:"switching"`
 	Nodes     []string  `key:"nodes" help:"nodes to use, as host name patterns (node[1-4]*) or attributes (rack=r1) (default: all)"`

@@ -73,7 +73,9 @@ func NewPolicy(name string) (scheduler.Policy, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return found.make(), found.Name, nil
+	policy := found.make()
+	paramsOf(policy)
+	return policy, found.Name, nil
 }
 
 // NewCapper makes a capper, which is nil for "none", and returns its registered name.

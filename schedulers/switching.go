@@ -24,6 +24,8 @@ type Switching struct {
 	// Window is the number of instances placed between choices. If it is 0, a
 	// window is as many as the cluster has room for.
 	Window int
+	// Params are the policies' own settings.
+	Params map[string]string
 }
 
 type ringEntry struct {
@@ -49,7 +51,7 @@ type switching struct {
 func NewSwitching(config Switching) (scheduler.Policy, error) {
 	s := &switching{fixedWindow: config.Window, fallback: ringEntry{name: "bin-packing", policy: binPacking{}}}
 	for name, taskDist := range config.TaskDist {
-		policy, name, err := NewPolicy(name)
+		policy, name, err := NewTuned(name, config.Params)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +76,7 @@ func NewSwitching(config Switching) (scheduler.Policy, error) {
 		return s, nil
 	}
 	var err error
-	if s.first.policy, s.first.name, err = NewPolicy(config.First); err != nil {
+	if s.first.policy, s.first.name, err = NewTuned(config.First, config.Params); err != nil {
 		return nil, err
 	}
 	if s.at = slices.IndexFunc(s.ring, func(e ringEntry) bool { return e.name == s.first.name }); s.at < 0 && s.step != 0 {

@@ -147,7 +147,8 @@ func (s *Sim) accept(r *scheduler.Reply) {
 			continue
 		}
 		draw := cmp.Or(l.Task.ClassToWatts[n.info.Class], l.Task.Watts)
-		s.start(n, task{attempt: l.Attempt, owner: m.us, amount: m.spent[i], draw: draw, gang: s.joinGang(&l)}, s.options.Truth(l.Attempt.Task))
+		truth := s.truthOf(&l, n, &draw)
+		s.start(n, task{attempt: l.Attempt, owner: m.us, amount: m.spent[i], draw: draw, gang: s.joinGang(&l)}, truth)
 		s.report(n, scheduler.Update{Attempt: l.Attempt, State: scheduler.Running})
 	}
 	s.settle(n)

@@ -78,6 +78,7 @@ func (s *Sim) sample() {
 		if length := s.now - m.sampledTo; length > 0 {
 			sample := n.instantSample(s.now)
 			sample.Start, sample.Watts, sample.Other, sample.Throttled = m.sampledTo, m.joules.Per(length), m.other.Per(length), m.throttled
+			s.misread(&sample)
 			s.deliver(n, sample)
 		}
 		if m.watched = m.changedAt > m.sampledTo || m.sampledTo == s.now; m.watched {

@@ -17,7 +17,8 @@ import (
 
 // Options is what a simulation needs besides its cluster.
 type Options struct {
-	Seed int64
+	Seed      int64
+	Variation configs.Variation
 	// Truth says how a task really behaves.
 	Truth func(scheduler.TaskID) *workload.Truth
 	// Nodes picks the run's nodes. Nil picks all.

@@ -50,7 +50,7 @@ func (c *Control) apply(change Change, reason string) (err error) {
 	s, restored := c.s, reason != SetOnRequest
 	trial := s.checker(metersOf(s.core.Nodes()))
 	if change.Policy != "" {
-		trial.config.Policy, trial.config.PolicyName, err = schedulers.NewPolicy(change.Policy)
+		trial.config.Policy, trial.config.PolicyName, err = schedulers.NewTuned(change.Policy, s.settings.Params)
 	} else if change.Reset {
 		trial.config.Policy, trial.config.PolicyName, err = newPolicy(s.settings)
 	}

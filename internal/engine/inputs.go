@@ -48,6 +48,9 @@ func readInputs(settings configs.Run, traits platform.Traits, options Options) (
 	if err == nil && simulated && len(in.Cluster.Nodes) == 0 {
 		err = errors.New("the simulator needs a cluster; name a cluster file with --cluster, or a finished run's directory with --workload")
 	}
+	if err == nil && simulated && options.Workload == nil {
+		err = arrange(&in.Workload, settings)
+	}
 	return in, err
 }
 

@@ -52,13 +52,13 @@ func NewCapper(name string, settings configs.Run) (scheduler.Capper, string, err
 func newPolicy(settings configs.Run) (scheduler.Policy, string, error) {
 	s := settings.Switching
 	if s.File == "" {
-		return schedulers.NewPolicy(settings.Policy)
+		return schedulers.NewTuned(settings.Policy, settings.Params)
 	}
 	taskDist, err := runfile.ReadSwitching(s.File)
 	if err != nil {
 		return nil, "", err
 	}
-	policy, err := schedulers.NewSwitching(schedulers.Switching{TaskDist: taskDist, Criteria: s.Criteria, First: s.First, Window: s.Window})
+	policy, err := schedulers.NewSwitching(schedulers.Switching{TaskDist: taskDist, Criteria: s.Criteria, First: s.First, Window: s.Window, Params: settings.Params})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", s.File, err)
 	}

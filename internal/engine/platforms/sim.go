@@ -36,7 +36,7 @@ func openSim(run platform.Run) (platform.Platform, error) {
 	p, restart := &simulation{outlook: outlookOf(in.Cluster)}, run.Restart
 	p.outlook.GPUNodesWithheld = !asksForGPUs(run)
 	p.sim = sim.New(in.Cluster, sim.Options{
-		Seed: settings.Seed, Nodes: run.Nodes, Names: in.Names,
+		Seed: settings.Seed, Variation: settings.Variation, Nodes: run.Nodes, Names: in.Names,
 		Role: settings.Mesos.Role, GPUs: !p.outlook.GPUNodesWithheld,
 		Lease: settings.Capper.Lease,
 		Truth: truthsOf(in.Workload), OnPower: run.Power,

@@ -16,6 +16,9 @@ func CheckNames(r configs.Run) error {
 	if err := checkPolicy(r.Policy); err != nil {
 		return settings.Invalid("policy", "%w", err)
 	}
+	if err := schedulers.CheckParams(r.Params); err != nil {
+		return settings.Invalid("params", "%w", err)
+	}
 	if err := checkPolicy(r.Switching.First); err != nil && r.Switching.First != "" {
 		return settings.Invalid("switching.first", "%w", err)
 	}
