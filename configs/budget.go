@@ -17,6 +17,13 @@ import (
 // time zone unless they give their own. A simulation takes only the zone: it
 // starts at the earliest date in the schedules, or else at midnight.
 func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
+	return r.budgets(start, r.Master != "sim")
+}
+
+// BudgetsFrom is [Run.Budgets] for a simulation that has a start, as a dated trace gives it.
+func (r Run) BudgetsFrom(start time.Time) ([]scheduler.Budget, error) { return r.budgets(start, true) }
+
+func (r Run) budgets(start time.Time, dated bool) ([]scheduler.Budget, error) {
 	groups := slices.Concat([]BudgetGroup{{Limit: r.Budget.Limit}}, r.Budget.Groups)
 	groups = slices.DeleteFunc(groups, func(g BudgetGroup) bool { return g.Limit == "" })
 	// Groups that have the same limit share its steps.
@@ -32,7 +39,7 @@ func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 		}
 		position[group.Limit], schedules = len(schedules), append(schedules, s)
 	}
-	if r.Master == "sim" {
+	if !dated {
 		start = simulatedStart(schedules)
 	}
 	steps := make([][]scheduler.BudgetStep, len(schedules))

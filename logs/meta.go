@@ -24,6 +24,8 @@ type Meta struct {
 	ID     string `json:"id"`
 	// Start is the zero of the run's clock, in UTC.
 	Start time.Time `json:"start"`
+	// TraceStart is the date that zero stands for in a simulation of a dated trace.
+	TraceStart time.Time `json:"trace_start,omitzero"`
 	// Version is that of the program that began the run.
 	Version string `json:"version"`
 	// Master is the kind of cluster: "local", "mesos" or "sim". It is "elektron"

@@ -82,7 +82,7 @@ func (s *session) openNew(run *platform.Run) error {
 	s.meta = logs.Meta{
 		ID: start.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Start: start.UTC(),
 		Version: version.String(), Master: s.kind.Name, Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings, s.kind.Simulated),
-		LongLived: s.options.Service != nil,
+		LongLived: s.options.Service != nil, TraceStart: in.Start.UTC(),
 	}
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {
 		return err
@@ -119,6 +119,11 @@ func (s *session) openPlatform(run platform.Run) (err error) {
 func (s *session) configure() (err error) {
 	if s.config, err = coreConfig(s.settings, s.meta.Start.Local()); err != nil {
 		return err
+	}
+	if start := s.meta.TraceStart; !start.IsZero() {
+		if s.config.Budgets, err = s.settings.BudgetsFrom(start.Local()); err != nil {
+			return err
+		}
 	}
 	s.config.BudgetsMayRise = s.options.Service != nil
 	if s.settings.Resume != "" {

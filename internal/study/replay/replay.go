@@ -76,7 +76,7 @@ func Of(run *logs.Run) (Inputs, error) {
 	if len(w.Tasks) == 0 {
 		return Inputs{}, fmt.Errorf("no task of %s ran to an end, so there is nothing to replay; name a run in which some did", run.Dir)
 	}
-	w.Hash = workload.Hash(w.Tasks, w.Truths)
+	w.Hash, w.Start = workload.Hash(w.Tasks, w.Truths), run.Meta.TraceStart
 	w.Notes = slices.Concat(w.Notes,
 		note(restored, "attempts that a cap slowed, replayed as the task's uncapped instances ran"),
 		note(run.Summary.Failed+run.Summary.Killed, "tasks that failed or were killed; those that ran are replayed for as long as they did"),
