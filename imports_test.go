@@ -14,7 +14,7 @@ const module = "github.com/rheostat-sched/rheostat/"
 var layers = [][]string{
 	{"units"},
 	{"internal/plumbing", "internal/httpapi", "internal/read"}, // These know nothing of tasks or nodes.
-	{"workload", "rapl", "pcp"},
+	{"workload", "grid", "rapl", "pcp"},
 	{"scheduler"},
 	{"schedulers", "configs", "client", "internal/allocator"},
 	{"cluster", "logs"},

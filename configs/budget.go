@@ -15,7 +15,8 @@ import (
 // Budgets returns the cluster's budget, if it has one, and then the groups'.
 // Dates and times of day in a schedule are counted from start, and are in its
 // time zone unless they give their own. A simulation takes only the zone: it
-// starts at the earliest date in the schedules, or else at midnight.
+// starts at grid.start, the earliest date in the schedules, where the grid's
+// series begin, or else at midnight.
 func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 	return r.budgets(start, r.Master != "sim")
 }
@@ -24,33 +25,44 @@ func (r Run) Budgets(start time.Time) ([]scheduler.Budget, error) {
 func (r Run) BudgetsFrom(start time.Time) ([]scheduler.Budget, error) { return r.budgets(start, true) }
 
 func (r Run) budgets(start time.Time, dated bool) ([]scheduler.Budget, error) {
-	groups := slices.Concat([]BudgetGroup{{Limit: r.Budget.Limit}}, r.Budget.Groups)
-	groups = slices.DeleteFunc(groups, func(g BudgetGroup) bool { return g.Limit == "" })
+	limits, schedules, err := r.schedules(start.Location())
+	if err != nil || len(schedules) == 0 {
+		return nil, err
+	}
+	if !dated || r.Master == "sim" && r.Grid.Start != "" {
+		start = r.simulatedStart(schedules, start.Location())
+	}
 	// Groups that have the same limit share its steps.
-	position := map[string]int{}
-	var schedules []*schedule
-	for _, group := range groups {
-		if _, known := position[group.Limit]; known {
-			continue
-		}
-		s, err := scheduleOf(group.Limit, start.Location())
-		if err != nil {
-			return nil, err
-		}
-		position[group.Limit], schedules = len(schedules), append(schedules, s)
-	}
-	if !dated {
-		start = simulatedStart(schedules)
-	}
 	steps := make([][]scheduler.BudgetStep, len(schedules))
 	for i, s := range schedules {
 		steps[i] = s.from(start)
 	}
 	var budgets []scheduler.Budget
-	for _, group := range groups {
-		budgets = append(budgets, scheduler.Budget{Name: group.label(), Where: group.Where, Steps: steps[position[group.Limit]]})
+	for _, group := range r.Budget.all() {
+		budgets = append(budgets, scheduler.Budget{Name: group.label(), Where: group.Where, Steps: steps[limits[group.Limit]]})
 	}
 	return budgets, nil
+}
+
+// all returns the cluster's budget, if it has one, and then the groups'.
+func (b Budget) all() []BudgetGroup {
+	return slices.DeleteFunc(slices.Concat([]BudgetGroup{{Limit: b.Limit}}, b.Groups), func(g BudgetGroup) bool { return g.Limit == "" })
+}
+
+// schedules reads each limit once, and returns where among the schedules it is.
+func (r Run) schedules(zone *time.Location) (limits map[string]int, schedules []*schedule, err error) {
+	limits = map[string]int{}
+	for _, group := range r.Budget.all() {
+		if _, known := limits[group.Limit]; known {
+			continue
+		}
+		s, err := scheduleOf(group.Limit, zone)
+		if err != nil {
+			return nil, nil, err
+		}
+		limits[group.Limit], schedules = len(schedules), append(schedules, s)
+	}
+	return limits, schedules, nil
 }
 
 // Set reports whether there is a budget, of the cluster or of a group.

@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 
@@ -40,7 +41,7 @@ func (r *Run) Complete() error {
 	case r.Influx.URL != "" && !isHTTP(r.Influx.URL):
 		return settings.Invalid("influx.url", "is not a URL; write it like http://head:8086")
 	}
-	return unique("budget.groups", r.Budget.Groups, BudgetGroup.label)
+	return cmp.Or(r.Grid.check(), unique("budget.groups", r.Budget.Groups, BudgetGroup.label))
 }
 
 // Complete refuses a group that would be the whole cluster.

@@ -40,6 +40,7 @@ type Run struct {
 	Budget Budget `key:"budget"`
 	Capper Capper `key:"capper"`
 	Sleep  Sleep  `key:"sleep"`
+	Grid   Grid   `key:"grid"`
 
 	FailFast         bool          `key:"fail_fast" help:"stop the run when a task has failed for good"`
 	AtMostOnce       bool          `key:"at_most_once" help:"never start again a task that was lost"`

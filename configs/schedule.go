@@ -35,18 +35,21 @@ type schedule struct {
 
 func unixTime(t time.Time) units.Seconds { return units.Seconds(t.UnixMilli()) / 1000 }
 
-// simulatedStart returns the earliest date in the schedules. If they have none,
-// neither has the simulation: it starts at midnight, and clocks never change.
-func simulatedStart(schedules []*schedule) (start time.Time) {
-	earliest := units.Never
+func dateOf(unix units.Seconds) time.Time { return time.UnixMilli(int64(units.ToMilli(unix))) }
+
+// earliestDate returns the zero time if the schedules have no date.
+func earliestDate(schedules []*schedule) (earliest time.Time) {
 	for _, s := range schedules {
-		if s.kind == dated {
-			earliest = min(earliest, s.steps[0].At)
+		if s.kind == dated && (earliest.IsZero() || s.steps[0].At < unixTime(earliest)) {
+			earliest = dateOf(s.steps[0].At)
 		}
 	}
-	if earliest != units.Never {
-		return time.UnixMilli(int64(units.ToMilli(earliest)))
-	}
+	return earliest
+}
+
+// midnight returns the start of a simulation that has no date, and stops the
+// schedules' clocks from changing.
+func midnight(schedules []*schedule) (start time.Time) {
 	for _, s := range slices.Backward(schedules) {
 		if s.kind == timeOfDay {
 			start = time.Date(2026, 1, 1, 0, 0, 0, 0, s.zone)

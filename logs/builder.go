@@ -75,6 +75,8 @@ func (b *builder) add(record *scheduler.Record) error {
 			b.tasks += record.Spec.Tasks()
 		}
 	case scheduler.KindLaunch:
+	case scheduler.KindGrid:
+		record.AddTo(&b.run.Grid)
 	case scheduler.KindState, scheduler.KindKill:
 		return nil // Another program's log may repeat a state.
 	case scheduler.KindEnergy:

@@ -87,6 +87,7 @@ type Job struct {
 	// Start is that of the first try in which all parts ran, or [units.Never].
 	Start units.Seconds
 
+	earlier   []Allocation
 	joules    units.Joules
 	metered   bool
 	unmetered bool
@@ -117,6 +118,9 @@ func (r *Run) Jobs() iter.Seq[Job] {
 }
 
 func (j *Job) add(try Allocation) {
+	if j.Last != nil {
+		j.earlier = append(j.earlier, j.Last)
+	}
 	if j.Last = try; try.ran() {
 		j.Start = min(j.Start, try.Start())
 	}

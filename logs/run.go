@@ -2,6 +2,7 @@
 package logs
 
 import (
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -22,6 +23,8 @@ type Run struct {
 	// Records is the journal less what Submissions, Attempts and Meta.Nodes
 	// stand for: caps, budgets, waits, gaps, lost nodes, switches and warnings.
 	Records []scheduler.Record
+	// Grid has the series of carbon and price that the run was given, as they last stood.
+	Grid    grid.Signals
 	Summary Summary
 }
 

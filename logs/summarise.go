@@ -24,6 +24,7 @@ func (r *Run) summarise() {
 	s.Makespan = new(roundTime(to - from))
 	s.Utilisation = r.utilisation(from, to)
 	s.integrate(r, from, to)
+	s.bill(r, from, to)
 	cluster := r.GroupPower(nil, from, to)
 	s.OverBudget = r.timeOverBudget(cluster, from, to)
 	s.describe(cluster)

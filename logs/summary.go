@@ -17,6 +17,13 @@ type Summary struct {
 	// figures cover that span, on all the run's nodes.
 	Makespan *units.Seconds `json:"makespan_s"`
 	Energy   *units.Joules  `json:"energy_j"`
+	// CO2 and Cost are those of Energy, if a series was given that covers all of it.
+	// CO2Coverage and CostCoverage are the shares that the series do cover.
+	CO2          *float64 `json:"co2_g,omitempty"`
+	CO2Coverage  *float64 `json:"co2_coverage,omitempty"`
+	Cost         *float64 `json:"cost,omitempty"`
+	CostCoverage *float64 `json:"cost_coverage,omitempty"`
+	Currency     string   `json:"currency,omitempty"`
 	// Peak, Mean, P95 and P99 describe [Run.ClusterPower], weighted by time.
 	Peak *units.Watts `json:"peak_w"`
 	Mean *units.Watts `json:"mean_w"`

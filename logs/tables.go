@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/read/table"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -54,7 +55,7 @@ func appendDetail(c cells, node string, d Detail) cells {
 }
 
 // appendAllocation gives the parts that ran one start, the job's.
-func appendAllocation(c cells, parts Allocation) cells {
+func (r *Run) appendAllocation(c cells, parts Allocation) cells {
 	group, start := parts.group(), parts.Start()
 	for i := range parts {
 		a := &parts[i]
@@ -66,12 +67,12 @@ func appendAllocation(c cells, parts Allocation) cells {
 		} else {
 			c = c.number(float64(*a.Joules))
 		}
-		c = c.text(a.Message).end()
+		c = c.text(a.Message).bill(r.Grid, func(s grid.Series) *float64 { return s.Of(a.Joules, a.Start, a.End) }).end()
 	}
 	return c
 }
 
-func appendJob(c cells, j Job) cells {
+func (r *Run) appendJob(c cells, j Job) cells {
 	first, state := &j.Last[0], string(j.Last.State())
 	if first.Again {
 		state = "waiting"
@@ -85,7 +86,7 @@ func appendJob(c cells, j Job) cells {
 	joules, metered := j.Joules()
 	c = c.text(j.Last.Label()).text(first.Spec.Name).text(j.Last.group()).integer(first.Spec.Width()).integer(tries).text(state)
 	c = c.time(roundTime(first.Spec.Submit)).time(j.Start).time(j.End())
-	return c.known(float64(roundTime(wait)), waited).known(roundRatio(slowdown), slowed).known(float64(joules), metered).end()
+	return c.known(float64(roundTime(wait)), waited).known(roundRatio(slowdown), slowed).known(float64(joules), metered).bill(r.Grid, j.Of).end()
 }
 
 // asCSV returns what writes a table.

@@ -221,10 +221,10 @@ func (w *Writer) Finish() (*Run, error) {
 // derive writes the files that follow from the others. summary.json is the last,
 // so it marks a whole directory.
 func (r *Run) derive(to disk) error {
-	if err := to.replace(tasksFile, asCSV(tasksHeader, r.Allocations(), appendAllocation)); err != nil {
+	if err := to.replace(tasksFile, asCSV(r.billed(tasksHeader), r.Allocations(), r.appendAllocation)); err != nil {
 		return err
 	}
-	if err := to.replace(jobsFile, asCSV(jobsHeader, r.Jobs(), appendJob)); err != nil {
+	if err := to.replace(jobsFile, asCSV(r.billed(jobsHeader), r.Jobs(), r.appendJob)); err != nil {
 		return err
 	}
 	return to.replace(summaryFile, asJSON(r.Summary))

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/alarm"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/estimate"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
@@ -17,6 +18,7 @@ type accounts struct {
 	supply *supply.Book
 	ledger *power.Ledger
 	model  estimate.Model
+	grid   grid.Signals
 	counts Counts
 	paused bool
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
@@ -51,6 +52,10 @@ const (
 	// KindWait: Count tasks are waiting. The first in line is Name, held back
 	// mostly by Cause. It is sampled, and stands until the next; Count 0 ends it.
 	KindWait Kind = "wait"
+	// KindGrid: Name, a [grid.Signal], and Series, which is laid over what was known of it.
+	KindGrid Kind = "grid"
+	// KindHold: Count tasks from Task on, of Name, are held for a better hour Until a time.
+	KindHold Kind = "hold"
 	// KindStop: Cause. The run launches nothing more and kills what runs.
 	KindStop Kind = "stop"
 	// KindResume lifts a stop for [Interrupted]. The tasks that it left unscheduled wait
@@ -107,6 +112,9 @@ type Record struct {
 	// Where picks a budget's nodes by attribute.
 	Where map[string]string `json:"where,omitempty"`
 	Count int               `json:"count,omitempty"`
+
+	Series *grid.Series  `json:"series,omitempty"`
+	Until  units.Seconds `json:"until,omitempty"`
 
 	Failures int     `json:"failures,omitempty"`
 	Counts   *Counts `json:"counts,omitempty"`

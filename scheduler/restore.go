@@ -47,7 +47,7 @@ func Restore(cfg Config, records iter.Seq[Record]) (*Core, error) {
 	return c, nil
 }
 
-// replay takes in a record about a node or a budget.
+// replay takes in a record about a node, a budget or the grid.
 func (c *Core) replay(r *Record) {
 	switch n := c.roster.byName[r.Node]; {
 	case r.Kind == KindNode && r.Info != nil:
@@ -62,6 +62,8 @@ func (c *Core) replay(r *Record) {
 		c.ledger.Ordered(&n.power, r.Seq, power.Level{Watts: r.Watts, Percent: r.Percent})
 	case r.Kind == KindCap && n != nil:
 		c.ledger.Answer(&n.power, r.Seq, r.Watts, "")
+	case r.Kind == KindGrid:
+		r.AddTo(&c.grid)
 	case r.Kind == KindBudget:
 		// The settings, or the time, may have lifted it since.
 		known := len(c.ledger.Budgets())

@@ -36,7 +36,7 @@ func (c *Core) Snapshot() []Record {
 		progress = append(progress, p.snapshot()...)
 	}
 	slices.SortFunc(pending, func(a, b Record) int { return cmp.Compare(a.Task, b.Task) })
-	records = slices.Concat(records, pending, launches, progress)
+	records = slices.Concat(records, c.gridSnapshot(), pending, launches, progress)
 	if c.work.stopped.Cause != Fits {
 		records = append(records, c.work.stopped)
 	}

@@ -73,7 +73,8 @@ func checkAmounts(t Task) error {
 			return input.About("class_to_watts: "+class, err)
 		}
 	}
-	return cmp.Or(checkTime("estimate", t.Estimate), checkTime("timeout", t.Timeout), checkTime("submit", t.Submit))
+	return cmp.Or(checkTime("estimate", t.Estimate), checkTime("timeout", t.Timeout), checkTime("submit", t.Submit),
+		checkTime("max_delay", *cmp.Or(t.MaxDelay, new(units.Seconds))))
 }
 
 func checkTime(field string, time units.Seconds) error {

@@ -49,6 +49,7 @@ var fields = []field{
 	amount("retries", input.ParseInt, func(e *entry) *int { return &e.Retries }),
 	amount("estimate", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Estimate }),
 	amount("timeout", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Timeout }),
+	amount("max_delay", optionalSeconds, func(e *entry) **units.Seconds { return &e.MaxDelay }),
 	amount("submit", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Submit }),
 	amount("duration", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Duration }),
 	{name: "draw", numeric: true, set: setDraw},
@@ -74,6 +75,11 @@ func findField(name string) (int, error) {
 		return 0, input.Unknown("field", name, fieldNames)
 	}
 	return i, nil
+}
+
+func optionalSeconds(text string) (*units.Seconds, error) {
+	seconds, err := input.ParseSeconds(text)
+	return &seconds, err
 }
 
 func verbatim(text string) (string, error) { return text, nil }

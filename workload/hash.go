@@ -28,6 +28,9 @@ func Hash(tasks []Task, truths []Truth) string {
 		if t.Nodes > 1 { // stored hashes of one-node tasks must stay the same
 			row = row.texts("nodes").numbers(float64(t.Nodes))
 		}
+		if t.MaxDelay != nil {
+			row = row.texts("max_delay").numbers(float64(*t.MaxDelay))
+		}
 		if truths != nil {
 			row = row.numbers(float64(truths[i].Duration), truths[i].Sensitivity, float64(len(truths[i].Phases)))
 			for _, phase := range truths[i].Phases {

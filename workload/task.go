@@ -48,6 +48,8 @@ type Task struct {
 	// which the task is killed; 0 means none.
 	Estimate units.Seconds `json:"estimate,omitempty"`
 	Timeout  units.Seconds `json:"timeout,omitempty"`
+	// MaxDelay is the longest that the task may be held for a better hour. Nil leaves that to the run.
+	MaxDelay *units.Seconds `json:"max_delay,omitempty"`
 	// Submit is when the task arrives, from the start of the run.
 	Submit units.Seconds `json:"submit,omitempty"`
 }

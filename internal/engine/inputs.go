@@ -134,7 +134,7 @@ func inputsHash(settings configs.Run, simulated bool) string {
 		paths = append(paths, group.Limit)
 	}
 	if simulated {
-		paths = append(paths, settings.Cluster, settings.Profiles)
+		paths = append(paths, settings.Cluster, settings.Profiles, settings.Grid.Carbon, settings.Grid.Price, settings.Grid.Forecast)
 	}
 	hash := sha256.New()
 	for _, path := range paths {

@@ -16,6 +16,7 @@ const killLimit = 30
 // loop runs the core until the run is over, and returns what cut it short, if anything.
 func (s *session) loop(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.platform.Notify)()
+	defer s.watchGrid(ctx)()
 	var outcome error
 	if s.options.Stop {
 		s.core.Stop(s.platform.Now(), scheduler.Cancelled, "stopped by the user")
@@ -80,6 +81,7 @@ func (s *session) receive(wake units.Seconds) (units.Seconds, []scheduler.Event)
 // act has the core decide, journals that and carries it out. It returns when the
 // core next wants a turn.
 func (s *session) act(now units.Seconds, events []scheduler.Event) units.Seconds {
+	s.rereadGrid(now)
 	calls := s.control.run(now)
 	orders := s.core.Decide(now)
 	wake := orders.Wake

@@ -102,7 +102,7 @@ func (s *session) openNew(run *platform.Run) error {
 	}
 	s.core = scheduler.New(s.config.Config)
 	s.core.Submit(0, in.Tasks, "")
-	return nil
+	return s.readGrid(0)
 }
 
 // openPlatform follows configure, and completes the core's settings.

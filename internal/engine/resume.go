@@ -51,7 +51,7 @@ func (s *session) openResumed(run *platform.Run) error {
 	if s.core, err = scheduler.Restore(s.config.Config, slices.Values(append(past, s.carriedOn...))); err != nil {
 		return s.damaged(fmt.Errorf("%s: the journal does not add up: %w; mend it, or restore it from a copy", s.dir, err))
 	}
-	return nil
+	return s.readGrid(run.Resumed.Elapsed)
 }
 
 // damaged adds to the error of a directory that can be cleared up after regardless.

@@ -27,6 +27,7 @@ type session struct {
 	platform platform.Platform
 	journal  *journal
 	reporter *reporter
+	grid     gridFiles
 	// control is nil unless the run is long-lived.
 	control *Control
 

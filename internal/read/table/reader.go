@@ -71,7 +71,10 @@ func Open(source io.Reader, expected ...string) (*Reader, error) {
 			ErrNoHeader, strings.Join(expected[:min(len(expected), 5)], ","))
 	}
 	for i, column := range found.columns {
-		same := func(c Column) bool { return c.Name == column.Name }
+		// Columns that are not ours may differ in their brackets alone.
+		same := func(c Column) bool {
+			return c.Name == column.Name && (c.Unit == column.Unit || slices.Contains(expected, c.Name))
+		}
 		// The key after a dot, as in "env.PATH", keeps its case.
 		if column.Name != "" && !strings.Contains(column.Name, ".") && slices.ContainsFunc(found.columns[:i], same) {
 			return nil, input.At(found.line, fmt.Errorf("column %q is there twice; remove one", column.Title))

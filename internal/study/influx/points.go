@@ -73,6 +73,11 @@ func (p *points) run(ended *logs.Run) {
 		l.number("end_ms", math.Ceil(float64(p.nanos(to)/1000)/1000)).text("power", powerKind(s))
 		known(l, "makespan_s", s.Makespan)
 		known(l, "energy_j", s.Energy)
+		known(l, "co2_g", s.CO2)
+		known(l, "cost", s.Cost)
+		if s.Currency != "" {
+			l.text("currency", s.Currency)
+		}
 		known(l, "peak_w", s.Peak)
 		known(l, "mean_w", s.Mean)
 		known(l, "seconds_over_budget", s.OverBudget)

@@ -18,6 +18,8 @@ type metric struct {
 var (
 	makespan   = metric{"makespan_s", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
 	energy     = metric{"energy_j", "energy", "J", func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }}
+	carbon     = metric{"co2_g", "CO₂", "g", func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }}
+	cost       = metric{"cost", "cost", "", func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }}
 	peakPower  = metric{"peak_w", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
 	overBudget = metric{"seconds_over_budget", "over budget", "s", func(r *Result) (float64, bool) {
 		over, ok := deref(r.Summary.OverBudget)
@@ -27,6 +29,8 @@ var (
 	metrics = []metric{
 		makespan,
 		energy,
+		carbon,
+		cost,
 		overBudget,
 		{"mean_w", "mean power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Mean) }},
 		{"p95_w", "p95 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P95) }},

@@ -8,6 +8,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
@@ -47,6 +48,7 @@ func headlines(run *logs.Run) []page.Figure {
 		{Label: "Peak power", Value: known(s.Peak), Detail: phrase(power, labelled("p99", s.P99))},
 		{Label: "Mean power", Value: known(s.Mean), Detail: phrase(power, labelled("p95", s.P95))},
 	}
+	figures = slices.Insert(figures, 2, bills(run, power)...)
 	if len(run.Budgets()) > 0 {
 		over := page.Figure{Label: "Over budget", Value: known(s.OverBudget), Detail: power}
 		if over.Bad = s.OverBudget != nil && *s.OverBudget > 0; over.Bad {
@@ -140,7 +142,7 @@ func warningsOf(s *logs.Summary) []string {
 		found = append(found, fmt.Sprintf("Power is known for only %s of the nodes' time, so energy and power are understated.",
 			percent(*s.Coverage)))
 	}
-	return found
+	return append(found, gapWarnings(s)...)
 }
 
 // provenance returns the mark that charts carry and the sentence that explains
