@@ -86,13 +86,22 @@ func (a *Attempt) enter(r *Record) {
 
 func (a *Attempt) started() bool { return a.Start != units.Never }
 
-// blamed reports whether the way in which the attempt ended uses up one of its task's retries.
-func (a *Attempt) blamed() bool {
-	if a.Cause != Fits {
-		return a.Cause == TimedOut && a.State != Finished
+// blame gathers how the parts of a job ended. A try uses up one of the job's retries if
+// a part failed, unless the cluster lost another: the rest seldom survive that.
+type blame struct{ failed, lost bool }
+
+func (b *blame) add(a *Attempt) {
+	switch {
+	case a.State == Lost && !a.OutcomeUnknown:
+		b.lost = true
+	case a.Cause != Fits:
+		b.failed = b.failed || a.Cause == TimedOut && a.State != Finished
+	case a.started() && (a.State == Failed || a.State == Killed || a.OutcomeUnknown):
+		b.failed = true
 	}
-	return a.started() && (a.State == Failed || a.State == Killed || a.OutcomeUnknown)
 }
+
+func (b blame) usesRetry() bool { return b.failed && !b.lost }
 
 // endCause returns the cause of a kill, a stop or the end of a task that waited. In
 // journals of the first release, only the reason tells.

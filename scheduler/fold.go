@@ -162,7 +162,11 @@ func (f *Fold) end(j *foldJob, again bool) {
 	if launched {
 		j.tries = j.parts[0].Try
 	}
-	if slices.ContainsFunc(j.parts, func(a Attempt) bool { return a.blamed() }) {
+	var b blame
+	for i := range j.parts {
+		b.add(&j.parts[i])
+	}
+	if b.usesRetry() {
 		j.failures++
 	}
 	if !j.foreign {

@@ -14,13 +14,18 @@ import (
 // killAgain is the time between repeats of a kill, which a cluster may drop.
 const killAgain = 5
 
-// kill tells an allocation's parts to end. The order is repeated until they have.
+// kill tells an allocation's parts to end, in records that count whole or not at all.
+// The order is repeated until they have.
 func (w *allocations) kill(a *allocation, cause Cause, reason string) {
+	first := len(w.out.Records)
 	for i := range a.parts {
 		if p := &a.parts[i]; p.live() && (p.Cause == Fits || cause.final() && p.Cause != Cancelled) {
-			p.Apply(w.out.record(Record{Kind: KindKill, AttemptID: p.AttemptID, Again: !cause.final(), Cause: cause, Reason: reason}))
+			p.Apply(w.out.record(Record{Kind: KindKill, AttemptID: p.AttemptID, Again: !cause.final(), Cause: cause, Reason: reason, More: true}))
 			w.sendKill(p)
 		}
+	}
+	if last := len(w.out.Records) - 1; last >= first {
+		w.out.Records[last].More = false
 	}
 }
 

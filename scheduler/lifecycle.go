@@ -40,7 +40,8 @@ func (w *allocations) update(u Update) {
 func (w *allocations) end(p *part, r Record) {
 	a, started := p.job, p.started()
 	if r.State != Finished {
-		if r.Name = a.spec.Name; p.Cause != Fits {
+		// A loss may be what made another part fail, though the news of it came later.
+		if r.Name = a.spec.Name; p.Cause != Fits && (p.Cause != PartEnded || r.State != Lost) {
 			r.State, r.Cause, r.Reason = Killed, p.Cause, p.Message
 		}
 	}
@@ -80,13 +81,16 @@ type outcome struct {
 }
 
 func (a *allocation) outcome() (o outcome) {
+	var b blame
 	for i := range a.parts {
 		p := &a.parts[i]
 		if p.State.Final() && p.State != Finished && (o.fault == nil || o.fault.Cause == PartEnded) {
 			o.fault = p
 		}
-		o.blamed, o.final = o.blamed || p.blamed(), o.final || p.Cause.final()
+		b.add(&p.Attempt)
+		o.final = o.final || p.Cause.final()
 	}
+	o.blamed = b.usesRetry()
 	return o
 }
 

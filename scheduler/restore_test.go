@@ -37,6 +37,7 @@ func TestAJournalOrASnapshotRestoresTheCore(t *testing.T) {
 			if r.IntN(3) == 0 {
 				spec := task(fmt.Sprint("t", step), float64(1+r.IntN(7)), 10, 1+r.IntN(4))
 				spec.Retries, spec.Timeout, spec.Submit = r.IntN(3), units.Seconds(r.IntN(5)), units.Seconds(r.IntN(9))
+				spec.Nodes = r.IntN(3)
 				rig.Add(spec)
 			}
 			for _, l := range rig.Live() {

@@ -20,8 +20,12 @@ func (d *Driver) usesDocker(task *workload.Task) bool {
 func (d *Driver) container(task *workload.Task) *api.ContainerInfo {
 	switch {
 	case d.usesDocker(task):
+		network := api.ContainerInfo_DockerInfo_BRIDGE
+		if task.Width() > 1 {
+			network = api.ContainerInfo_DockerInfo_HOST // Its parts find each other by their hosts' names.
+		}
 		return &api.ContainerInfo{Type: api.ContainerInfo_DOCKER.Enum(), Docker: &api.ContainerInfo_DockerInfo{
-			Image: task.Image, Network: api.ContainerInfo_DockerInfo_BRIDGE.Enum(),
+			Image: task.Image, Network: &network,
 			// Mesos does not pass the framework's user to Docker.
 			Parameters: []api.Parameter{{Key: "user", Value: d.dockerUser}},
 		}}

@@ -31,6 +31,13 @@ func TestDockerRunsAsTheUser(t *testing.T) {
 	}
 }
 
+func TestThePartsOfAJobAreOnTheirHostsNetworks(t *testing.T) {
+	c := (&Driver{}).container(&workload.Task{Image: image, Nodes: 2})
+	if c.GetDocker().GetNetwork() != api.ContainerInfo_DockerInfo_HOST {
+		t.Errorf("got %v", c)
+	}
+}
+
 func TestTheMesosContainerizerIsUsedWhenAskedForAndForGPUs(t *testing.T) {
 	for containerizer, task := range map[string]workload.Task{"mesos": {Image: image}, "docker": {Image: image, GPUs: 1}} {
 		d := Driver{settings: configs.Mesos{Containerizer: containerizer}}

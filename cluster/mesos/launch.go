@@ -13,7 +13,7 @@ import (
 
 // reply accepts or declines the offers that the core has spent.
 func (d *Driver) reply(replies []scheduler.Reply) {
-	declined := declines{}
+	declined, broken := declines{}, d.brokenGangs(replies)
 	for i := range replies {
 		reply := &replies[i]
 		offers := d.useOffers(reply.Offers)
@@ -23,7 +23,9 @@ func (d *Driver) reply(replies []scheduler.Reply) {
 		}
 		var tasks []api.TaskInfo
 		if len(offers) == len(reply.Offers) && len(offers) > 0 {
-			tasks = d.place(reply.Launches, offers)
+			if tasks = d.place(reply.Launches, offers, broken); len(tasks) < len(reply.Launches) {
+				refuse = 0
+			}
 		} else {
 			// The filter was meant for what the launches would have left.
 			refuse = 0
@@ -38,6 +40,21 @@ func (d *Driver) reply(replies []scheduler.Reply) {
 		}
 	}
 	declined.send(d.sub)
+}
+
+// brokenGangs finds the jobs that have a part whose offers are no longer valid. None of
+// their parts is sent.
+func (d *Driver) brokenGangs(replies []scheduler.Reply) map[*scheduler.Gang]bool {
+	broken := map[*scheduler.Gang]bool{}
+	withdrawn := func(id scheduler.OfferID) bool { return d.sub == nil || d.sub.held[id] == nil }
+	for _, reply := range replies {
+		for _, launch := range reply.Launches {
+			if launch.Gang != nil && slices.ContainsFunc(reply.Offers, withdrawn) {
+				broken[launch.Gang] = true
+			}
+		}
+	}
+	return broken
 }
 
 // useOffers returns those of the offers that are still valid, and forgets them.
@@ -55,13 +72,17 @@ func (d *Driver) useOffers(ids []scheduler.OfferID) (offers []*offer) {
 }
 
 // place shares out a node's offers among launches.
-func (d *Driver) place(launches []scheduler.Launch, offers []*offer) (tasks []api.TaskInfo) {
+func (d *Driver) place(launches []scheduler.Launch, offers []*offer, broken map[*scheduler.Gang]bool) (tasks []api.TaskInfo) {
 	if len(launches) == 0 {
 		return nil
 	}
 	left, capped := newPools(offers)
 	due := time.Now().Add(d.timing.answer)
 	for _, launch := range launches {
+		if broken[launch.Gang] {
+			d.neverSent(launch, "the offer for another part of its job was withdrawn")
+			continue
+		}
 		resources, ok := left.take(launch.Take)
 		if !ok {
 			d.neverSent(launch, "its offers do not hold it")

@@ -80,3 +80,30 @@ func TestPoolGivesExactAmountsAndNeverZero(t *testing.T) {
 		}
 	})
 }
+
+func TestNoPartIsSentIfOnesOfferIsVoid(t *testing.T) {
+	offered := []api.Resource{resource("cpus", 4), resource("mem", 512)}
+	s := newScript(t, listed("S1", "n1", 5051, offered...), listed("S2", "n2", 5051, offered...))
+	r := join(t, s.addr)
+	s.offer("O1", "S1", offered...)
+	s.offer("O2", "S2", offered...)
+	var orders scheduler.Orders
+	gang := &scheduler.Gang{First: 1, Nodes: []string{"n1", "n2"}, Hosts: []string{"n1", "n2"}}
+	for _, node := range gang.Nodes {
+		offers, _ := r.takeOffers(node, amount(4, 0, 0))
+		launch := r.plan(node, "work", amount(1, 64, 0))
+		launch.Gang = gang
+		orders.Replies = append(orders.Replies, scheduler.Reply{Node: node, Offers: []scheduler.OfferID{offers[0].ID}, Launches: []scheduler.Launch{launch}, Refuse: 300})
+	}
+	s.events <- &sched.Event{Type: sched.Event_RESCIND, Rescind: &sched.Event_Rescind{OfferID: api.OfferID{Value: "O2"}}}
+	eventtest.Nth[scheduler.Rescind](r, 1)
+
+	r.Do(&orders)
+	for _, reply := range orders.Replies {
+		r.expect(reply.Launches[0], scheduler.Lost)
+	}
+	r.leaveCluster(true)
+	if decline := s.awaitCall(sched.Call_DECLINE, 1).Decline; decline.Filters.GetRefuseSeconds() != 0 || len(s.received(sched.Call_ACCEPT)) > 0 {
+		t.Errorf("the good offer was declined as %v, and these were sent: %v", decline, s.received(sched.Call_ACCEPT))
+	}
+}
