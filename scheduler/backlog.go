@@ -26,6 +26,7 @@ type backlog struct {
 	*accounts
 	queue     queue.Queue[*Task]
 	future    queue.Arrivals[*Task]
+	holds     *holds
 	followers estimate.Followers[*Task]
 	// wide has the jobs on several nodes that could run, oldest on top.
 	wide minheap.Heap[*Task]
@@ -75,13 +76,15 @@ func (b *backlog) update() {
 	b.era++
 	if !b.arrival.Pending() {
 		for t := range b.future.Take(b.clock.Now()) {
-			b.counts.Future -= t.tasks()
-			b.add(t, false)
-			b.arrivedAt = b.clock.Now()
+			if b.counts.Future -= t.tasks(); !b.holds.takes(t) {
+				b.add(t, false)
+				b.arrivedAt = b.clock.Now()
+			}
 		}
 		b.clock.Set(&b.arrival, b.future.Next())
 	}
 	b.followers.Refresh(b.refigure)
+	b.holds.review()
 }
 
 // hold keeps what has been learned of a row's name until a matching release.
@@ -161,6 +164,7 @@ func (b *backlog) withdraw(match func(TaskID, *workload.Task) bool, end Record) 
 		return false
 	}
 	// All are taken out, and their survivors put back as arrivals that are already due.
+	b.holds.giveBack()
 	taken := slices.Collect(b.future.Take(units.Never))
 	b.counts.Future = 0
 	for t := range b.queue.All {

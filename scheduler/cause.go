@@ -29,6 +29,8 @@ const (
 	Reserved Cause = "reserved"
 	// Staggered tasks wait a moment so as not to peak with others of their name.
 	Staggered Cause = "stagger"
+	// Held tasks wait for cleaner or cheaper power.
+	Held Cause = "held"
 	// NoneLeft is for a task whose instances have all been launched.
 	NoneLeft Cause = "none left"
 )

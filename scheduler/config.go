@@ -54,6 +54,7 @@ type Config struct {
 	// OfferHold is how long an unused offer is held.
 	OfferHold units.Seconds
 	Sleep     Sleep
+	Follow    Follow
 	// Inventory is for a cluster that makes no offers: each node that is up has its
 	// total, less what runs on it.
 	Inventory bool
@@ -80,8 +81,10 @@ type BudgetStep struct {
 // by its last attempt.
 type Counts struct {
 	// Future tasks have not arrived yet.
-	Future      int `json:"future"`
-	Waiting     int `json:"waiting"`
+	Future  int `json:"future"`
+	Waiting int `json:"waiting"`
+	// Held is how many of those that wait are held for a better hour.
+	Held        int `json:"held,omitempty"`
 	Running     int `json:"running"`
 	Finished    int `json:"finished"`
 	Failed      int `json:"failed"`

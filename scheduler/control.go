@@ -97,6 +97,7 @@ func (c *Core) schedule(b *power.Budget, steps []BudgetStep, reason string) {
 // limitsChanged is called when what the nodes or the budgets could hold has changed.
 func (c *Core) limitsChanged() {
 	c.misfits.recheck = true
+	c.holds.outdate()
 	c.backlog.reconsiderAll()
 }
 

@@ -34,6 +34,7 @@ type Core struct {
 	misfits   misfits
 	rounds    rounds
 	sleeper   sleeper
+	holds     holds
 	capping   powerView
 	waits     waitLog
 }
@@ -53,6 +54,7 @@ func New(cfg Config) *Core {
 	c.admission.init(&c.backlog)
 	c.misfits.init(&c.admission, &c.work)
 	c.work.init(&c.admission)
+	c.holds.init(&c.work)
 	c.rounds.init(&c.work, &c.misfits)
 	c.sleeper.allocations, c.work.emptied = &c.work, c.sleeper.idled
 	c.capping.accounts, c.capping.work, c.waits.admission = &c.accounts, &c.work, &c.admission
@@ -145,7 +147,11 @@ func (c *Core) Records() []Record {
 }
 
 // Counts returns how many of the run's own tasks are in each condition.
-func (c *Core) Counts() Counts { return c.counts }
+func (c *Core) Counts() Counts {
+	counts, held := c.counts, c.holds.tasks
+	counts.Future, counts.Waiting, counts.Held = counts.Future-held, counts.Waiting+held, held
+	return counts
+}
 
 // Profiles returns all that has been learned of the tasks.
 func (c *Core) Profiles() []Profile { return c.model.Profiles() }

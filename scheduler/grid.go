@@ -14,6 +14,8 @@ func (c *Core) SetGrid(now units.Seconds, signal grid.Signal, series grid.Series
 	known, given := c.grid[signal]
 	if news := known.News(series); !given || len(news.Spans) > 0 {
 		c.out.record(Record{Kind: KindGrid, Name: string(signal), Series: &news}).AddTo(&c.grid)
+		c.holds.outlook = nil
+		c.holds.outdate()
 	}
 }
 

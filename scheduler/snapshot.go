@@ -23,6 +23,9 @@ func (c *Core) Snapshot() []Record {
 	for _, t := range slices.AppendSeq(slices.Collect(c.backlog.future.All), c.backlog.queue.All) {
 		add(t.row, t.past, t.next, t.tasks(), false)
 	}
+	for _, k := range c.holds.held {
+		add(k.row, k.past, k.next, k.tasks(), false)
+	}
 	for _, a := range c.work.staged {
 		if a.staged {
 			add(a.row, a.past, a.parts[0].Task, len(a.parts), false)

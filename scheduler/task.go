@@ -21,6 +21,8 @@ type row struct {
 	// place numbers rows in the order in which they arrived.
 	place uint64
 	model *estimate.Row
+	// heldUntil is the end of its hold, as last journalled.
+	heldUntil units.Seconds
 }
 
 func newRow(spec *workload.Task, first TaskID) *row {

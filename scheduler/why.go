@@ -41,6 +41,11 @@ func (c *Core) Waits(want func(first, end TaskID) bool) iter.Seq[Wait] {
 				return
 			}
 		}
+		for w := range c.holds.waits {
+			if !skip(w.First, w.First+TaskID(w.Count)) && !yield(w) {
+				return
+			}
+		}
 		for t := range c.backlog.future.All {
 			if !skip(t.next, t.end) && !yield(Wait{t.spec, t.next, t.tasks(), Fits, "it arrives in " + (t.spec.Submit - c.clock.Now()).String()}) {
 				return

@@ -11,6 +11,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
+	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -63,6 +64,19 @@ func (f *gridFiles) watch(ctx context.Context, notify func()) {
 			}
 		}
 	}
+}
+
+// follow returns what the core holds tasks for.
+func (s *session) follow() scheduler.Follow {
+	g := s.settings.Grid
+	if g.Follow == "none" {
+		return scheduler.Follow{}
+	}
+	follow := scheduler.Follow{Signal: grid.Signal(g.Follow), Forecast: g.Forecast != "", MaxDelay: g.MaxDelay}
+	if !s.kind.Simulated {
+		follow.Start = s.meta.Start.Local()
+	}
+	return follow
 }
 
 // readGrid gives the core its series. A run that is resumed has them in its journal,

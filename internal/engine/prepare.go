@@ -125,6 +125,7 @@ func (s *session) configure() (err error) {
 			return err
 		}
 	}
+	s.config.Follow = s.follow()
 	s.config.BudgetsMayRise = s.options.Service != nil
 	if s.settings.Resume != "" {
 		s.config.Profiles, err = readProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")

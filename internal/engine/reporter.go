@@ -18,7 +18,7 @@ const (
 type reporter struct {
 	options             Options
 	simulated, modelled bool
-	wait                string
+	wait, hold          string
 
 	warnings, failures, turns int
 	progressAt                time.Time
@@ -32,6 +32,8 @@ func (w *reporter) announce(records []scheduler.Record, stopped bool) {
 			if w.wait = ""; r.Count > 0 {
 				w.wait = r.Name + " waits: " + r.Reason
 			}
+		case r.Kind == scheduler.KindHold:
+			w.hold = r.Name + " waits: " + r.Reason
 		case r.Kind == scheduler.KindWarning:
 			w.notice(&w.warnings, r.Reason)
 		case r.Kind == scheduler.KindStop:
@@ -69,6 +71,9 @@ func (w *reporter) progress(now units.Seconds, core *scheduler.Core) {
 	p := Progress{
 		Now: now, Counts: core.Counts(), Nodes: len(core.Nodes()), Budget: core.Budget(""),
 		Simulated: w.simulated, Modelled: w.modelled, Wait: w.wait,
+	}
+	if p.Wait == "" && p.Held > 0 {
+		p.Wait = w.hold
 	}
 	p.Watts, p.Measured = core.Draw()
 	w.options.Progress(p)

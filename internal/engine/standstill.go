@@ -36,7 +36,7 @@ func (s *standstill) reached(now units.Seconds, counts scheduler.Counts, activit
 	switch {
 	case activity == platform.Halted && counts.Open() > 0:
 		return true
-	case activity == platform.Active || counts.Waiting == 0 || counts.Running+counts.Future > 0:
+	case activity == platform.Active || counts.Waiting == 0 || counts.Running+counts.Future+counts.Held > 0:
 		s.giveUpAt = 0
 		return false
 	case s.giveUpAt == 0:

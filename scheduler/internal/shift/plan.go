@@ -1,0 +1,181 @@
+// Package shift books jobs into the hours in which the grid is cleanest or cheapest.
+//
+// Each job in turn takes the start, up to its latest, at which the forecast's mean over its
+// likely length is lowest, among those that leave room for its longest length. Room is
+// counted in sums over nodes, so a booking is a reason to wait and no promise of a place.
+package shift
+
+import (
+	"math"
+
+	"github.com/rheostat-sched/rheostat/scheduler/internal/plan"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+// Job is some instances that are alike.
+type Job struct {
+	// Need is what one takes on all its nodes together. Pool, if it is not nil, has the
+	// only nodes that will do.
+	Need  units.Resources
+	Pool  *Pool
+	Count int
+	// Likely and Longest are its lengths, or 0 if unknown.
+	Likely, Longest units.Seconds
+	// Latest is the last time at which it may start.
+	Latest units.Seconds
+}
+
+// Booking is a start for some of a job's instances.
+type Booking struct {
+	At    units.Seconds
+	Count int
+	// Then is the forecast's mean over their run, and Now what it would be if they started at once.
+	Then, Now float64
+}
+
+// Pool is what some nodes have free over time.
+type Pool struct{ free plan.Profile }
+
+// NewPool returns a pool that has so much from now on, and more or less after some changes.
+func NewPool(now units.Seconds, total units.Resources, changes ...plan.Step) *Pool {
+	return &Pool{plan.Profile{}.Build(plan.Step{At: now, Free: total}, changes)}
+}
+
+// Plan is the cluster's bookings.
+type Plan struct {
+	Outlook *Outlook
+	Cluster *Pool
+	// Grain is what the ends of bookings are rounded up to, which bounds the steps of a pool.
+	Grain units.Seconds
+}
+
+// Book books as many of a job's instances as have room by their latest start, the best starts first.
+func (p *Plan) Book(now units.Seconds, j Job) (bookings []Booking, left int) {
+	p.guessLength(now, &j)
+	ahead := p.Outlook.between(now, j.Latest+j.Likely)
+	usual := ahead.area / max(float64(ahead.covered), math.SmallestNonzeroFloat64)
+	for left = j.Count; left > 0; {
+		at, then := p.bestStart(now, j, usual)
+		if at == units.Never {
+			break
+		}
+		count := p.take(j, at, left)
+		bookings, left = append(bookings, Booking{at, count, then, p.Outlook.mean(now, j.Likely, usual)}), left-count
+	}
+	return bookings, left
+}
+
+// Queue books a job that is not held, as early as there is room. It reports whether all of
+// it starts by its latest; if not, the rest is left out.
+func (p *Plan) Queue(now units.Seconds, j Job) bool {
+	p.guessLength(now, &j)
+	for left := j.Count; left > 0; {
+		starts := p.starts(now, j)
+		if len(starts) == 0 {
+			return false
+		}
+		left -= p.take(j, starts[0].first, left)
+	}
+	return true
+}
+
+// guessLength takes a job of unknown length to last as long as the forecast's shortest step.
+func (p *Plan) guessLength(now units.Seconds, j *Job) {
+	if j.Likely == 0 {
+		j.Likely = 3600
+		for _, s := range p.Outlook.series.Within(now, j.Latest) {
+			j.Likely = min(j.Likely, s.To-s.From)
+		}
+	}
+	j.Longest = max(j.Longest, j.Likely)
+}
+
+// window is a stretch of time in which a job could start.
+type window struct{ first, last units.Seconds }
+
+func (p *Plan) starts(now units.Seconds, j Job) []window {
+	in := func(pool *Pool, within []window) (found []window) {
+		for from, until := range pool.free.Gaps(j.Need, j.Longest) {
+			if from > j.Latest {
+				break
+			}
+			for _, w := range within {
+				if w = (window{max(w.first, from), min(w.last, until-j.Longest)}); w.first <= w.last && w.first < until {
+					found = append(found, w)
+				}
+			}
+		}
+		return found
+	}
+	windows := in(p.Cluster, []window{{now, max(j.Latest, now)}})
+	if j.Pool != nil {
+		return in(j.Pool, windows)
+	}
+	return windows
+}
+
+// bestStart returns the earliest of the best starts, or [units.Never], and its mean.
+func (p *Plan) bestStart(now units.Seconds, j Job, usual float64) (best units.Seconds, lowest float64) {
+	best = units.Never
+	for _, w := range p.starts(now, j) {
+		consider := func(at units.Seconds) {
+			// Nothing waits for an hour of which nothing is known, unless it has to.
+			if at < w.first || at > w.last || at > w.first && !p.Outlook.covers(at) {
+				return
+			}
+			const tie = 1e-6
+			mean := p.Outlook.mean(at, j.Likely, usual)
+			if by := tie * math.Abs(lowest); best == units.Never || mean < lowest-by || mean <= lowest+by && at < best {
+				best, lowest = at, mean
+			}
+		}
+		// The mean is linear in the start, except where either end of the job meets a step.
+		consider(w.first)
+		for _, s := range p.Outlook.series.Within(w.first, w.last) {
+			consider(s.From)
+		}
+		for _, s := range p.Outlook.series.Within(w.first+j.Likely, w.last+j.Likely) {
+			consider(s.To - j.Likely)
+		}
+		consider(w.last)
+	}
+	return best, lowest
+}
+
+// take books, at a start where one has room, up to so many instances. It returns how many.
+func (p *Plan) take(j Job, at units.Seconds, most int) int {
+	pools := []*Pool{p.Cluster}
+	if j.Pool != nil {
+		pools = append(pools, j.Pool)
+	}
+	for _, pool := range pools {
+		for i, s := range pool.free {
+			if s.At < at+j.Longest && (i+1 == len(pool.free) || pool.free[i+1].At > at) {
+				most = min(most, Fit(s.Free, j.Need))
+			}
+		}
+	}
+	// Rounding may put its end a hair into the next step.
+	most = max(most, 1)
+	for _, pool := range pools {
+		pool.free.Take(at, units.Seconds(math.Ceil(float64((at+j.Longest)/p.Grain)))*p.Grain, Scale(j.Need, float64(most)))
+	}
+	return most
+}
+
+// Fit returns how many times a need fits in some room.
+func Fit(room, need units.Resources) int {
+	times := math.MaxInt32
+	for _, r := range [...][2]units.Milli{{room.CPU, need.CPU}, {room.RAM, need.RAM}, {room.GPUs, need.GPUs}, {room.Watts, need.Watts}} {
+		if r[1] > 0 {
+			times = min(times, int(max(r[0], 0)/r[1]))
+		}
+	}
+	return times
+}
+
+// Scale multiplies resources, rounding down.
+func Scale(r units.Resources, by float64) units.Resources {
+	scale := func(m units.Milli) units.Milli { return units.Milli(float64(m) * by) }
+	return units.Resources{CPU: scale(r.CPU), RAM: scale(r.RAM), GPUs: scale(r.GPUs), Watts: scale(r.Watts)}
+}
