@@ -40,7 +40,7 @@ func (f flagged) Detail(node string, d logs.Detail) {
 	}
 }
 
-// markThrottled finds for how long a cap held each attempt's node down.
+// markThrottled finds when a cap held each attempt's node down.
 func markThrottled(run *logs.Run, ranOn map[string][]*attempt) error {
 	flags := flagged{}
 	if !run.Meta.Simulated() && slices.ContainsFunc(run.Records, func(r scheduler.Record) bool { return r.Kind == scheduler.KindCap }) {
@@ -53,7 +53,7 @@ func markThrottled(run *logs.Run, ranOn map[string][]*attempt) error {
 		for _, a := range attempts {
 			i, _ := slices.BinarySearchFunc(periods, a.Launch, func(p period, at units.Seconds) int { return cmp.Compare(p.to, at) })
 			for ; i < len(periods) && periods[i].from < a.End; i++ {
-				a.throttled += periods[i].overlap(a.Launch, a.End) * units.Seconds(a.node.Speed())
+				a.held = append(a.held, period{max(periods[i].from, a.Launch), min(periods[i].to, a.End)})
 			}
 		}
 	}
@@ -90,7 +90,7 @@ func (a *attempt) kind(simulated bool) kind {
 	if simulated {
 		return kind{spec: a.Spec, class: a.node.Class}
 	}
-	return kind{command: fmt.Sprintf("%q %q %q %q %v", a.Spec.Name, a.Spec.Image, a.Spec.Cmd, a.Spec.Env, a.Spec.CPU), class: a.node.Class}
+	return kind{command: fmt.Sprintf("%q %q %q %q %v %d", a.Spec.Name, a.Spec.Image, a.Spec.Cmd, a.Spec.Env, a.Spec.CPU, a.Spec.Width()), class: a.node.Class}
 }
 
 // undoCaps takes the effect of caps out of the attempts that they slowed, and

@@ -47,7 +47,7 @@ func refit(meter scheduler.Meter, rows []logs.Row, span period, attempts []*atte
 			}
 		}
 	}
-	meter.Max = round(meter.Idle+max(room, peakDraw(attempts)), 1e3)
+	meter.Max = round(meter.Idle+room, 1e3)
 	return &meter
 }
 

@@ -14,7 +14,7 @@ import (
 
 // Inputs is what the simulator needs to run a run again.
 type Inputs struct {
-	// Workload has a row for each task instance, with its declared fields and
+	// Workload has a row for each instance of a task or job, with its declared fields and
 	// arrival. Its Truth is as with no cap, on a node of speed 1.
 	Workload workload.Workload
 	// Nodes all have a Meter. Its Idle is what the node drew besides the run's
@@ -30,7 +30,8 @@ type attempt struct {
 	// Phase has its duration at speed 1, and its draw.
 	workload.Phase
 	sensitivity float64
-	// throttled is the part of its duration in which a cap held its node down.
+	// held is when a cap held its node down, and throttled that part of its duration.
+	held      []period
 	throttled units.Seconds
 }
 
@@ -67,7 +68,10 @@ func Of(run *logs.Run) (Inputs, error) {
 	if err := markThrottled(run, ranOn); err != nil {
 		return Inputs{}, err
 	}
-	attempts = slices.DeleteFunc(attempts, (*attempt).interrupted)
+	attempts = slices.DeleteFunc(joinParts(run, attempts), (*attempt).interrupted)
+	for _, node := range in.Nodes {
+		node.Meter.Max = max(node.Meter.Max, round(node.Meter.Idle+peakDraw(ranOn[node.Name]), 1e3))
+	}
 	restored, err := undoCaps(run, attempts)
 	if err != nil {
 		return Inputs{}, err
@@ -120,7 +124,8 @@ func workloadOf(run *logs.Run, attempts []*attempt) workload.Workload {
 	var guessed, leftOut int
 	for _, s := range run.Submissions {
 		for i := range scheduler.TaskID(s.Spec.Inst) {
-			truth, ran := truths[s.First+i]
+			id := s.First + i*scheduler.TaskID(s.Spec.Width())
+			truth, ran := truths[id]
 			if !ran {
 				if truth, ran = typical[s.Spec.Name]; !ran {
 					leftOut++
@@ -130,7 +135,7 @@ func workloadOf(run *logs.Run, attempts []*attempt) workload.Workload {
 			}
 			task := *s.Spec
 			task.Inst = 1
-			if took[s.First+i] > task.Timeout && (len(truth.Phases) > 1 || finished[s.First+i]) {
+			if took[id] > task.Timeout && (len(truth.Phases) > 1 || finished[id]) {
 				// The limit was on each attempt from its start, not on their sum from their launches.
 				task.Timeout = 0
 			}

@@ -131,3 +131,38 @@ func TestWhatCapsHideIsRefused(t *testing.T) {
 	wantRefusal(t, inTurn("mesos", capped, uncapped, instance{seconds: 50, draw: 160}), "--capper none")
 	wantRefusal(t, inTurn("mesos", capped, instance{seconds: 400, draw: 160}), "--capper none")
 }
+
+// twoJobs runs two instances of a job on nodes a and b. In the second, b has a cap.
+func twoJobs(limit units.Watts, secondTakes units.Seconds) *runtest.Story {
+	story := runtest.New("mesos")
+	story.Node("a", "r1")
+	story.Node("b", "r1")
+	spec := &workload.Task{Name: "mpi", Cmd: "true", Inst: 2, Nodes: 2, CPU: 1, RAM: 64}
+	story.Add(scheduler.Record{Kind: scheduler.KindSubmit, AttemptID: runtest.ID(1, 0), Spec: spec})
+	for job, takes := range []units.Seconds{100, secondTakes} {
+		at, first := units.Seconds(100*job), 2*job+1
+		story.Launch(at, runtest.ID(first, 1), "a")
+		story.Launch(at, runtest.ID(first+1, 1), "b")
+		story.End(at+takes/2, runtest.ID(first, 1), scheduler.Finished).Joules = new(units.Watts(40).Over(takes))
+		story.End(at+takes, runtest.ID(first+1, 1), scheduler.Finished).Joules = new(units.Watts(80).Over(takes))
+		story.Power("a", at, takes, 90)
+		story.Power("b", at, takes, 130)
+	}
+	story.Samples[3].Cap = limit
+	return story
+}
+
+func TestAJobOnSeveralNodesIsReplayedWhole(t *testing.T) {
+	for name, c := range map[string]struct {
+		story  *runtest.Story
+		second units.Seconds
+	}{"uncapped": {twoJobs(0, 150), 150}, "with one node capped": {twoJobs(130, 150), 100}} {
+		w := inputsOf(t, c.story).Workload
+		if len(w.Tasks) != 2 || w.Tasks[1].Tasks() != 2 {
+			t.Fatalf("%s: got %+v", name, w)
+		}
+		near(t, name+": the first duration", w.Truths[0].Duration, 100)
+		near(t, name+": the second duration", w.Truths[1].Duration, c.second)
+		near(t, name+": each node's draw", w.Truths[1].Phases[0].Draw, 60)
+	}
+}
