@@ -49,6 +49,7 @@ type NodeGroup struct {
 
 	IdleWatts units.Watts `key:"idle_watts" required:"" help:"a node's power with no task"`
 	MaxWatts  units.Watts `key:"max_watts" required:"" help:"a node's power at full load"`
+	BusyWatts units.Watts `key:"busy_watts" help:"its power when full of a trace's jobs, if the trace has none (default: max_watts)"`
 	MinWatts  units.Watts `key:"min_watts" min:"0.001" help:"lowest cap that it honours (default: idle + 30 % of the range)"`
 	CanCap    bool        `key:"can_cap" default:"true" help:"whether it takes caps"`
 	Speed     float64     `key:"speed" default:"1" min:"0.001" help:"a task takes its duration divided by this"`

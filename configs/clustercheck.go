@@ -90,6 +90,8 @@ func (g *NodeGroup) Complete() error {
 		return settings.Invalid("max_watts", "%v must be above idle_watts, %v", g.MaxWatts, g.IdleWatts)
 	case g.MinWatts <= g.IdleWatts || g.MinWatts > g.MaxWatts:
 		return settings.Invalid("min_watts", "%v must be above idle_watts, %v, and at most max_watts, %v", g.MinWatts, g.IdleWatts, g.MaxWatts)
+	case g.BusyWatts != 0 && (g.BusyWatts < g.IdleWatts || g.BusyWatts > g.MaxWatts):
+		return settings.Invalid("busy_watts", "%v must be from idle_watts, %v, to max_watts, %v", g.BusyWatts, g.IdleWatts, g.MaxWatts)
 	case !left.Holds(scheduler.Resources{}):
 		return settings.Invalid("reserved", "comes to more than the node has; reserve less")
 	}

@@ -33,6 +33,9 @@ func Hash(tasks []Task, truths []Truth) string {
 		}
 		if truths != nil {
 			row = row.numbers(float64(truths[i].Duration), truths[i].Sensitivity, float64(len(truths[i].Phases)))
+			if truths[i].Busy {
+				row = row.texts("busy")
+			}
 			for _, phase := range truths[i].Phases {
 				row = row.numbers(float64(phase.Duration), float64(phase.Draw))
 			}

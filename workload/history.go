@@ -26,8 +26,10 @@ type pastJob struct {
 	nodes       int
 	cores, gpus float64
 	ram         units.MiB
-	// watts is the mean power of each of its nodes, idle included.
+	// watts is the mean power of each of its nodes, idle included, and share the part
+	// of what is above idle that was its own, if that is known.
 	watts                     units.Watts
+	share                     float64
 	submit, runtime, estimate units.Seconds
 }
 
@@ -39,6 +41,12 @@ type history struct {
 	jobs     []pastJob
 	remarks  []remark
 }
+
+// Remarks that several formats make.
+const (
+	endedEarly   = "failed or got stopped; replayed as finishing after the time on record"
+	noSubmitTime = "had no submit time; replayed as waiting from the start"
+)
 
 // remark is something that is true of so many jobs.
 type remark struct {
@@ -85,7 +93,6 @@ func (h *history) replay() error {
 	if err := h.checkWidths(); err != nil {
 		return err
 	}
-	draws := h.newDraws()
 	for i := range h.jobs {
 		j := &h.jobs[i]
 		s, on, _ := h.machines.fit(j)
@@ -93,9 +100,10 @@ func (h *history) replay() error {
 			Name: norm.NFC.String(cmp.Or(j.name, "job")), Job: j.id, Inst: 1, Nodes: s.nodes, CPU: s.cpu, RAM: s.ram, GPUs: s.gpus,
 			Priority: j.priority, Estimate: j.estimate, Submit: j.submit,
 		}
+		h.count(j.cores == 0 && h.machines.largest() >= 2*s.cpu, "had whole nodes; replayed at the usual node's size, so several may share a larger one")
 		err := cmp.Or(checkRequest(task), checkTime("run time", j.runtime))
 		if err == nil {
-			err = h.add(task, draws.truthOf(j, s, on))
+			err = h.add(task, h.measuredTruth(j, on))
 		}
 		if err != nil {
 			return input.At(j.line, err)
@@ -104,36 +112,25 @@ func (h *history) replay() error {
 	for _, r := range h.remarks {
 		h.note("%s %s", jobs(r.jobs), r.text)
 	}
+	h.fillDraws()
 	return nil
 }
 
-// checkWidths refuses a trace with jobs that the cluster is too small for. A job that
-// only lacks memory or GPUs does without, since cluster files often guess at those.
+// checkWidths refuses a trace with jobs that the cluster has too few nodes for.
 func (h *history) checkWidths() error {
 	var widest *pastJob
 	var need shape
 	tooWide := 0
 	for i := range h.jobs {
 		j := &h.jobs[i]
+		if !h.machines.fits(*j) {
+			h.trim(j)
+		}
 		s, _, fits := h.machines.fit(j)
-		if !fits && j.gpus > 0 {
-			plain := *j
-			plain.ram = 0
-			if _, _, fits := h.machines.fit(&plain); !fits {
-				h.count(true, "had more GPUs than the cluster's nodes have; replayed without GPUs")
-				j.gpus = 0
-			}
-			s, _, fits = h.machines.fit(j)
-		}
-		if !fits && j.ram > 0 {
-			h.count(true, "had more memory than the cluster's nodes have; replayed without their memory")
-			j.ram = 0
-			s, _, fits = h.machines.fit(j)
-		}
 		if fits {
 			continue
 		}
-		if tooWide++; s.nodes > need.nodes {
+		if tooWide++; widest == nil || s.nodes > need.nodes {
 			widest, need = j, s
 		}
 	}
@@ -143,4 +140,31 @@ func (h *history) checkWidths() error {
 	have, _ := h.machines.holding(need)
 	return input.At(widest.line, fmt.Errorf("this job is wider than the cluster: it needs %d nodes of %v cores, and there are %d; "+
 		"add nodes to the cluster file, or remove the %s that it cannot hold", need.nodes, need.cpu, have, jobs(tooWide)))
+}
+
+// trim takes from a job what it had more of than the cluster's nodes do.
+func (h *history) trim(j *pastJob) {
+	trimmed := *j
+	trimmed.gpus, trimmed.ram = 0, 0
+	if j.nodes > 0 && !h.machines.fits(trimmed) {
+		h.count(true, "had more cores on a node than the cluster's have; replayed on whole nodes")
+		trimmed.cores = 0
+	}
+	if trimmed.gpus = j.gpus; !h.machines.fits(trimmed) {
+		h.count(true, "had more GPUs than the cluster's nodes have; replayed without GPUs")
+		trimmed.gpus = 0
+	}
+	if trimmed.ram = j.ram; !h.machines.fits(trimmed) {
+		h.count(true, "had more memory than the cluster's nodes have; replayed without asking for it")
+		trimmed.ram = 0
+	}
+	*j = trimmed
+}
+
+// longLine explains the error, if any, of a scanner that has read so many lines.
+func longLine(lines int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return input.At(lines+1, fmt.Errorf("%w; give each job a line of under 1 MiB", err))
 }

@@ -13,9 +13,7 @@ type Machine struct {
 	Count     int
 	CPU, GPUs float64
 	RAM       units.MiB
-	// Idle, Busy and Max are a node's power with no job, with every core taken by
-	// jobs whose own power is not on record, and at the most.
-	Idle, Busy, Max units.Watts
+	Idle, Max units.Watts
 }
 
 // machines has first the size of node that holds the most cores: the usual node.
@@ -56,7 +54,7 @@ func (j *pastJob) shapeOn(m Machine) shape {
 		nodes = math.Ceil(j.cores / each)
 	}
 	return shape{
-		nodes: int(nodes), cpu: cmp.Or(thousandths(j.cores/nodes), m.CPU), gpus: math.Ceil(j.gpus / nodes),
+		nodes: int(min(nodes, maxAmount)), cpu: cmp.Or(thousandths(j.cores/nodes), m.CPU), gpus: math.Ceil(j.gpus / nodes),
 		ram: max(thousandths(j.ram/units.MiB(nodes)), leastRAM),
 	}
 }
@@ -96,4 +94,14 @@ func (ms machines) cores() (total float64) {
 		total += m.CPU * float64(m.Count)
 	}
 	return total
+}
+
+func (ms machines) fits(j pastJob) bool {
+	_, _, fits := ms.fit(&j)
+	return fits
+}
+
+// largest returns the most cores that a node has.
+func (ms machines) largest() float64 {
+	return slices.MaxFunc(ms, func(a, b Machine) int { return cmp.Compare(a.CPU, b.CPU) }).CPU
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/tree"
@@ -30,6 +31,8 @@ type Options struct {
 	// Machines are the nodes that a trace's jobs are laid out on. Without any, each
 	// has one core and draws nothing.
 	Machines []Machine
+	// Zone is that of a trace's dates where they give none. nil is UTC.
+	Zone *time.Location
 }
 
 // Read reads a workload file; see [Parse].
@@ -49,8 +52,8 @@ func Read(path string, opts Options) (Workload, error) {
 	return readFrom(path, file, opts)
 }
 
-// Parse reads a workload in JSON, YAML, CSV, TSV or the Standard Workload
-// Format, any of them gzipped. The extension of name gives the format or, if it
+// Parse reads a workload in JSON, YAML, CSV, TSV, the Standard Workload Format or
+// the output of sacct, any of them gzipped. The extension of name gives the format or, if it
 // is none of those, the first character of the text does.
 func Parse(name string, data []byte, opts Options) (Workload, error) {
 	return readFrom(name, bytes.NewReader(data), opts)
@@ -107,6 +110,11 @@ func (b *builder) read(name string, file io.ReaderAt) error {
 	text := bufio.NewReaderSize(input.Text(content), 64<<10)
 	head, err := text.Peek(text.Size())
 	kind := formatOf(name)
+	if kind != jsonFormat && kind != yamlFormat && kind != swfFormat && !startsList(head) {
+		if layout, found := findSacctHeader(head); found {
+			return b.readSacct(text, layout)
+		}
+	}
 	if head = bytes.TrimSpace(head); len(head) == 0 && errors.Is(err, io.EOF) {
 		return nil
 	} else if len(head) > 0 && kind == unknownFormat {
@@ -127,6 +135,12 @@ func (b *builder) read(name string, file io.ReaderAt) error {
 	}
 	b.expected = size.lines
 	return b.readCSV(text)
+}
+
+// startsList reports whether a text begins as a workload in JSON or YAML does.
+func startsList(head []byte) bool {
+	head = bytes.TrimSpace(head)
+	return len(head) > 0 && strings.IndexByte("[{-", head[0]) >= 0
 }
 
 // unpacked reads a file from its start, through gzip if it needs that.

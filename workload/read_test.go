@@ -49,7 +49,7 @@ func TestEveryFormatSpellsTheSameWorkload(t *testing.T) {
 		},
 		{Name: "b", CPU: 1, RAM: 32, Inst: 1, Priority: -1},
 	}
-	truths := []Truth{{5, []Phase{{2, 0}, {3, 50}}, 1}, {0, []Phase{{0, 0}}, 0}}
+	truths := []Truth{{Duration: 5, Phases: []Phase{{2, 0}, {3, 50}}, Sensitivity: 1}, {Phases: []Phase{{0, 0}}}}
 	want := Workload{Tasks: tasks, Truths: truths, Hash: Hash(tasks, truths)}
 	for name, text := range spellings {
 		for _, name := range []string{name, "/dev/stdin"} {
@@ -185,7 +185,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		}
 		truths := []Truth{
 			{Duration: units.Never, Sensitivity: 1}, {Duration: 0, Sensitivity: 0.5},
-			{3, []Phase{{3, 0}}, 0}, {3, []Phase{{1, 5}, {2, 0}}, 1},
+			{Duration: 3, Phases: []Phase{{3, 0}}}, {Duration: 3, Phases: []Phase{{1, 5}, {2, 0}}, Sensitivity: 1},
 		}
 		want := Workload{Tasks: []Task{task, task, task, task}, Truths: truths}
 		want.Hash = Hash(want.Tasks, truths)
@@ -206,6 +206,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add("w.swf", smallLog)
 	f.Add("w.csv", jobTrace)
+	f.Add("w.txt", sharedNode)
 	f.Fuzz(func(t *testing.T, name, text string) {
 		w, _ := Parse(name, []byte(text), simulated)
 		for i, task := range w.Tasks {

@@ -79,8 +79,8 @@ func (b *builder) readSWF(text io.Reader) error {
 			return input.At(line, err)
 		}
 	}
-	if err := lines.Err(); err != nil {
-		return input.At(line+1, fmt.Errorf("%w; give each job a line of under 1 MiB", err))
+	if err := longLine(line, lines.Err()); err != nil {
+		return err
 	}
 	log.applyHeader()
 	log.convert()
@@ -131,26 +131,17 @@ func (r *swfRecord) add(line swfLine, isPart bool) {
 	if isPart {
 		r.parts, r.partsRanFor = r.parts+1, r.partsRanFor+max(line[swfRuntime], 0)
 		if !r.whole {
-			r.swfLine[swfStatus] = line[swfStatus]
+			r.swfLine[swfStatus], r.swfLine[swfRuntime] = line[swfStatus], -1
 			r.swfLine[swfProcessors] = max(r.swfLine[swfProcessors], line[swfProcessors])
 		}
-		r.swfLine[swfRuntime], line[swfRuntime] = r.summarisedRuntime(), -1
 	} else {
 		r.whole, r.swfLine, line = true, line, r.swfLine
-		line[swfRuntime] = -1
 	}
 	for i, value := range r.swfLine {
-		if value < 0 {
+		if value < 0 && i != swfRuntime {
 			r.swfLine[i] = line[i]
 		}
 	}
-}
-
-func (r *swfRecord) summarisedRuntime() float64 {
-	if r.whole {
-		return r.swfLine[swfRuntime]
-	}
-	return -1
 }
 
 func (r *swfRecord) runtime() float64 {
@@ -199,7 +190,7 @@ func (l *swfLog) convert() {
 		l.count(f[swfProcessors] > 0 && f[swfProcessors] != cores, "got another number of processors than requested; replayed as requested")
 		l.count(f[swfCPUTime] >= 0, "had a CPU time on record, which is ignored: a processor is busy for the whole run time")
 		l.count(queues && f[swfQueue] >= 0, "had one of several queues, which is ignored: all wait in one")
-		l.count(partitions && f[swfPartition] >= 0, severalPartitions)
+		l.count(partitions && f[swfPartition] >= 0, "had one of several partitions, which is ignored: any node will do")
 		l.count(f[swfPrecedingJob] > 0, "depended on a preceding job; that and the think time are ignored, and the submit time kept")
 		l.jobs = append(l.jobs, pastJob{
 			line: r.line, id: f.id(swfJob), name: f.name(), cores: cores, ram: units.MiB(cores * f.either(swfRequestedKiB, swfUsedKiB) / 1024),
@@ -208,11 +199,6 @@ func (l *swfLog) convert() {
 	}
 	l.records, l.latest = nil, nil
 }
-
-const (
-	endedEarly        = "failed or got cancelled; replayed as finishing after the time on record"
-	severalPartitions = "had one of several partitions, which is ignored: any node will do"
-)
 
 // several reports whether the log has more than one value for a field.
 func (l *swfLog) several(field int) bool {
@@ -237,7 +223,8 @@ func (l *swfLog) number(label string) (value int64) {
 // applyHeader dates the log, and notes where the header does not fit the file or the cluster.
 func (l *swfLog) applyHeader() {
 	if start := l.number("unixstarttime"); start > 0 && start < 1<<32 {
-		l.Start = time.Unix(start, 0)
+		l.startAt(time.Unix(start, 0))
+		l.noteZone(l.header["timezonestring"])
 	}
 	if processors := cmp.Or(l.number("maxprocs"), l.number("maxnodes")); processors > 0 && l.opts.Machines != nil && float64(processors) != l.machines.cores() {
 		l.note("the log's machine had %d processors and this cluster has %v, so waits will differ", processors, l.machines.cores())
@@ -247,5 +234,13 @@ func (l *swfLog) applyHeader() {
 	}
 	if strings.EqualFold(l.header["preemption"], "TS") {
 		l.note("the log's machine shared processors by time slicing, which is ignored: all %s have theirs to themselves", jobs(len(l.records)))
+	}
+}
+
+// noteZone tells the user if the log's clocks differ from those that schedules are read by.
+func (l *swfLog) noteZone(name string) {
+	zone, err := time.LoadLocation(name)
+	if name != "" && err == nil && l.Start.In(zone).Format(time.DateTime) != l.Start.Format(time.DateTime) {
+		l.note("schedules are read in this machine's time zone; for the log's, set TZ=%s", name)
 	}
 }

@@ -9,8 +9,7 @@ import (
 
 func on(cluster ...Machine) Options { return Options{Simulated: true, Machines: cluster} }
 
-// quad is a cluster whose cores draw 25 W each.
-var quad = Machine{Count: 4, CPU: 4, RAM: 1024, Idle: 100, Busy: 200, Max: 200}
+var quad = Machine{Count: 4, CPU: 4, RAM: 1024, Idle: 100, Max: 200}
 
 func wantNotes(t *testing.T, w Workload, beginnings ...string) {
 	t.Helper()
@@ -40,7 +39,7 @@ func TestAnSWFJobIsOneJobAndWhatIsIgnoredIsCounted(t *testing.T) {
 		{Name: "job", Job: "3", Inst: 1, Nodes: 1, CPU: 4, RAM: 1, Submit: 9},
 		{Name: "group2", Job: "4", Inst: 1, Nodes: 1, CPU: 2, RAM: 8, Submit: 9, Estimate: 60},
 	}
-	if !reflect.DeepEqual(w.Tasks, want) || !slices.Equal(w.Truths[0].Phases, []Phase{{100, 75}}) || w.Start.Unix() != 843480031 {
+	if !reflect.DeepEqual(w.Tasks, want) || w.Truths[0].Duration != 100 || !w.Truths[0].Busy || w.Start.Unix() != 843480031 {
 		t.Errorf("got %+v", w)
 	}
 	wantNotes(t, w, "1 job never started", "1 job had no submit time, run time", "1 job failed", "1 job got another number",

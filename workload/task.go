@@ -71,6 +71,11 @@ type Truth struct {
 	Phases []Phase
 	// Sensitivity is how much a cap slows the task, from 0 to 1.
 	Sensitivity float64
+	// Traced is set if Duration is on record from a real machine. Then only a cap
+	// slows the task, and not wanting more than its node's maximum.
+	Traced bool
+	// Busy has the task draw its cores' share of the range of whichever node it is on.
+	Busy bool
 }
 
 // Phase is a stretch of a task's life at one draw above idle.

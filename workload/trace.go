@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/table"
@@ -22,43 +21,40 @@ const (
 
 // trace reads a table of past jobs, each of which had some nodes to itself.
 type trace struct {
-	*builder
+	*history
 	rows                                    *table.Reader
 	nodes, runtime, power, submit, estimate int
-	name, user, job                         int
-	nodesAbove, belowIdle, nodeless         int
-	// dated has the tasks' submit cells, if those are dates. They are read last,
-	// since any of them may be the one that tells days from months.
-	dated []cell
-	dates input.Dates
-}
-
-type cell struct {
-	line int
-	text string
+	name, user, job, priority               int
+	ignored                                 ignoredColumns
+	nodesAbove                              int
+	// dates has the jobs' submit cells, if those are dates.
+	dates    []string
+	calendar calendar
 }
 
 func (b *builder) readTrace(rows *table.Reader) error {
-	if !b.opts.Simulated {
-		return errTraceNeedsSimulator
+	h, err := b.newHistory()
+	if err != nil {
+		return err
 	}
 	t := trace{
-		builder: b, rows: rows,
+		history: h, rows: rows, calendar: h.newCalendar(),
 		nodes: rows.Index(traceNodes), runtime: rows.Index(traceRuntime), power: rows.Index("watts_per_node"),
-		submit: rows.Index("submit", "submit_s"), estimate: rows.Index("walltime_req_s", "estimate"),
+		submit: rows.Index("submit", "submit_s"), estimate: rows.Index("walltime_req_s", "estimate"), priority: rows.Index("priority"),
 		name: rows.Index("name"), user: rows.Index("user"), job: rows.Index("job", "job_id", "source_row"),
+	}
+	t.ignored = columnsBut(rows.Columns, t.nodes, t.runtime, t.power, t.submit, t.estimate, t.priority, t.name, t.user, t.job)
+	if t.submit >= 0 && strings.EqualFold(rows.Columns[t.submit].Unit, "UTC") {
+		t.calendar.zone = time.UTC
 	}
 	if err := rows.Each(t.addJob); err != nil {
 		return err
 	}
-	if t.nodeless > 0 {
-		t.note("%d jobs of the trace have no nodes, and are left out", t.nodeless)
+	if err := t.alignArrivals(); err != nil {
+		return err
 	}
-	if len(t.Tasks) == 0 {
-		return nil
-	}
-	t.noteAssumptions()
-	return t.alignArrivals()
+	t.ignored.note(h)
+	return t.replay()
 }
 
 // optional reads a cell that may be blank, and then is 0.
@@ -70,130 +66,93 @@ func optional[T any](rows *table.Reader, row table.Row, i int, parse func(string
 }
 
 func (t *trace) addJob(row table.Row) error {
-	nodes, badNodes := table.Parse(t.rows, row, t.nodes, input.ParseInt)
-	runtime, badRuntime := table.Parse(t.rows, row, t.runtime, input.ParseSeconds)
-	power, badPower := optional(t.rows, row, t.power, input.ParseWatts)
-	estimate, badEstimate := optional(t.rows, row, t.estimate, input.ParseSeconds)
-	submit, badSubmit := optional(t.rows, row, t.submit, t.parseSubmit)
-	if err := cmp.Or(badNodes, badRuntime, badPower, badEstimate, badSubmit); err != nil {
+	j := pastJob{line: row.Line, id: row.Cell(t.job), name: cmp.Or(row.Cell(t.name), userName(row.Cell(t.user)))}
+	var bad [6]error
+	j.nodes, bad[0] = table.Parse(t.rows, row, t.nodes, input.ParseInt)
+	j.runtime, bad[1] = table.Parse(t.rows, row, t.runtime, input.ParseSeconds)
+	j.watts, bad[2] = optional(t.rows, row, t.power, input.ParseWatts)
+	j.estimate, bad[3] = optional(t.rows, row, t.estimate, input.ParseSeconds)
+	j.priority, bad[4] = optional(t.rows, row, t.priority, input.ParseInt)
+	submit := row.Cell(t.submit)
+	dated := isDate(submit)
+	if dated {
+		bad[5] = input.About("submit", t.calendar.See(submit))
+	} else {
+		j.submit, bad[5] = optional(t.rows, row, t.submit, input.ParseSeconds)
+	}
+	if err := cmp.Or(bad[:]...); err != nil {
 		return err
 	}
-	if nodes == t.nodesAbove && slices.ContainsFunc(row.Cells, saysTotal) {
+	if j.nodes == t.nodesAbove && slices.ContainsFunc(row.Cells, saysTotal) {
 		return errTotalRow
 	}
-	if t.nodesAbove += nodes; nodes <= 0 {
-		t.nodeless++
+	t.nodesAbove += j.nodes
+	if t.count(j.nodes <= 0, "had no nodes; left out"); j.nodes <= 0 {
 		return nil
 	}
-	task := Task{
-		Name: t.nameOf(row), Job: row.Cell(t.job), Inst: nodes, CPU: machinesOf(t.opts.Machines)[0].CPU, RAM: leastRAM,
-		Estimate: estimate, Submit: submit,
+	if dated {
+		t.dates = append(t.dates, submit)
 	}
-	truth := Truth{Duration: runtime, Sensitivity: 1}
-	if power > 0 {
-		if power < machinesOf(t.opts.Machines)[0].Idle {
-			t.belowIdle++
-		}
-		truth.Phases = []Phase{{runtime, max(power-machinesOf(t.opts.Machines)[0].Idle, 0)}}
-	}
-	if err := checkRequest(task); err != nil {
-		return err
-	}
-	if date := row.Cell(t.submit); input.LooksLikeDate(date) {
-		t.dated = append(t.dated, cell{row.Line, date})
-	}
-	if len(t.dated) > 0 && len(t.dated) <= len(t.Tasks) {
+	if len(t.dates) > 0 && len(t.dates) <= len(t.jobs) {
 		return errors.New("submit: some jobs have a date and some do not; give one for each")
 	}
-	return t.add(task, truth)
+	t.count(submit == "", noSubmitTime)
+	t.ignored.see(row)
+	return t.record(j)
 }
 
-func (t *trace) nameOf(row table.Row) string {
-	name, user := row.Cell(t.name), row.Cell(t.user)
+// userName makes a name of a user's number.
+func userName(user string) string {
 	if user != "" && user[0] >= '0' && user[0] <= '9' {
-		user = "user" + user
+		return "user" + user
 	}
-	return norm.NFC.String(cmp.Or(name, user, "job"))
+	return user
 }
 
-// parseSubmit reads seconds, and only takes note of a date.
-func (t *trace) parseSubmit(text string) (units.Seconds, error) {
-	if input.LooksLikeDate(text) {
-		return 0, t.dates.See(text)
-	}
-	return input.ParseSeconds(text)
-}
-
-// alignArrivals counts dates from the earliest. One without a zone is read as
-// UTC, so that a trace is the same wherever it is replayed.
-func (t *trace) alignArrivals() error {
-	for i, submit := range t.dated {
-		date, err := t.dates.Parse(submit.text)
-		if err != nil {
-			return input.At(submit.line, input.About("submit", err))
+func (t *trace) alignArrivals() (err error) {
+	for i, date := range t.dates {
+		if t.jobs[i].submit, err = t.calendar.at(date); err != nil {
+			return input.At(t.jobs[i].line, input.About("submit", err))
 		}
-		at, _ := date.In(time.UTC)
-		t.Tasks[i].Submit = units.Seconds(at.UnixMilli()) / 1000
 	}
-	first, last := units.Never, -units.Never
-	for _, task := range t.Tasks {
-		first, last = min(first, task.Submit), max(last, task.Submit)
-	}
-	if t.dated == nil {
-		if err := input.CheckNotDayNumbers(first, last); err != nil && t.rows.Index("submit") >= 0 {
-			return fmt.Errorf("submit: %w, or title the column submit_s", err)
-		}
+	if t.dates != nil {
+		t.startAtFirstJob()
 		return nil
 	}
-	for i, submit := range t.dated {
-		t.Tasks[i].Submit = units.Seconds(units.ToMilli(t.Tasks[i].Submit - first).Float())
-		if err := checkRequest(t.Tasks[i]); err != nil {
-			return input.At(submit.line, err)
-		}
+	first, last := units.Never, units.Seconds(0)
+	for i := range t.jobs {
+		first, last = min(first, t.jobs[i].submit), max(last, t.jobs[i].submit)
+	}
+	if err := input.CheckNotDayNumbers(first, last); err != nil && t.jobs != nil && t.rows.Index("submit") >= 0 {
+		return fmt.Errorf("submit: %w, or title the column submit_s", err)
 	}
 	return nil
 }
 
-// noteAssumptions fills in the power that was not measured, and notes every assumption.
-func (t *trace) noteAssumptions() {
-	if t.submit < 0 {
-		t.note("the trace has no submit column, so every job waits from the start")
+// ignoredColumns counts the jobs that have something in columns that are not replayed.
+type ignoredColumns struct {
+	titles  []string
+	indexes []int
+	jobs    int
+}
+
+func columnsBut(columns []table.Column, used ...int) (c ignoredColumns) {
+	for i, column := range columns {
+		if column.Title != "" && !slices.Contains(used, i) {
+			c.titles, c.indexes = append(c.titles, column.Title), append(c.indexes, i)
+		}
 	}
-	if t.opts.Machines == nil {
-		t.note("the size of a node is not known, so each node of a traced job is a task of one core")
-	}
-	if t.belowIdle > 0 {
-		t.note("%d jobs of the trace drew less than the cluster's idle %v a node, and add nothing to it", t.belowIdle, machinesOf(t.opts.Machines)[0].Idle)
-	}
-	switch mean, unmeasured := t.fillWithMeanDraw(); {
-	case unmeasured == len(t.Tasks):
-		t.note("the trace has no watts_per_node, so its jobs add nothing to idle power")
-	case unmeasured > 0:
-		t.note("%d jobs of the trace have no measured power, and are given the mean of the others, %v a node above idle", unmeasured, mean)
+	return c
+}
+
+func (c *ignoredColumns) see(row table.Row) {
+	if slices.ContainsFunc(c.indexes, func(i int) bool { return row.Cell(i) != "" }) {
+		c.jobs++
 	}
 }
 
-// fillWithMeanDraw gives the jobs with no draw the mean over node-time of those
-// that have one, because a missing reading is not 0 W.
-func (t *trace) fillWithMeanDraw() (mean units.Watts, unmeasured int) {
-	var energy units.Joules
-	var nodeTime units.Seconds
-	for i, truth := range t.Truths {
-		if truth.Phases == nil {
-			unmeasured++
-			continue
-		}
-		busy := truth.Duration * units.Seconds(t.Tasks[i].Inst)
-		energy, nodeTime = energy+truth.Phases[0].Draw.Over(busy), nodeTime+busy
+func (c *ignoredColumns) note(h *history) {
+	if c.jobs > 0 {
+		h.note("%s had values in columns that are ignored: %.500s", jobs(c.jobs), strings.Join(c.titles, ", "))
 	}
-	if nodeTime == 0 {
-		return 0, unmeasured
-	}
-	mean = units.Watts(units.ToMilli(energy.Per(nodeTime)).Float())
-	for i, truth := range t.Truths {
-		if truth.Phases == nil {
-			t.Truths[i].Phases = []Phase{{truth.Duration, mean}}
-		}
-	}
-	return mean, unmeasured
 }

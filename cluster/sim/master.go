@@ -147,6 +147,9 @@ func (s *Sim) accept(r *scheduler.Reply) {
 			continue
 		}
 		draw := cmp.Or(l.Task.ClassToWatts[n.info.Class], l.Task.Watts)
+		if s.options.Truth(l.Attempt.Task).Busy {
+			draw = (cmp.Or(n.group.BusyWatts, n.group.MaxWatts) - n.group.IdleWatts) * units.Watts(l.Task.CPU/n.group.CPU)
+		}
 		truth := s.truthOf(&l, n, &draw)
 		s.start(n, task{attempt: l.Attempt, owner: m.us, amount: m.spent[i], draw: draw, gang: s.joinGang(&l)}, truth)
 		s.report(n, scheduler.Update{Attempt: l.Attempt, State: scheduler.Running})

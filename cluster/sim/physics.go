@@ -29,6 +29,7 @@ type task struct {
 	left        units.Seconds
 	phases      []workload.Phase
 	sensitivity float64
+	traced      bool
 	// speed is its node's, or for a part of a gang that of the slowest.
 	speed units.Seconds
 	gang  *gang
@@ -118,6 +119,9 @@ func (s *Sim) settle(n *node) {
 	if room := limit - n.group.IdleWatts; wanted > room+1e-9 {
 		n.share = float64(max(room, 0) / wanted)
 		n.stretch = stretch(n.share)
+		if slices.ContainsFunc(n.tasks, func(t task) bool { return t.traced }) {
+			n.stretch = stretch(float64(max(room, 0) / min(wanted, n.group.MaxWatts-n.group.IdleWatts)))
+		}
 	}
 	n.watts, n.other = n.group.IdleWatts+wanted*units.Watts(n.share), foreign*units.Watts(n.share)
 	if n.sleep.state != scheduler.Awake {
@@ -142,7 +146,7 @@ func (s *Sim) reschedule(n *node) {
 
 // start puts a task on a node that has caught up.
 func (s *Sim) start(n *node, t task, truth *workload.Truth) {
-	t.startedAt, t.sensitivity, t.phases = s.now, truth.Sensitivity, truth.Phases
+	t.startedAt, t.sensitivity, t.phases, t.traced = s.now, truth.Sensitivity, truth.Phases, truth.Traced
 	if t.speed = units.Seconds(n.group.Speed); t.gang != nil {
 		t.speed = t.gang.speed
 	}

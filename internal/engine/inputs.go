@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
@@ -55,10 +56,10 @@ func readInputs(settings configs.Run, traits platform.Traits, options Options) (
 }
 
 func traceOptions(simulated bool, cluster configs.Cluster) workload.Options {
-	options := workload.Options{Simulated: simulated}
+	options := workload.Options{Simulated: simulated, Zone: time.Local}
 	for _, g := range cluster.Nodes {
 		options.Machines = append(options.Machines, workload.Machine{
-			Count: g.Count, CPU: g.CPU, GPUs: g.GPUs, RAM: g.RAM, Idle: g.IdleWatts, Busy: g.MaxWatts, Max: g.MaxWatts,
+			Count: g.Count, CPU: g.CPU, GPUs: g.GPUs, RAM: g.RAM, Idle: g.IdleWatts, Max: g.MaxWatts,
 		})
 	}
 	return options

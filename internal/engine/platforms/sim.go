@@ -99,7 +99,7 @@ func asksForGPUs(run platform.Run) bool {
 // noteUnknownDraws tells the user of tasks that will cost the simulation no energy.
 func noteUnknownDraws(run platform.Run) {
 	for i, t := range run.Scenario.Tasks {
-		if t.Watts == 0 && len(t.ClassToWatts) == 0 && len(run.Scenario.Truths[i].Phases) == 0 {
+		if t.Watts == 0 && len(t.ClassToWatts) == 0 && len(run.Scenario.Truths[i].Phases) == 0 && !run.Scenario.Truths[i].Busy {
 			run.Notice("some tasks, such as " + t.Name + ", have neither watts nor draw, and so draw nothing above idle")
 			return
 		}
