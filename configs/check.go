@@ -14,7 +14,7 @@ func (r *Run) Complete() error {
 	if master := strings.ToLower(r.Master); !strings.Contains(master, ":") {
 		r.Master = master
 	}
-	if r.Variation.Mode == "" && r.Variation != settings.Defaults[Variation]() {
+	if r.Variation.Mode == "auto" && r.Variation != settings.Defaults[Variation]() {
 		r.Variation.Mode = "on"
 	}
 	_, badNodes := r.NodeSelector()

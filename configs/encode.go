@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,6 +24,15 @@ func (r Run) YAML() string {
 		panic(err) // settings are plain values
 	}
 	return text.String()
+}
+
+// WithoutFormerDefaults returns stored settings as they would be stored today. The first release
+// spelled out Elektron's thresholds where none were set. Only its cappers have others under a budget.
+func (r Run) WithoutFormerDefaults() Run {
+	if c := &r.Capper; c.Hi == "700W" && c.Lo == "400W" && (r.Budget.Limit == "" || !strings.HasSuffix(c.Name, "extrema")) {
+		c.Hi, c.Lo = "", ""
+	}
+	return r
 }
 
 // A password may hold any character, so it runs to the last @.

@@ -32,7 +32,7 @@ func arrange(w *workload.Workload, settings configs.Run) error {
 		}
 	}
 	if len(rows) == 0 {
-		return fmt.Errorf("%w from %s, and the last of %s arrives at %s; choose an earlier or a longer one", ErrEmptyWindow, window.From, settings.Workload, last)
+		return fmt.Errorf("%w from %s, and the last of %s arrives at %s; choose another window", ErrEmptyWindow, window.From, settings.Workload, last)
 	}
 	if shuffle {
 		rand.New(rand.NewPCG(uint64(settings.Seed), 1)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })

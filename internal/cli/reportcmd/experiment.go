@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/internal/study/experiment"
@@ -45,8 +46,8 @@ and keeps each run whose settings and inputs have not changed.`,
 			if err != nil {
 				return fault.Input(err)
 			} else if plan.Base.DryRun {
-				return dryRun(cmd.Context(), cmd.OutOrStdout(), plan, check)
-			} else if err := checkThresholds(cmd.Context(), plan, check); err != nil {
+				return cmp.Or(dryRun(cmd.Context(), cmd.OutOrStdout(), plan, check), checkWindows(cmd.Context(), plan, check))
+			} else if err := cmp.Or(checkThresholds(cmd.Context(), plan, check), checkWindows(cmd.Context(), plan, check)); err != nil {
 				return err
 			}
 			options.Dir, options.Progress = dir, cmd.ErrOrStderr()
@@ -86,7 +87,7 @@ func addFlags(flags *pflag.FlagSet, options *experiment.Options) {
 		"resume":  "directory of an experiment to carry on; the file may then be left out",
 		"json":    "print the comparison as JSON, and nothing else, on standard output",
 		"dry-run": "list the cells and check each, without running any",
-		"repeats": "", "warmup": "", "settle": "", "baseline": "", "seed": "",
+		"repeats": "", "warmup": "", "settle": "", "baseline": "", "seed": "", "window": "", "variation": "",
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		usage, shown := own[flag.Name]
@@ -140,8 +141,7 @@ func titleOf(plan experiment.Plan) string {
 func dryRun(ctx context.Context, w io.Writer, plan experiment.Plan, check Checker) error {
 	for i, baseline := range experiment.Baselines(plan) {
 		cell := plan.Cells[i]
-		cell.Run.Resume = "" // It names the experiment, and no run.
-		if err := check(ctx, cell.Run); err != nil {
+		if err := check(ctx, cell.Repeat(0)); err != nil {
 			return fmt.Errorf("%s: %w", cell.Label, err)
 		}
 		if baseline == i {
@@ -161,9 +161,20 @@ func checkThresholds(ctx context.Context, plan experiment.Plan, check Checker) e
 		if capper, _, _ := schedulers.NewCapper(cell.Run.Capper.Name, schedulers.CapperOptions(cell.Run.Thresholds())); capper == nil || !capper.Reactive() {
 			continue
 		}
-		cell.Run.Resume = "" // It names the experiment, and no run.
-		if err := check(ctx, cell.Run); errors.Is(err, schedulers.ErrThreshold) {
+		if err := check(ctx, cell.Repeat(0)); errors.Is(err, schedulers.ErrThreshold) {
 			return fmt.Errorf("%s: %w", cell.Label, err)
+		}
+	}
+	return nil
+}
+
+// checkWindows refuses an experiment whose last repeat would be past the end of its trace.
+func checkWindows(ctx context.Context, plan experiment.Plan, check Checker) error {
+	for i, baseline := range experiment.Baselines(plan) {
+		if cell := plan.Cells[i]; baseline == i && cell.Run.Window.Length > 0 {
+			if err := check(ctx, cell.Repeat(plan.Repeats-1)); errors.Is(err, engine.ErrEmptyWindow) {
+				return fault.Inputf("repeat %d: %w, or repeat less", plan.Repeats, err)
+			}
 		}
 	}
 	return nil

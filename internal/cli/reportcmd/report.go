@@ -15,6 +15,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/cli/terminal"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/study/experiment"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
@@ -22,8 +23,9 @@ import (
 )
 
 type reportCommand struct {
-	out, baseline  string
-	json, separate bool
+	out, baseline, table string
+	columns              []string
+	json, separate       bool
 }
 
 // Report returns the command "rheostat report".
@@ -31,17 +33,21 @@ func Report() *cobra.Command {
 	var c reportCommand
 	cmd := &cobra.Command{
 		Use:   "report DIR...",
-		Short: "Report on a run, or compare several",
-		Long: `Report on a run, or compare several. A directory is a run's, or one of
-Elektron's log directories. A run that crashed gets its derived files back.
+		Short: "Report on a run, or compare several runs or experiments",
+		Long: `Report on a run, or compare several. A directory is a run's, an experiment's, or
+one of Elektron's log directories. A run that crashed gets its derived files back.
 
 Runs with the same workload, nodes and settings, the seed apart, count as
 repeats, and their figures get confidence intervals.`,
 		Example: `  rheostat report runs/last-night
-  rheostat report runs/first-fit-* runs/max-min-* --out comparison`,
+  rheostat report runs/first-fit-* runs/max-min-* --out comparison
+  rheostat report runs/experiment --table latex --columns energy,wait`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, dirs []string) error {
-			if len(dirs) == 1 && c.baseline == "" {
+			if c.table != "" && tables[strings.ToLower(c.table)] == nil {
+				return fault.Input(fmt.Errorf("--table: %w", input.Unknown("format", c.table, []string{"markdown", "latex"})))
+			}
+			if len(dirs) == 1 && c.baseline+c.table == "" && c.columns == nil && !experiment.In(dirs[0]) {
 				return c.one(cmd.OutOrStdout(), dirs[0])
 			}
 			return c.several(cmd.OutOrStdout(), dirs)
@@ -52,7 +58,14 @@ repeats, and their figures get confidence intervals.`,
 	flags.StringVar(&c.baseline, "baseline", "", "directory, name or policy of the run that the others are compared with (default: the first under the same budget)")
 	flags.BoolVar(&c.json, "json", false, "print the figures as JSON, and nothing else, on standard output")
 	flags.BoolVar(&c.separate, "separate", false, "count no runs as repeats of each other")
+	flags.StringVar(&c.table, "table", "", "print only a table, as markdown or latex; files are written only with --out")
+	flags.StringSliceVar(&c.columns, "columns", nil, "columns of the table, from "+strings.Join(report.ColumnNames(), ", "))
+	cmd.MarkFlagsMutuallyExclusive("table", "json")
 	return cmd
+}
+
+var tables = map[string]func(*report.Comparison, io.Writer) error{
+	"markdown": (*report.Comparison).WriteMarkdown, "latex": (*report.Comparison).WriteLaTeX,
 }
 
 func (c *reportCommand) one(w io.Writer, dir string) error {
@@ -78,32 +91,71 @@ func (c *reportCommand) several(w io.Writer, dirs []string) error {
 	if _, err := logs.ReadMeta(c.baseline); c.baseline != "" && (err == nil || elektron.Is(c.baseline)) && !slices.ContainsFunc(dirs, sameAs(c.baseline)) {
 		dirs = append([]string{c.baseline}, dirs...)
 	}
+	groups, err := c.groupsOf(dirs)
+	if err == nil && c.baseline != "" {
+		err = c.setBaseline(groups)
+	}
+	if err != nil {
+		return err
+	}
+	comparison := report.Compare(groups)
+	if err := comparison.Choose(c.columns); err != nil {
+		return fault.Input(fmt.Errorf("--columns: %w", err))
+	}
+	out := cmp.Or(c.out, "comparison")
+	if experiment.In(out) && (len(dirs) > 1 || c.baseline != "" || !sameAs(out)(dirs[0])) {
+		return fault.Inputf("%s holds an experiment's own comparison; name another directory with --out", out)
+	}
+	if c.table == "" {
+		return show(w, comparison, out, c.json)
+	} else if c.out != "" {
+		err = unwritable(comparison.Save(out))
+	}
+	return errors.Join(tables[strings.ToLower(c.table)](comparison, w), err)
+}
+
+// groupsOf reads the cells of the experiments, and gathers the other runs into repeats.
+func (c *reportCommand) groupsOf(dirs []string) ([]report.Group, error) {
 	var results []*report.Result
+	var names []string
+	var sources [][]report.Group
 	for i, dir := range dirs {
 		if slices.ContainsFunc(dirs[:i], sameAs(dir)) {
-			return fault.Inputf("%s is named twice, and would pass for a repeat of itself; name it once", dir)
+			return nil, fault.Inputf("%s is named twice, and would pass for a repeat of itself; name it once", dir)
+		}
+		if experiment.In(dir) {
+			cells, err := experiment.Open(dir)
+			if err != nil {
+				return nil, fault.Input(err)
+			}
+			name := filepath.Base(dir)
+			if name == looseRuns || slices.Contains(names, name) {
+				name = dir + string(filepath.Separator)
+			}
+			names, sources = append(names, name), append(sources, cells)
+			continue
 		}
 		run, err := open(dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		results = append(results, report.ResultOf(run))
 	}
-	groups := report.Repeats(results)
-	if c.separate {
-		groups = report.Singles(results)
+	if len(results) > 0 {
+		groups := report.Repeats(results)
+		if c.separate {
+			groups = report.Singles(results)
+		}
+		report.DefaultBaselines(groups)
+		names, sources = append(names, looseRuns), append(sources, groups)
 	}
-	if err := c.setBaseline(groups); err != nil {
-		return err
-	}
-	return show(w, report.Compare(groups), cmp.Or(c.out, "comparison"), c.json)
+	return report.Merge(names, sources), nil
 }
 
+// looseRuns names the runs that are in no experiment, beside those that are.
+const looseRuns = "runs"
+
 func (c *reportCommand) setBaseline(groups []report.Group) error {
-	if c.baseline == "" {
-		report.DefaultBaselines(groups)
-		return nil
-	}
 	var names []string
 	var candidates []report.Group
 	for _, g := range groups {
@@ -132,9 +184,6 @@ func sameAs(dir string) func(string) bool {
 
 // open reads a run directory, or one of Elektron's.
 func open(dir string) (*logs.Run, error) {
-	if experiment.In(dir) {
-		return nil, fault.Inputf("%s is an experiment; 'rheostat experiment --resume %[1]s' completes and compares it", dir)
-	}
 	if elektron.Is(dir) {
 		run, err := elektron.Open(dir)
 		return run, fault.Input(err)
@@ -155,7 +204,7 @@ func show(w io.Writer, comparison *report.Comparison, dir string, asJSON bool) e
 	if asJSON {
 		return errors.Join(comparison.WriteJSON(w), saved)
 	}
-	if err := errors.Join(comparison.WriteTable(w), saved); err != nil {
+	if err := errors.Join(comparison.WriteText(w), saved); err != nil {
 		return err
 	}
 	return where(w, dir, report.ComparisonFile)

@@ -152,5 +152,17 @@ func TestExperimentCommand(t *testing.T) {
 	expect(t, command(), "", 2, "name an experiment file")
 	expect(t, command(), "trial.yaml --resume nowhere", 2, "no experiment")
 	expect(t, command(), "--resume runs/trial --repeats 9", 2, "name its file")
-	expect(t, Report(), "runs/trial", 2, "--resume runs/trial")
+
+	// A report needs neither the experiment's file nor its first place.
+	must(t, os.CopyFS("copy", os.DirFS("runs/trial")))
+	must(t, os.Rename("runs/trial", "moved"))
+	expect(t, Report(), "moved copy", 0, "moved: spread 3 ", "copy: max-min 3 ", "12 runs")
+	expect(t, Report(), "moved --table markdown --columns wait,energy", 0, "| | n | mean wait (s) | change | energy (kJ) | change |", "| max-min | 3 |", "Simulated")
+	expect(t, Report(), "moved --table LaTeX --columns peak", 0, `\begin{tabular}{lrrr}`, `max-min & 3 &`)
+	expect(t, Report(), "moved --columns enrgy", 2, `did you mean "energy"`)
+	expect(t, Report(), "moved --columns cost", 2, "no run has a figure for cost")
+	expect(t, Report(), "moved --table html", 2, "markdown, latex")
+	expect(t, Report(), "moved copy --out moved", 2, "own comparison")
+	must(t, os.Remove("copy/comparison.json"))
+	expect(t, Report(), "copy", 2, "--resume copy")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 )
@@ -38,6 +39,9 @@ func cellsOf(plan Plan, dir string, m *manifest) []*cell {
 	cells, inputs := make([]*cell, len(plan.Cells)), digests{}
 	for i, planned := range plan.Cells {
 		c := &cell{Cell: planned, profiles: m.Profiles[planned.Run.Profiles], outcomes: make([]outcome, plan.Repeats)}
+		if c.exact() {
+			c.outcomes = c.outcomes[:1]
+		}
 		c.dir = filepath.Join(dir, runsDir, c.slug()+"-"+c.fingerprint(m.Cells[i].Settings, inputs))
 		cells[i] = c
 	}
@@ -47,6 +51,18 @@ func cellsOf(plan Plan, dir string, m *manifest) []*cell {
 func (c *cell) name() string { return cmp.Or(strings.Join(c.Values, " / "), c.Label) }
 
 func (c *cell) simulated() bool { return platforms.TraitsOf(c.Run.Master).Simulated }
+
+// exact reports whether the cell's repeats cannot differ. Without variation, the seed
+// decides only how frameworks compete and how faults turn out.
+func (c *cell) exact() bool {
+	if len(c.outcomes) == 1 || !c.simulated() || c.Run.Variation.On() || c.Run.Window.Length > 0 {
+		return false
+	} else if c.Run.Cluster == "" {
+		return true
+	}
+	cluster, err := configs.ReadCluster(c.Run.Cluster)
+	return err == nil && len(cluster.Neighbours)+len(cluster.Roles)+len(cluster.Faults) == 0
+}
 
 var unsafeInPaths = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^A-Za-z0-9-]+`) })
 
@@ -68,7 +84,7 @@ func (c *cell) fingerprint(settings []byte, inputs digests) string {
 	}
 	run := &c.Run
 	replace(run.Profiles, "")
-	for _, path := range []string{run.Workload, run.Cluster, run.Switching.File, run.PCP.Config, run.Budget.Limit} {
+	for _, path := range []string{run.Workload, run.Cluster, run.Switching.File, run.PCP.Config, run.Budget.Limit, run.Grid.Carbon, run.Grid.Price, run.Grid.Forecast} {
 		replace(path, inputs.of(path))
 	}
 	for _, group := range run.Budget.Groups {

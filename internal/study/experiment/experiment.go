@@ -77,6 +77,7 @@ func (s *session) trials() (kept, simulated, onCluster []trial) {
 	for repeat := range s.plan.Repeats {
 		for _, i := range random.Perm(len(s.cells)) {
 			switch t := s.cells[i].trial(repeat); {
+			case repeat >= len(t.outcomes):
 			case t.accepted():
 				kept = append(kept, t)
 			case t.simulated():
@@ -138,7 +139,7 @@ func (s *session) compare() (*report.Comparison, error) {
 				}
 			}
 		}
-		if failure != nil {
+		if group.Missing = len(c.outcomes) - len(group.Results); failure != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", c.name(), failure))
 			warnings = append(warnings, fmt.Sprintf("%s has %d of its %d runs: %v.", c.name(), len(group.Results), len(c.outcomes), failure))
 		}

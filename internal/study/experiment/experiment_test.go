@@ -186,6 +186,20 @@ func TestOnlyWhatChangedRunsAgain(t *testing.T) {
 	r.mustRun(inSimulator+threeByTwo, 6)
 }
 
+func TestRepeatsThatCannotDifferAreRunOnce(t *testing.T) {
+	const cluster = "nodes: [{name: n, cpu: 1, ram: 1, idle_watts: 1, max_watts: 2}]\n"
+	r := newRig(t)
+	r.write("cluster.yaml", cluster)
+	r.mustRun(inSimulator+threeByTwo, 6)
+	r.mustRun(inSimulator+threeByTwo+"variation: off\n", 3)
+	r.mustRun(inSimulator+"repeats: 2\nvariation: off\nwindow: {length: 100, from: 5}\n", 2)
+	if first, second := r.calls[0].Window.From, r.calls[1].Window.From; min(first, second) != 5 || max(first, second) != 105 {
+		t.Errorf("the windows start at %v and %v", first, second)
+	}
+	r.write("cluster.yaml", cluster+"faults: [{at: 1, kind: caps_fail, node: n-1}]")
+	r.mustRun(inSimulator+threeByTwo+"variation: off\n", 6)
+}
+
 func TestCarriesOnAfterAnInterruption(t *testing.T) {
 	r := newRig(t)
 	r.during = func(call int, _ configs.Run, _ *madeup.Log) error {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/rheostat-sched/rheostat/configs"
@@ -27,13 +26,14 @@ const (
 	runsDir      = "runs"
 )
 
-// manifestFormat 1 had no BaselineKeys.
+// manifestFormat 1 had no BaselineKeys and no InputKeys.
 const manifestFormat = 2
 
 // manifest is the experiment as it was last started.
 type manifest struct {
 	Format       int           `json:"format"`
 	Keys         []string      `json:"keys"`
+	InputKeys    []string      `json:"input_keys,omitempty"`
 	Cells        []storedCell  `json:"cells"`
 	Baseline     int           `json:"baseline"`
 	BaselineKeys []string      `json:"baseline_keys"`
@@ -65,13 +65,16 @@ func Load(dir string) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Keys: m.Keys, Baseline: m.Baseline, BaselineKeys: m.BaselineKeys, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
+	plan := Plan{Keys: m.Keys, InputKeys: m.InputKeys, Baseline: m.Baseline, BaselineKeys: m.BaselineKeys, Repeats: m.Repeats, Warmup: m.Warmup, Settle: m.Settle}
 	for _, c := range m.Cells {
 		run, err := runfile.Reload(filepath.Join(dir, manifestFile), c.Settings, nil)
 		if err != nil {
 			return Plan{}, err
 		}
 		plan.Cells = append(plan.Cells, Cell{Label: c.Label, Values: c.Values, Run: run})
+	}
+	if slices.Contains(Baselines(plan), -1) {
+		return Plan{}, damaged(dir)
 	}
 	return plan, nil
 }
@@ -88,11 +91,11 @@ func readManifest(dir string) (manifest, error) {
 		return m, fmt.Errorf("%s has format %d, and this Rheostat reads up to %d; upgrade it", path, m.Format, manifestFormat)
 	}
 	if err != nil || !m.sound() {
-		return m, fmt.Errorf("%s is damaged; restore it from a copy, or name a new directory with --out", path)
+		return m, damaged(dir)
 	}
 	if m.Format == 1 {
 		// Its baseline must have named each key for which it does not have the first value.
-		m.BaselineKeys = defaultKeys(m.Keys)
+		m.BaselineKeys = (&Plan{Keys: m.Keys}).defaultKeys()
 		for i, key := range m.Keys {
 			if m.Cells[m.Baseline].Values[i] != m.Cells[0].Values[i] {
 				m.BaselineKeys = append(m.BaselineKeys, key)
@@ -100,6 +103,10 @@ func readManifest(dir string) (manifest, error) {
 		}
 	}
 	return m, nil
+}
+
+func damaged(dir string) error {
+	return fmt.Errorf("%s is damaged; restore it from a copy, or name a new directory with --out", filepath.Join(dir, manifestFile))
 }
 
 func (m *manifest) sound() bool {
@@ -165,7 +172,7 @@ func (m *manifest) record(dir string, plan Plan) error {
 	for _, c := range m.Cells {
 		written[c.Label] = c.Settings
 	}
-	*m = manifest{manifestFormat, plan.Keys, nil, plan.Baseline, plan.BaselineKeys, plan.Repeats, plan.Warmup, plan.Settle, map[string][]byte{}}
+	*m = manifest{manifestFormat, plan.Keys, plan.InputKeys, nil, plan.Baseline, plan.BaselineKeys, plan.Repeats, plan.Warmup, plan.Settle, map[string][]byte{}}
 	maps.Copy(m.Profiles, known)
 	for _, c := range plan.Cells {
 		settings, err := json.Marshal(c.Run)
@@ -190,10 +197,8 @@ func (m *manifest) record(dir string, plan Plan) error {
 // means reports whether stored settings lead to the same runs as the given ones.
 func means(stored []byte, run configs.Run) bool {
 	old, err := runfile.Reload(manifestFile, stored, nil)
-	// Format 1 spelled out Elektron's thresholds where none were set. Only its cappers have others under a budget.
-	was, is := &old.Capper, run.Capper
-	if was.Hi == "700W" && was.Lo == "400W" && is.Hi+is.Lo == "" && (run.Budget.Limit == "" || !strings.HasSuffix(is.Name, "extrema")) {
-		was.Hi, was.Lo = "", ""
+	if run.Capper.Hi+run.Capper.Lo == "" {
+		old = old.WithoutFormerDefaults()
 	}
 	a, _ := json.Marshal(old) // They are plain values.
 	b, _ := json.Marshal(run)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
@@ -27,9 +29,9 @@ const (
 type Plan struct {
 	// Base is the settings before any is varied.
 	Base configs.Run
-	// Keys are the settings that vary, in the file's order.
-	Keys []string
-	// Cells are every combination of their values. The last key changes fastest.
+	// Keys are what varies, in the file's order, and InputKeys those that change what is run or where.
+	Keys, InputKeys []string
+	// Cells are the combinations of their values. The last key changes fastest.
 	Cells []Cell
 	// Baseline is the index of the first cell that has the baseline's values, and
 	// BaselineKeys are the keys that it names.
@@ -54,7 +56,8 @@ type Cell struct {
 // File is the keys of an experiment file: a run file's, and more.
 type File struct {
 	configs.Run
-	Vary     tree.Node     `key:"vary" help:"settings to vary, each with a list of values"`
+	Vary     tree.Node     `key:"vary" help:"settings to vary, each with a list of values; or a name of your own, with named sets of settings"`
+	Exclude  tree.Node     `key:"exclude" help:"cells to leave out, as a list of maps of varied keys to values"`
 	Baseline tree.Node     `key:"baseline" help:"values that each cell is compared with, its other settings unchanged (default: the first policy)"`
 	Repeats  int           `key:"repeats" default:"1" min:"1" max:"10000" help:"runs of each cell"`
 	Warmup   int           `key:"warmup" default:"1" max:"100" help:"discarded runs before the first, on a real cluster"`
@@ -76,137 +79,102 @@ func ReadPlan(path string, flags *pflag.FlagSet) (Plan, error) {
 		return Plan{}, err
 	}
 	p := Plan{Base: f.Run, Repeats: f.Repeats, Warmup: f.Warmup, Settle: f.Settle}
-	if err := p.expand(file, f.Vary); err != nil {
-		return Plan{}, input.In(path, err)
+	axes, cells, err := axesOf(f.Vary)
+	if err != nil {
+		return Plan{}, input.In(path, input.About("vary", err))
+	}
+	excluded, err := exclusionsOf(f.Exclude, axes)
+	if err != nil {
+		return Plan{}, input.In(path, input.At(f.Exclude.Line, input.About("exclude", err)))
+	}
+	if err := p.expand(file, axes, cells, excluded); err != nil {
+		return Plan{}, input.In(path, input.At(f.Vary.Line, err))
 	}
 	if p.Repeats > 1 && slices.Contains(p.Keys, "seed") {
 		return Plan{}, input.In(path, input.At(f.Vary.Line, errors.New("repeats already vary the seed, so cells would share runs; remove seed from vary, or set repeats to 1")))
 	}
-	if p.Baseline, err = p.find(f.Baseline); err == nil {
-		p.BaselineKeys = p.keysOf(f.Baseline)
-	}
-	return p, input.In(path, input.At(f.Baseline.Line, input.About("baseline", err)))
+	return p, input.In(path, input.At(f.Baseline.Line, input.About("baseline", p.setBaseline(f.Baseline, axes))))
 }
 
-// expand makes a cell of every choice of one value for each key.
-func (p *Plan) expand(file settings.File, vary tree.Node) error {
-	axes, cells, err := axesOf(vary)
-	if err != nil {
-		return input.About("vary", err)
+func exclusionsOf(exclude tree.Node, axes []axis) (patterns []pattern, err error) {
+	if exclude.Kind == tree.Map {
+		exclude = tree.Node{Kind: tree.List, Items: []tree.Node{exclude}}
 	}
-	for _, values := range axes {
-		p.Keys = append(p.Keys, values[0].Key)
+	if err := exclude.Want(tree.List); err != nil {
+		return nil, err
+	}
+	for _, item := range exclude.Items {
+		p, err := patternOf(item, axes)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, p)
+	}
+	return patterns, nil
+}
+
+// expand makes a cell of every choice of one value on each axis, less those that are excluded.
+func (p *Plan) expand(file settings.File, axes []axis, cells int, excluded []pattern) (err error) {
+	for _, a := range axes {
+		if p.Keys = append(p.Keys, a.key); a.setsInputs() {
+			p.InputKeys = append(p.InputKeys, a.key)
+		}
 	}
 	labelBytes := 0
 	for i := range cells {
 		var cell Cell
 		var pairs []string
-		file.Root = tree.Node{Kind: tree.Map}
+		var changes []tree.Node
 		stride := cells
-		for _, values := range axes {
-			stride /= len(values)
-			value := values[i/stride%len(values)]
-			file.Root.Items, cell.Values = append(file.Root.Items, value), append(cell.Values, spell(value))
-			pairs = append(pairs, value.Key+"="+spell(value))
+		for _, a := range axes {
+			stride /= len(a.choices)
+			c := a.choices[i/stride%len(a.choices)]
+			changes, cell.Values, pairs = append(changes, c.settings...), append(cell.Values, c.value), append(pairs, a.key+"="+c.value)
+			labelBytes += len(spell(tree.Node{Kind: tree.Map, Items: c.settings}))
 		}
 		cell.Label = cmp.Or(strings.Join(pairs, " "), "base")
 		if labelBytes += len(cell.Label); labelBytes > maxLabelBytes {
-			return input.At(vary.Line, fmt.Errorf("vary: the cells' values come to more than %d MiB; vary less", maxLabelBytes>>20))
+			return fmt.Errorf("vary: the cells' values come to more than %d MiB; vary less", maxLabelBytes>>20)
 		}
-		if cell.Run, err = settings.Change(p.Base, file, runfile.CheckNames); err != nil {
+		if slices.ContainsFunc(excluded, func(e pattern) bool { return e.matches(p.Keys, cell.Values) }) {
+			continue
+		}
+		if cell.Run, err = p.settingsWith(file, changes); err != nil {
 			return err
 		}
 		p.Cells = append(p.Cells, cell)
 	}
+	if len(p.Cells) == 0 {
+		return errors.New("exclude leaves no cell; exclude less")
+	}
 	return nil
 }
 
-// axesOf returns the values of each key, and the number of their combinations.
-func axesOf(vary tree.Node) (axes [][]tree.Node, cells int, err error) {
-	if err := vary.Want(tree.Map); err != nil {
-		return nil, 0, err
-	}
-	cells = 1
-	for _, axis := range vary.Items {
-		values, err := valuesOf(axis)
-		if cells *= len(values); cells > maxCells {
-			err = fmt.Errorf("makes more than %d cells; vary less", maxCells)
+// settingsWith returns a cell's settings. A key such as params.patience changes one entry of that map.
+func (p *Plan) settingsWith(file settings.File, changes []tree.Node) (configs.Run, error) {
+	base := p.Base
+	file.Root = tree.Node{Kind: tree.Map}
+	for _, change := range changes {
+		if name, ok := strings.CutPrefix(change.Key, "params."); !ok {
+			file.Root.Items = append(file.Root.Items, change)
+		} else if change.Kind != tree.Null {
+			params := map[string]string{}
+			maps.Copy(params, base.Params)
+			base.Params, params[name] = params, spell(change)
 		}
-		if err != nil {
-			return nil, 0, input.At(axis.Line, input.About(axis.Key, err))
-		}
-		axes = append(axes, values)
 	}
-	return axes, cells, nil
+	run, err := settings.Change(base, file, runfile.CheckNames)
+	if p.Repeats > 1 && platforms.TraitsOf(run.Master).Simulated && run.Variation.Mode == "auto" {
+		run.Variation.Mode = "on"
+	}
+	return run, err
 }
 
-func valuesOf(axis tree.Node) ([]tree.Node, error) {
-	if axis.Kind != tree.List || len(axis.Items) == 0 {
-		return nil, errors.New("expected a list of values, as in [a, b]")
-	}
-	values := slices.Clone(axis.Items)
-	seen := map[string]bool{}
-	for i, value := range values {
-		if seen[spell(value)] {
-			return nil, fmt.Errorf("%s is there twice; remove one, and use repeats", spell(value))
-		}
-		values[i].Key, seen[spell(value)] = input.Fold(axis.Key), true
-	}
-	return values, nil
-}
-
-// spell writes a value on one line. Null leaves a setting as the base has it.
-func spell(value tree.Node) string {
-	parts := make([]string, len(value.Items))
-	for i, item := range value.Items {
-		if parts[i] = spell(item); value.Kind == tree.Map {
-			parts[i] = item.Key + ":" + parts[i]
-		}
-	}
-	switch value.Kind {
-	case tree.Null:
-		return "default"
-	case tree.List:
-		return "[" + strings.Join(parts, ",") + "]"
-	case tree.Map:
-		return "{" + strings.Join(parts, ",") + "}"
-	}
-	return value.Text
-}
-
-// find returns the first cell that has the baseline's values, which are a map
-// by key, a label or a value of any one key.
-func (p *Plan) find(baseline tree.Node) (int, error) {
-	if baseline.Kind == tree.List {
-		return 0, baseline.Want(tree.Map)
-	}
-	for _, want := range baseline.Items {
-		if !slices.Contains(p.Keys, input.Fold(want.Key)) {
-			return 0, fmt.Errorf("%.60q is not varied; use the keys under vary", want.Key)
-		}
-	}
-	i := slices.IndexFunc(p.Cells, func(cell Cell) bool {
-		if baseline.Kind == tree.Scalar {
-			return slices.Contains(cell.Values, baseline.Text) || strings.Contains(" "+cell.Label+" ", " "+baseline.Text+" ")
-		}
-		return !slices.ContainsFunc(baseline.Items, func(want tree.Node) bool {
-			return cell.Values[slices.Index(p.Keys, input.Fold(want.Key))] != spell(want)
-		})
-	})
-	if i < 0 {
-		return 0, fmt.Errorf("no cell has %s; write its values as they are under vary", spell(baseline))
-	}
-	return i, nil
-}
-
-// keysOf returns the keys that a baseline names, once it is found.
-func (p *Plan) keysOf(baseline tree.Node) (keys []string) {
-	for i, key := range p.Keys {
-		value := p.Cells[p.Baseline].Values[i]
-		if baseline.Kind == tree.Scalar && (baseline.Text == value || strings.Contains(" "+baseline.Text+" ", " "+key+"="+value+" ")) ||
-			slices.ContainsFunc(baseline.Items, func(item tree.Node) bool { return input.Fold(item.Key) == key }) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+// Repeat returns the settings of one of the cell's repeats, which count from 0.
+func (c Cell) Repeat(n int) configs.Run {
+	run := c.Run
+	run.Resume = "" // It names the experiment, and no run.
+	run.Seed += int64(n)
+	run.Window.From += run.Window.Length * units.Seconds(n)
+	return run
 }

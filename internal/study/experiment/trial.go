@@ -99,8 +99,8 @@ func (s *session) runOnce(ctx context.Context, t trial) (*logs.Run, error) {
 	if _, err := setAside(t.out); err != nil {
 		return nil, err
 	}
-	settings := t.Run
-	settings.Out, settings.Resume, settings.Seed = t.out, "", settings.Seed+int64(t.repeat)
+	settings := t.Repeat(t.repeat)
+	settings.Out = t.out
 	if settings.Profiles != "" {
 		settings.Profiles = t.out + ".profiles.json"
 		if err := t.resetProfiles(settings.Profiles); err != nil {

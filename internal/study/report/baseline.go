@@ -1,19 +1,17 @@
 package report
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // scenario is what results must share for one to be called better than another.
 type scenario struct {
 	conditions
-	budget string
+	budget, grid, from string
 }
 
 func (g *Group) scenario() scenario {
 	first := g.Results[0]
-	return scenario{first.conditions, first.settings["budget.limit"] + first.settings["budget.groups"]}
+	s := first.settings
+	return scenario{first.conditions, s["budget.limit"] + s["budget.groups"], s["grid.carbon"] + s["grid.price"] + s["grid.start"], first.draw().from}
 }
 
 // DefaultBaselines sets each group against the first that ran under the same
@@ -54,10 +52,4 @@ func differ[T comparable](a, b T) int {
 		return 0
 	}
 	return 1
-}
-
-// sets parts the rows by the scenario of their baselines, as by workload or
-// budget in an experiment that has several.
-func (c *Comparison) sets() [][]*row {
-	return partition(c.rows, func(r *row) scenario { return cmp.Or(r.base, r).scenario() })
 }

@@ -21,6 +21,8 @@ var mismatches = []struct {
 	{"some tasks did not finish", func(r *Result, _ conditions) bool { return r.Summary.Finished < r.Summary.Tasks() }},
 }
 
+var seriesKeys = map[string]string{cost.key: "grid.price", carbon.key: "grid.carbon"}
+
 func (c *Comparison) check() []string {
 	var warnings []string
 	for _, mismatch := range mismatches {
@@ -28,6 +30,16 @@ func (c *Comparison) check() []string {
 			return r.has(func(result *Result) bool { return mismatch.found(result, r.reference()) })
 		}); len(names) > 0 {
 			warnings = append(warnings, fmt.Sprintf("Not comparable: %s (%s).", mismatch.warning, listFew(names)))
+		}
+	}
+	if names := c.names(func(r *row) bool { return r.has(func(result *Result) bool { return !r.sharesWindow(result) }) }); len(names) > 0 {
+		warnings = append(warnings, fmt.Sprintf("Not comparable: the window of the trace is not the baseline's (%s).", listFew(names)))
+	}
+	for _, m := range []metric{cost, carbon} {
+		if names := c.names(func(r *row) bool {
+			return r.Figures[m.key] == nil && r.has(func(r *Result) bool { return r.settings[seriesKeys[m.key]] != "" })
+		}); len(names) > 0 {
+			warnings = append(warnings, fmt.Sprintf("No %s is shown where %s does not cover the whole span; give a longer series (%s).", m.label, seriesKeys[m.key], listFew(names)))
 		}
 	}
 	if names := c.names(func(r *row) bool { return r.base == nil }); len(names) > 0 {

@@ -18,6 +18,8 @@ type Group struct {
 	// itself. Empty, it is the first.
 	Baseline string    `json:"baseline"`
 	Results  []*Result `json:"runs"`
+	// Missing counts the repeats that gave no result.
+	Missing int `json:"missing_runs,omitempty"`
 }
 
 // Setting is a key of the run file and its value.
@@ -34,6 +36,16 @@ type Comparison struct {
 	// Warnings say why some runs are not comparable. Callers may add their own.
 	Warnings []string
 	rows     []*row
+	sets     []set
+	choice   []metric
+}
+
+// set is rows that had the same work, nodes and budget, and which of them is best.
+type set struct {
+	// name is empty if the comparison has no other set.
+	name     string
+	rows     []*row
+	verdicts []verdict
 }
 
 // row is a group with its figures.
@@ -47,12 +59,14 @@ type row struct {
 	Figures map[string]*figure `json:"figures"`
 	// base is nil if the baseline has no result.
 	base *row
+	// distinct is the results less the simulations that only replay another, which
+	// would narrow an interval without adding knowledge.
+	distinct []*Result
 }
 
 type figure struct {
-	Mean       stats.Estimate  `json:"mean"`
-	Difference *stats.Estimate `json:"change,omitempty"`
-	Percent    *stats.Estimate `json:"change_percent,omitempty"`
+	Mean stats.Estimate `json:"mean"`
+	contrast
 }
 
 // Compare compares groups, leaving out those that have no result.
@@ -61,48 +75,55 @@ func Compare(groups []Group) *Comparison {
 	byName := map[string]*row{}
 	for _, group := range groups {
 		if group.Baseline = cmp.Or(group.Baseline, groups[0].Name); len(group.Results) > 0 {
-			byName[group.Name] = &row{Group: group, Figures: map[string]*figure{}}
+			byName[group.Name] = &row{Group: group, Figures: map[string]*figure{}, distinct: distinct(group.Results)}
 			c.rows = append(c.rows, byName[group.Name])
 		}
 	}
+	c.alignSpans()
 	for _, r := range c.rows {
 		r.base = byName[r.Baseline]
 		r.estimate()
 	}
-	for _, set := range c.sets() {
-		markFront(set)
+	parts := partition(c.rows, func(r *row) scenario { return cmp.Or(r.base, r).scenario() })
+	for _, rows := range parts {
+		s := set{rows: rows}
+		if len(parts) > 1 {
+			s.name = rows[0].describe(func(i int) bool { return len(bySetting(rows, i)) == 1 && len(bySetting(c.rows, i)) > 1 })
+			s.name = cmp.Or(s.name, "the baseline "+truncate(rows[0].Baseline, nameLength))
+		}
+		markFront(rows)
+		s.verdicts = c.answer(rows, s.name)
+		c.sets = append(c.sets, s)
 	}
 	c.Warnings = c.check()
 	return c
 }
 
+func (c *Comparison) results() (results []*Result) {
+	for _, r := range c.rows {
+		results = append(results, r.Results...)
+	}
+	return results
+}
+
 func (r *row) estimate() {
 	r.Identical = len(r.Results) > 1
 	for _, m := range metrics {
-		sample := m.sample(r.independent())
+		sample := m.sample(r.distinct)
 		if sample == nil {
 			continue
 		}
 		f := &figure{Mean: stats.Mean(sample)}
 		r.Figures[m.key], r.Identical = f, r.Identical && sample.Constant()
-		if r.base == nil || r.base == r {
-			continue
-		}
-		if base := m.sample(r.base.independent()); base != nil {
-			f.Difference = new(stats.Difference(sample, base))
-			if percent, ok := stats.Percent(sample, base); ok {
-				f.Percent = &percent
-			}
+		if r.base != nil && r.base != r {
+			f.contrast = r.against(r.base, m)
 		}
 	}
 }
 
-// independent returns the results less the simulations that only replay another,
-// which would narrow an interval without adding knowledge.
-func (r *row) independent() []*Result {
-	var kept []*Result
-	for _, result := range r.Results {
-		replays := func(k *Result) bool { return k.Seed == result.Seed && reflect.DeepEqual(k.Summary, result.Summary) }
+func distinct(results []*Result) (kept []*Result) {
+	for _, result := range results {
+		replays := func(k *Result) bool { return k.draw() == result.draw() && reflect.DeepEqual(k.Summary, result.Summary) }
 		if !result.Summary.Simulated || !slices.ContainsFunc(kept, replays) {
 			kept = append(kept, result)
 		}
@@ -125,6 +146,15 @@ func (r *row) has(trait func(*Result) bool) bool { return slices.ContainsFunc(r.
 // reference returns the conditions that the row's runs should have.
 func (r *row) reference() conditions { return cmp.Or(r.base, r).Results[0].conditions }
 
+func (r *row) comparable(result *Result) bool {
+	return result.conditions == r.reference() && r.sharesWindow(result)
+}
+
+// sharesWindow reports whether the baseline ran the same stretch of the trace as one of the row's results.
+func (r *row) sharesWindow(result *Result) bool {
+	return r.base == nil || r.base.Missing > 0 || r.base.has(func(other *Result) bool { return other.draw().from == result.draw().from })
+}
+
 // partition parts items by a key, keeping their order.
 func partition[T any, K comparable](items []T, key func(T) K) [][]T {
 	var parts [][]T
@@ -143,16 +173,17 @@ func partition[T any, K comparable](items []T, key func(T) K) [][]T {
 // still count as keeping it.
 const budgetTolerance = 0.001
 
-func (r *row) brokeBudget() bool { return r.mean(overBudget) > budgetTolerance*r.mean(makespan) }
-
-// markFront finds the energy-makespan front. Doing less work, measuring less of
-// it or breaking the budget does not earn a place on it.
-func markFront(set []*row) {
-	eligible := slices.DeleteFunc(slices.Clone(set), func(r *row) bool {
-		return r.Figures[energy.key] == nil || r.brokeBudget() || r.has(func(result *Result) bool {
-			return len(warningsOf(&result.Summary)) > 0 || result.conditions != r.reference()
-		})
+func (r *row) brokeBudget() bool {
+	return r.has(func(result *Result) bool {
+		over, _ := overBudget.of(result)
+		length, _ := makespan.of(result)
+		return over > budgetTolerance*length
 	})
+}
+
+// markFront finds the energy-makespan front.
+func markFront(set []*row) {
+	eligible := eligible(set, energy)
 	for _, r := range eligible {
 		r.Front = !slices.ContainsFunc(eligible, func(other *row) bool {
 			time, joules := other.mean(makespan)-r.mean(makespan), other.mean(energy)-r.mean(energy)
@@ -161,13 +192,21 @@ func markFront(set []*row) {
 	}
 }
 
+// frontOf returns the rows on the front, the fastest first.
+func frontOf(rows []*row) []*row {
+	front := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.Front })
+	slices.SortStableFunc(front, func(a, b *row) int { return cmp.Compare(a.mean(makespan), b.mean(makespan)) })
+	return front
+}
+
 // names returns the labels of the rows that pass a test.
 func (c *Comparison) names(test func(*row) bool) []string {
-	var names []string
-	for _, r := range c.rows {
-		if test(r) {
-			names = append(names, r.label())
-		}
+	return labels(slices.DeleteFunc(slices.Clone(c.rows), func(r *row) bool { return !test(r) }))
+}
+
+func labels(rows []*row) (names []string) {
+	for _, r := range rows {
+		names = append(names, r.label())
 	}
 	return names
 }

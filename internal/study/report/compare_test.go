@@ -33,6 +33,7 @@ func groupOf(t *testing.T, name string, energy units.Joules, makespans ...units.
 	for i, makespan := range makespans {
 		r := resultOf(t, "first-fit", 1)
 		r.Seed, r.Summary.Makespan, r.Summary.Energy = int64(i), &makespan, &energy
+		r.margins, r.settings["variation.mode"] = margins{}, "on"
 		g.Results = append(g.Results, r)
 	}
 	return g
@@ -40,7 +41,7 @@ func groupOf(t *testing.T, name string, energy units.Joules, makespans ...units.
 
 func tableOf(t *testing.T, c *Comparison) string {
 	var text strings.Builder
-	if err := c.WriteTable(&text); err != nil {
+	if err := c.WriteText(&text); err != nil {
 		t.Fatal(err)
 	}
 	return strings.Join(strings.Fields(text.String()), " ")
@@ -70,14 +71,20 @@ func csvOf(t *testing.T, c *Comparison, name string) []map[string]string {
 	return rows
 }
 
-func TestIntervalsAndChanges(t *testing.T) {
-	c := Compare([]Group{groupOf(t, "old", 1000, 99, 100, 101), groupOf(t, "new", 1100, 89, 90, 91)})
+// figureOf returns a line of comparison.csv.
+func figureOf(t *testing.T, c *Comparison, group, metric string) map[string]string {
+	rows := csvOf(t, c, "comparison.csv")
+	return rows[slices.IndexFunc(rows, func(row map[string]string) bool { return row["group"] == group && row["metric"] == metric })]
+}
+
+func TestRunsOfOtherSeedsAreComparedAsWholeSamples(t *testing.T) {
+	other := groupOf(t, "new", 1100, 89, 90, 91)
+	other.Results[0].Seed = 9
+	c := Compare([]Group{groupOf(t, "old", 1000, 99, 100, 101), other})
 	// With two degrees of freedom t is 4.303, and with four 2.776.
-	mustContain(t, tableOf(t, c), "Simulated n makespan (s)", "old 3 100.0 ±2.5 baseline", "new 3 90.0 ±2.5 -10.0 ±2.2 % 1100 +10.0 % 0 same")
-	row := csvOf(t, c, "comparison.csv")[len(metrics)]
-	for column, want := range map[string]string{
-		"group": "new", "metric": "makespan_s", "simulated": "true", "mean_low": "87.515862", "change": "-10", "change_high": "-7.733042",
-	} {
+	mustContain(t, tableOf(t, c), "Simulated", "100.0 ±2.5", "-10.0 ±2.3", "Shortest makespan new: 10.0 ±2.2 % (10 s) less")
+	row := figureOf(t, c, "new", "makespan_s")
+	for column, want := range map[string]string{"simulated": "true", "mean_low": "87.515862", "change": "-10", "change_high": "-7.733042"} {
 		if row[column] != want {
 			t.Errorf("%s = %q, want %q", column, row[column], want)
 		}
@@ -87,9 +94,17 @@ func TestIntervalsAndChanges(t *testing.T) {
 	}
 }
 
+func TestRepeatsOfOneSeedAreComparedInPairs(t *testing.T) {
+	// The last repeat of the baseline has no partner. The others differ by 9, 10 and 11.
+	c := Compare([]Group{groupOf(t, "old", 1000, 100, 200, 300, 9000), groupOf(t, "new", 1000, 91, 190, 289)})
+	if row := figureOf(t, c, "new", "makespan_s"); row["change"] != "-10" || row["change_high"] != "-7.515862" {
+		t.Errorf("row = %v", row)
+	}
+}
+
 func TestIdenticalRepeatsHaveNoInterval(t *testing.T) {
 	c := Compare([]Group{groupOf(t, "a", 1000, 100, 100, 100), groupOf(t, "b", 900, 80, 80, 80)})
-	mustContain(t, tableOf(t, c), "a 3= 100.0 baseline", "b 3= 80.0 -20.0 % 900", "identical")
+	mustContain(t, tableOf(t, c), "a 3= 1000", "b 3= -100", "-20.0 %", "identical")
 	for _, row := range csvOf(t, c, "comparison.csv") {
 		if row["mean_low"]+row["change_low"]+row["change_percent_low"] != "" || row["identical"] != "true" {
 			t.Errorf("row = %v", row)
@@ -100,7 +115,7 @@ func TestIdenticalRepeatsHaveNoInterval(t *testing.T) {
 func TestAReplayedSeedDoesNotNarrowTheInterval(t *testing.T) {
 	two := Compare(Repeats([]*Result{resultOf(t, "a", 1), resultOf(t, "a", 2)}))
 	three := Compare(Repeats([]*Result{resultOf(t, "a", 1), resultOf(t, "a", 2), resultOf(t, "a", 2)}))
-	if got, want := tableOf(t, three), tableOf(t, two); got != want {
+	if got, want := strings.Replace(tableOf(t, three), "3 runs", "2 runs", 1), tableOf(t, two); got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 }
@@ -141,13 +156,21 @@ func TestFront(t *testing.T) {
 	c := Compare([]Group{
 		groupOf(t, "fast", 300, 10), groupOf(t, "as fast", 300, 10), groupOf(t, "beaten", 301, 10), groupOf(t, "frugal", 100, 30), cheat,
 	})
-	mustContain(t, tableOf(t, c), "front: fast; as fast; frugal.", "A single run has no interval")
+	mustContain(t, tableOf(t, c), "least energy: fast; as fast; frugal n ", "A single run has no interval")
 }
 
-func TestAWinnerWithinTheNoiseSaysSo(t *testing.T) {
-	c := Compare([]Group{groupOf(t, "slow", 5, 200, 201, 202), groupOf(t, "close", 5, 99, 101, 103), groupOf(t, "best", 5, 98, 100, 102)})
-	page, _ := c.draw(".")
-	mustContain(t, page.Figures[0].Value+": "+page.Figures[0].Detail, "best: 100 s, -50.2 ±", "against slow; the repeats cannot tell it from 1 other")
+func TestRunsOfTheLastReleaseDifferOnlyInWhatWasSet(t *testing.T) {
+	old := resultOf(t, "a", 1, func(l *madeup.Log) {
+		l.Meta.Settings = []byte(`{"master": "sim", "policy": "a", "capper": {"hi": "700W", "lo": "400W", "on_expiry": "restore"}}`)
+	})
+	old.Dir = "runs/old"
+	var got []string
+	for _, g := range Repeats([]*Result{old, resultOf(t, "a", 1), resultOf(t, "b", 1)}) {
+		got = append(got, g.Name)
+	}
+	if want := []string{"old (a)", "a-1 (a)", "b-1 (b)"}; !slices.Equal(got, want) {
+		t.Errorf("groups = %q, want %q", got, want)
+	}
 }
 
 func TestRepeatsAreFoundByTheirSettings(t *testing.T) {
@@ -172,7 +195,7 @@ func TestNamesStayTextInTablesAndTerminals(t *testing.T) {
 		groups = append(groups, g)
 	}
 	c := Compare(groups)
-	if row := csvOf(t, c, "comparison.csv")[len(metrics)]; row["group"] != "'=1+1" || row["'@key"] != "'=1+1" || row["baseline"] != "'=1+1" {
+	if row := figureOf(t, c, "'=1+1", "makespan_s"); row["'@key"] != "'=1+1" || row["baseline"] != "'=1+1" {
 		t.Errorf("row = %v", row)
 	}
 	if row := csvOf(t, c, "runs.csv")[1]; row["group"] != "'=1+1" || row["dir"] != "'+dir" {

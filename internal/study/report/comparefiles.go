@@ -12,8 +12,11 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
 
-// ComparisonFile is the name of a comparison's page.
-const ComparisonFile = "comparison.html"
+// The names of a comparison's page, and of its figures in JSON.
+const (
+	ComparisonFile = "comparison.html"
+	ComparisonJSON = "comparison.json"
+)
 
 // comparisonFormat is the version of a comparison in JSON.
 const comparisonFormat = 1
@@ -30,20 +33,25 @@ func (c *Comparison) Save(dir string) error {
 			return err
 		}),
 		save(dir, "comparison.csv", c.writeFigures),
-		save(dir, "comparison.json", c.WriteJSON),
+		save(dir, ComparisonJSON, c.WriteJSON),
 		save(dir, "runs.csv", c.writeRuns),
 	)
 }
 
-// WriteJSON writes every figure of the comparison, and each run's summary.
+// WriteJSON writes the best for each goal, every figure of the comparison, and each run's summary.
 func (c *Comparison) WriteJSON(w io.Writer) error {
+	answer := []verdict{}
+	for _, s := range c.sets {
+		answer = append(answer, s.verdicts...)
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(struct {
-		Format   int      `json:"format"`
-		Warnings []string `json:"warnings"`
-		Groups   []*row   `json:"groups"`
-	}{comparisonFormat, append([]string{}, c.Warnings...), append([]*row{}, c.rows...)})
+		Format   int       `json:"format"`
+		Answer   []verdict `json:"answer"`
+		Warnings []string  `json:"warnings"`
+		Groups   []*row    `json:"groups"`
+	}{comparisonFormat, answer, append([]string{}, c.Warnings...), append([]*row{}, c.rows...)})
 }
 
 // writeFigures writes a line for each metric of each group.
@@ -54,7 +62,7 @@ func (c *Comparison) writeFigures(w io.Writer) error {
 		for _, m := range metrics {
 			if f := r.Figures[m.key]; f != nil {
 				about := []string{
-					table.Guard(r.Baseline), strconv.Itoa(len(r.independent())), strconv.FormatBool(r.Identical), strconv.FormatBool(r.Front), m.key,
+					table.Guard(r.Baseline), strconv.Itoa(len(r.distinct)), strconv.FormatBool(r.Identical), strconv.FormatBool(r.Front), m.key,
 				}
 				lines = append(lines, slices.Concat(r.groupCells(), about, cells(&f.Mean), cells(f.Difference), cells(f.Percent)))
 			}

@@ -34,13 +34,10 @@ func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
 	p.Caveat = caveat
 	trade, changes, power := page.Section{Title: "Energy against makespan"}, page.Section{Title: "Change from the baseline"}, page.Section{Title: "Power"}
 	var chief []chart.Chart
-	sets := c.sets()
-	for _, rows := range firstOf(sets, maxSets, "workloads, clusters or budgets", &trade) {
-		v := setView{rows: rows, styles: stylesOf(rows), mark: mark}
-		if len(sets) > 1 {
-			v.suffix = ": " + sharedSettings(rows)
-		} else if len(rows) > 1 {
-			p.Figures = v.bests()
+	for _, s := range firstOf(c.sets, maxSets, "workloads, clusters or budgets", &trade) {
+		v := setView{rows: s.rows, styles: stylesOf(s.rows), mark: mark}
+		if s.name != "" {
+			v.suffix = ": " + s.name
 		}
 		front := v.front()
 		overlays, best := v.overlays(&power)
@@ -48,7 +45,11 @@ func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
 		changes.Charts = append(changes.Charts, v.changes(c.columns())...)
 		chief = slices.Concat(chief, front, best)
 	}
-	p.Sections = slices.DeleteFunc([]page.Section{trade, changes, power}, func(s page.Section) bool { return len(s.Charts) == 0 })
+	sweep := page.Section{Title: "The sweep"}
+	if curves := c.sweepCharts(&sweep); curves != nil {
+		chief = slices.Concat(curves[energy.key], curves[makespan.key], curves[wait.key])
+	}
+	p.Sections = slices.DeleteFunc([]page.Section{c.answerOn(p), sweep, trade, changes, power}, func(s page.Section) bool { return len(s.Charts)+len(s.Tables) == 0 })
 	p.Sections = append(p.Sections, page.Section{
 		Title:  "Every figure",
 		Notes:  append(c.notes(), "Colour marks the changes whose interval excludes zero."),
@@ -73,50 +74,32 @@ func (v setView) heading(title, subtitle string) chart.Heading {
 	return chart.Heading{Title: title + v.suffix, Subtitle: subtitle, Mark: v.mark}
 }
 
-// bests returns the ends of the front, as headline figures.
-func (v setView) bests() []page.Figure {
-	front := v.frontRows()
-	if len(front) == 0 {
-		return nil
-	}
-	best := func(label string, r *row, m metric, format func(float64) string) page.Figure {
-		detail := format(r.mean(m))
-		if change := r.change(columnFor(m, r.mean(m))); r.base != r && r.base != nil {
-			detail += ", " + change + " against " + r.base.label()
+// answerOn puts the best for each goal at the head of the page, or if there are several
+// answers returns them as a section.
+func (c *Comparison) answerOn(p *page.Page) page.Section {
+	section := page.Section{Title: "The best for each goal"}
+	if len(c.sets) == 1 {
+		for _, v := range c.sets[0].verdicts {
+			p.Figures = append(p.Figures, page.Figure{Label: v.title, Value: v.winner(), Detail: v.detail()})
 		}
-		if ties := v.ties(r, m); ties > 0 {
-			detail += "; the repeats cannot tell it from " + counted(ties, "other")
+		return section
+	}
+	columns := c.columnsOf(goalMetrics())
+	table := page.Table{Head: []page.Cell{{Text: "With"}}}
+	for _, column := range columns {
+		table.Head = append(table.Head, page.Cell{Text: column.label})
+	}
+	for _, s := range firstOf(c.sets, maxListed, "answers", &section) {
+		cells := make([]page.Cell, len(columns))
+		for _, v := range s.verdicts {
+			cells[slices.IndexFunc(columns, func(c column) bool { return c.key == v.key })] = page.Cell{Text: v.winner(), Below: v.detail()}
 		}
-		return page.Figure{Label: label, Value: r.label(), Detail: detail}
-	}
-	within := ""
-	if slices.ContainsFunc(v.rows, (*row).brokeBudget) {
-		within = " within the budget"
-	}
-	return []page.Figure{
-		best("Shortest makespan"+within, front[0], makespan, seconds),
-		best("Least energy"+within, front[len(front)-1], energy, joules),
-	}
-}
-
-// ties counts the rows that keep the budget and may be as good as the best in a metric.
-func (v setView) ties(best *row, m metric) int {
-	ties := 0
-	for _, r := range v.rows {
-		if sample := m.sample(r.independent()); r != best && sample != nil && !r.brokeBudget() {
-			if low, high := stats.Difference(sample, m.sample(best.independent())).Bounds(); low <= 0 && 0 <= high {
-				ties++
-			}
+		if len(s.verdicts) > 0 {
+			table.Rows = append(table.Rows, page.Row{Cells: append([]page.Cell{{Text: s.name}}, cells...)})
+			section.Tables = []page.Table{table}
 		}
 	}
-	return ties
-}
-
-// frontRows returns the rows on the front, the fastest first.
-func (v setView) frontRows() []*row {
-	front := slices.DeleteFunc(slices.Clone(v.rows), func(r *row) bool { return !r.Front })
-	slices.SortStableFunc(front, func(a, b *row) int { return cmp.Compare(a.mean(makespan), b.mean(makespan)) })
-	return front
+	return section
 }
 
 func rangeOf(e stats.Estimate) chart.Range {
@@ -128,7 +111,7 @@ func rangeOf(e stats.Estimate) chart.Range {
 func (v setView) front() []chart.Chart {
 	c := chart.Scatter{XLabel: "makespan", XUnit: chart.Seconds, YLabel: "energy", YUnit: "J", Height: 380, Keys: slices.Clone(v.legend)}
 	c.Heading = v.heading("Energy against makespan", "Lower and further left is better. Whiskers are 95 % confidence intervals, where repeats differ.")
-	for _, r := range v.frontRows() {
+	for _, r := range frontOf(v.rows) {
 		c.Front = append(c.Front, v.point(r))
 	}
 	c.Points = slices.Clone(c.Front)

@@ -2,63 +2,12 @@ package report
 
 import (
 	"fmt"
-	"io"
+	"math"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 )
-
-// WriteTable writes the comparison as plain text, three metrics to a table.
-func (c *Comparison) WriteTable(w io.Writer) error {
-	var text strings.Builder
-	mark, caveat := c.provenance()
-	for columns := range slices.Chunk(c.columns(), 3) {
-		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-		fmt.Fprint(table, mark, "\tn")
-		cells := make([][]string, len(columns))
-		for i, column := range columns {
-			fmt.Fprint(table, "\t", column.title(), "\t")
-			cells[i] = c.aligned(column)
-		}
-		for i, r := range c.rows {
-			fmt.Fprint(table, "\n", r.label(), "\t", r.repeats())
-			for k, column := range columns {
-				fmt.Fprint(table, "\t", cells[k][i], "\t", r.change(column))
-			}
-		}
-		fmt.Fprint(table, "\n\n")
-		table.Flush()
-	}
-	lines := append(c.notes(), caveat)
-	if front := c.names(func(r *row) bool { return r.Front }); len(front) > 0 && len(c.rows) > 1 {
-		lines = append(lines, "On the energy-makespan front: "+strings.Join(front, "; ")+".")
-	}
-	for _, warning := range c.Warnings {
-		lines = append(lines, "Warning: "+truncate(warning, 4*messageLength))
-	}
-	for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
-		fmt.Fprintln(&text, line)
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
-}
-
-// aligned returns each row's mean and interval, padded so that the decimal points line up.
-func (c *Comparison) aligned(column column) []string {
-	width := 0
-	for _, r := range c.rows {
-		value, _ := column.mean(r.Figures[column.key])
-		width = max(width, len([]rune(value)))
-	}
-	var cells []string
-	for _, r := range c.rows {
-		value, margin := column.mean(r.Figures[column.key])
-		cells = append(cells, fmt.Sprintf("%*s%s", width, value, margin))
-	}
-	return cells
-}
 
 // table returns the comparison as a table for its page.
 func (c *Comparison) table() page.Table {
@@ -72,6 +21,8 @@ func (c *Comparison) table() page.Table {
 		cells := []page.Cell{{Text: r.label()}, {Text: r.repeats(), Number: true}}
 		if r.Front && len(c.rows) > 1 {
 			cells[0].Below, cells[0].Tone = "on the front", page.Better
+		} else if flaw := r.flaw(); flaw != "" {
+			cells[0].Below, cells[0].Tone = flaw, page.Worse
 		}
 		for _, column := range columns {
 			value, margin := column.mean(r.Figures[column.key])
@@ -85,44 +36,79 @@ func (c *Comparison) table() page.Table {
 // tone colours a change that repeats have shown to be more than noise.
 func (r *row) tone(m metric) page.Tone {
 	f := r.Figures[m.key]
-	if f == nil || f.Difference == nil || len(r.independent()) < 2 || len(r.base.independent()) < 2 {
+	if f == nil {
 		return ""
 	}
-	switch low, high := f.Difference.Bounds(); {
-	case f.Percent != nil && invisible(f.Percent.Value, 1):
-	case high < 0:
-		return page.Better
-	case low > 0:
-		return page.Worse
-	}
-	return ""
+	return map[int]page.Tone{-1: page.Better, 1: page.Worse}[f.sign()]
 }
 
-// columns returns those of the metrics that any row has.
+// columns returns those of the named metrics that any row has.
 func (c *Comparison) columns() []column {
-	var columns []column
+	return c.columnsOf(slices.DeleteFunc(slices.Clone(metrics), func(m metric) bool { return m.name == "" }))
+}
+
+// Choose sets the columns of the tables in text, which otherwise are the goals.
+func (c *Comparison) Choose(names []string) error {
+	for _, name := range names {
+		at := slices.IndexFunc(metrics, func(m metric) bool { return m.name != "" && input.Fold(m.name) == input.Fold(name) })
+		if at < 0 {
+			return input.Unknown("column", name, ColumnNames())
+		} else if len(c.columnsOf(metrics[at:at+1])) == 0 {
+			return fmt.Errorf("no run has a figure for %s; leave that column out", metrics[at].name)
+		}
+		c.choice = append(c.choice, metrics[at])
+	}
+	return nil
+}
+
+func (c *Comparison) chosen() []column {
+	if c.choice == nil {
+		return c.columnsOf(goalMetrics())
+	}
+	return c.columnsOf(c.choice)
+}
+
+func (c *Comparison) columnsOf(metrics []metric) (columns []column) {
 	for _, m := range metrics {
 		largest, found := 0.0, false
 		for _, r := range c.rows {
-			largest, found = max(largest, r.mean(m)), found || r.Figures[m.key] != nil
+			largest, found = max(largest, math.Abs(r.mean(m))), found || r.Figures[m.key] != nil
 		}
 		if found {
-			columns = append(columns, columnFor(m, largest))
+			columns = append(columns, columnFor(c.priced(m), largest))
 		}
 	}
 	return columns
 }
 
+// priced gives a metric in money the runs' currency, if they have one between them.
+func (c *Comparison) priced(m metric) metric {
+	if m.unit == money {
+		priced := slices.DeleteFunc(c.results(), func(r *Result) bool { return r.Summary.Cost == nil })
+		if m.unit = ""; len(partition(priced, func(r *Result) string { return r.Summary.Currency })) == 1 {
+			m.unit = truncate(priced[0].Summary.Currency, 8)
+		}
+	}
+	return m
+}
+
 // notes say how to read the figures.
 func (c *Comparison) notes() []string {
-	notes := []string{"Each figure is the mean of n runs ± its 95 % confidence interval, then its change from the baseline. Less is better."}
+	notes := []string{"Means of n runs and changes from the baseline, ± 95 % confidence intervals; less is better."}
+	if len(c.rows) > 1 {
+		span := "one span of time"
+		if spans := partition(c.results(), func(r *Result) float64 { return float64(r.margins.span) }); len(spans) == 1 {
+			span = "the same " + spans[0][0].margins.span.String()
+		}
+		notes = append(notes, "Energy counts every node for "+span+", from the first arrival until the slowest run ends.")
+	}
 	if names := c.names(func(r *row) bool { return r.base == r }); len(names) > 1 {
-		notes = append(notes, "There are several baselines. A row's is the one that shares its other settings, and comparison.csv names it.")
+		notes = append(notes, "A row's baseline is the one that shares its other settings.")
 	}
-	if names := c.names(func(r *row) bool { return r.Identical }); len(names) > 0 {
-		notes = append(notes, "Repeats that are identical (n marked =) have no interval: they show no spread, not that hardware would have none.")
+	if slices.ContainsFunc(c.rows, func(r *row) bool { return r.Identical || len(r.Results) == 1 && r.Results[0].exact() }) {
+		notes = append(notes, "A simulation without variation, or identical repeats (n marked =), can show no spread; hardware would have some.")
 	}
-	if names := c.names(func(r *row) bool { return len(r.Results) == 1 }); len(names) > 0 {
+	if slices.ContainsFunc(c.rows, func(r *row) bool { return r.Figures[makespan.key] != nil && r.Figures[makespan.key].single }) {
 		notes = append(notes, "A single run has no interval, so its change may be noise.")
 	}
 	return notes
@@ -133,7 +119,7 @@ func (r *row) repeats() string {
 	if r.Identical {
 		return count(len(r.Results)) + "="
 	}
-	return count(len(r.independent()))
+	return count(len(r.distinct))
 }
 
 // change writes the change in one of a row's figures.

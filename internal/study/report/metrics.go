@@ -3,47 +3,67 @@ package report
 import (
 	"math"
 	"strconv"
+	"strings"
 
+	mains "github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
 // metric is a figure that runs are compared by. For each, less is better.
 type metric struct {
-	// key names it in CSV and JSON.
-	key, label, unit string
-	of               func(*Result) (float64, bool)
+	// key names it in CSV and JSON, and name on the command line.
+	key, name, label, unit string
+	of                     func(*Result) (float64, bool)
 }
 
+// money stands for the currency of a comparison's prices.
+const money = "money"
+
 var (
-	makespan   = metric{"makespan_s", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
-	energy     = metric{"energy_j", "energy", "J", func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }}
-	carbon     = metric{"co2_g", "CO₂", "g", func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }}
-	cost       = metric{"cost", "cost", "", func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }}
-	peakPower  = metric{"peak_w", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
-	overBudget = metric{"seconds_over_budget", "over budget", "s", func(r *Result) (float64, bool) {
+	// These three are over the span that a comparison's runs have in common.
+	energy = metric{"span_energy_j", "energy", "energy", "J", (*Result).spanEnergy}
+	cost   = metric{"span_cost", "cost", "cost", money, func(r *Result) (float64, bool) { return r.spanBill(mains.Price, r.Summary.Cost) }}
+	carbon = metric{"span_co2_g", "carbon", "CO₂", "g", func(r *Result) (float64, bool) { return r.spanBill(mains.Carbon, r.Summary.CO2) }}
+
+	makespan   = metric{"makespan_s", "makespan", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
+	wait       = metric{"wait_mean_s", "wait", "mean wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMean) }}
+	peakPower  = metric{"peak_w", "peak", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
+	overBudget = metric{"seconds_over_budget", "over-budget", "over budget", "s", func(r *Result) (float64, bool) {
 		over, ok := deref(r.Summary.OverBudget)
 		return over, ok && r.budgeted
 	}}
 
+	// Those with no name are only in the CSV and JSON files.
 	metrics = []metric{
-		makespan,
-		energy,
-		carbon,
-		cost,
-		overBudget,
-		{"mean_w", "mean power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Mean) }},
-		{"p95_w", "p95 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P95) }},
-		{"p99_w", "p99 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P99) }},
+		makespan, energy, cost, carbon, overBudget, wait,
+		{"wait_max_s", "max-wait", "longest wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMax) }},
+		{"bounded_slowdown_mean", "slowdown", "slowdown", "", func(r *Result) (float64, bool) { return deref(r.Summary.SlowdownMean) }},
+		{"turnaround_mean_s", "turnaround", "turnaround", "s", func(r *Result) (float64, bool) { return deref(r.Summary.TurnaroundMean) }},
+		{"mean_w", "power", "mean power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Mean) }},
+		{"p95_w", "p95", "p95 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P95) }},
+		{"p99_w", "p99", "p99 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P99) }},
 		peakPower,
-		{"energy_delay_js", "energy × delay", "J·s", func(r *Result) (float64, bool) {
-			joules, ok := energy.of(r)
+		{"energy_delay_js", "energy-delay", "energy × delay", "J·s", func(r *Result) (float64, bool) {
+			joules, ok := deref(r.Summary.Energy)
 			seconds, _ := makespan.of(r)
 			return joules * seconds, ok
 		}},
-		{"wait_mean_s", "mean wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMean) }},
+		{key: "energy_j", of: func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }},
+		{key: "cost", of: func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }},
+		{key: "co2_g", of: func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }},
 	}
 )
+
+// ColumnNames lists what [Comparison.Choose] takes.
+func ColumnNames() (names []string) {
+	for _, m := range metrics {
+		if m.name != "" {
+			names = append(names, m.name)
+		}
+	}
+	return names
+}
 
 func deref[T ~float64](figure *T) (float64, bool) {
 	if figure == nil {
@@ -83,7 +103,7 @@ func columnFor(m metric, largest float64) column {
 	return c
 }
 
-func (c column) title() string { return c.label + " (" + c.symbol + ")" }
+func (c column) title() string { return strings.TrimSuffix(c.label+" ("+c.symbol+")", " ()") }
 
 // mean writes a figure, and the margin of its interval, which may be empty.
 func (c column) mean(f *figure) (value, margin string) {
@@ -100,11 +120,20 @@ func (c column) change(f *figure) string {
 	case f == nil || f.Difference == nil:
 		return ""
 	case f.Difference.Value == 0 && f.Difference.Interval == nil:
-		return "same"
-	case f.Percent == nil:
-		return signed(f.Difference.Value/c.scale, c.places) + plusMinus(*f.Difference, c.scale, c.places) + " " + c.symbol
+		return same
+	case !f.inPercent():
+		return strings.TrimSpace(c.difference(f) + " " + c.symbol)
 	}
 	return signed(f.Percent.Value, 1) + plusMinus(*f.Percent, 1, 1) + " %"
+}
+
+const same = "same"
+
+// inPercent reports whether a change reads well in per cent. One of many times the baseline does not.
+func (f *figure) inPercent() bool { return f.Percent != nil && f.Percent.Value < 1000 }
+
+func (c column) difference(f *figure) string {
+	return signed(f.Difference.Value/c.scale, c.places) + plusMinus(*f.Difference, c.scale, c.places)
 }
 
 // plusMinus writes the longer side of an interval, rounded up.

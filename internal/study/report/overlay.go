@@ -15,7 +15,7 @@ func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	parts, front := partition(rows, v.apartFromColor), v.frontRows()
+	parts, front := partition(rows, v.apartFromColor), frontOf(v.rows)
 	for _, part := range firstOf(parts, maxOverlays, "charts of power", section) {
 		all = append(all, v.overlay(firstOf(part, maxOverlaid, "curves", section), periodOf(rows)))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -20,11 +21,13 @@ type Result struct {
 	Seed    int64        `json:"seed"`
 	Summary logs.Summary `json:"summary"`
 
-	strategy, inputs string
+	// program tells apart the versions that made runs.
+	strategy, inputs, program string
 	// settings are those that were recorded, by their dotted keys.
 	settings   map[string]string
 	conditions conditions
 	budgeted   bool
+	margins    margins
 	// power and budget count time from the first launch.
 	power, budget curve.Curve
 	// partial is when some node was not measured, on the same clock.
@@ -40,8 +43,13 @@ func ResultOf(run *logs.Run) *Result {
 	steps := run.ClusterPower()
 	r := &Result{
 		Dir: run.Dir, Seed: run.Meta.Seed, Summary: run.Summary,
-		strategy: strategy(&run.Meta), inputs: run.Meta.InputsHash, settings: flatten(run.Meta.Settings, incidental...), conditions: conditionsOf(run),
+		strategy: strategy(&run.Meta), inputs: run.Meta.InputsHash, conditions: conditionsOf(run),
 		power: powerCurve(steps, from, overlaySteps),
+	}
+	r.settings, r.program = settingsOf(&run.Meta)
+	r.margins = marginsOf(run, configs.Sleep{After: r.settings["sleep.after"]})
+	if length := r.settings["window.length"]; r.conditions.workload != "" {
+		r.conditions.workload += length
 	}
 	for _, p := range partlyMeasured(steps, len(run.Meta.Nodes), from, to, float64(to-from)/overlaySteps) {
 		r.partial = append(r.partial, chart.Period{Start: p.Start - float64(from), End: p.End - float64(from)})

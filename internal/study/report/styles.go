@@ -1,10 +1,6 @@
 package report
 
-import (
-	"slices"
-
-	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
-)
+import "github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
 
 // styles is how each of some rows is drawn. A few rows have a colour each. In a
 // larger matrix one setting picks the colour and another the marker.
@@ -53,15 +49,16 @@ func (l *styles) encode(rows []*row, setting int, style func(key *chart.Key, lev
 	l.legend = append(l.legend, chart.Key{})
 }
 
-// factor returns the last setting, other than the one taken, that has several
-// values but no more than most. It returns -1 if there is none.
+// factor returns the policy, or else the first setting, that is not the one taken and has
+// several values but no more than most. It returns -1 if there is none.
 func factor(rows []*row, most, taken int) int {
-	for i := range slices.Backward(rows[0].Settings) {
-		if levels := len(bySetting(rows, i)); i != taken && levels > 1 && levels <= most {
-			return i
+	found := -1
+	for i, s := range rows[0].Settings {
+		if levels := len(bySetting(rows, i)); i != taken && levels > 1 && levels <= most && (found < 0 || s.Key == "policy") {
+			found = i
 		}
 	}
-	return -1
+	return found
 }
 
 func bySetting(rows []*row, i int) [][]*row {
@@ -70,22 +67,5 @@ func bySetting(rows []*row, i int) [][]*row {
 
 // apartFromColor names what a row shares with those that differ from it only in colour.
 func (l *styles) apartFromColor(r *row) string {
-	var parts []string
-	for i, s := range r.Settings {
-		if l.colored >= 0 && i != l.colored {
-			parts = append(parts, s.Key+" "+s.Value)
-		}
-	}
-	return phrase(parts...)
-}
-
-// sharedSettings names the settings that all the rows have in common.
-func sharedSettings(rows []*row) string {
-	var values []string
-	for i, s := range rows[0].Settings {
-		if len(bySetting(rows, i)) == 1 {
-			values = append(values, s.Value)
-		}
-	}
-	return phrase(values...)
+	return r.describe(func(i int) bool { return l.colored >= 0 && i != l.colored })
 }

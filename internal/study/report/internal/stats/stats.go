@@ -1,5 +1,5 @@
 // Package stats turns repeated measurements into estimates with 95 % confidence
-// intervals. It takes the repeats to be independent and roughly normal.
+// intervals. It takes a sample's repeats to be independent and roughly normal.
 package stats
 
 import (
@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat"
 )
 
 // Estimate is a figure and, where the repeats can give one, its interval.
@@ -84,18 +85,54 @@ func Percent(s, base Sample) (Estimate, bool) {
 		return Estimate{}, false
 	}
 	ratio := a / b
-	percent := func(r float64) float64 { return 100 * (r - 1) }
 	t, ok := welch(va, len(s), ratio*ratio*vb, len(base))
 	if !ok {
-		return Estimate{Value: percent(ratio)}, true
+		return Estimate{Value: 100 * (a - b) / math.Abs(b)}, true
 	}
-	// The ends are the roots in r of (a - r·b)² = t²·(va + r²·vb).
-	lead := b*b - t*t*vb
+	return fieller(a-b, b, va+vb, vb, -vb, t)
+}
+
+// PairedDifference is [Difference] for repeats that share their circumstances one by
+// one. What those do to both cancels, and Student's interval is of what is left.
+func PairedDifference(s, base Sample) Estimate { return Mean(s.minus(base)) }
+
+// PairedPercent is [Percent] for such repeats.
+func PairedPercent(s, base Sample) (Estimate, bool) {
+	differences := s.minus(base)
+	d, vd := differences.moments()
+	b, vb := base.moments()
+	if b == 0 {
+		return Estimate{}, false
+	} else if vd == 0 && (vb == 0 || d == 0) {
+		return Estimate{Value: 100 * d / math.Abs(b)}, true
+	}
+	n := float64(len(s))
+	return fieller(d, b, vd, vb, stat.Covariance(differences, base, nil)/n, critical(n-1))
+}
+
+// minus takes what is only rounding as no difference.
+func (s Sample) minus(base Sample) Sample {
+	differences := make(Sample, len(s))
+	for i := range s {
+		if !(Sample{s[i], base[i]}).Constant() {
+			differences[i] = s[i] - base[i]
+		}
+	}
+	return differences
+}
+
+// fieller returns d in per cent of the size of b, given their variances and covariance.
+// The ends are the roots in r of (d - r·b)² = t²·(vd - 2r·c + r²·vb).
+func fieller(d, b, vd, vb, c, t float64) (Estimate, bool) {
+	if b < 0 { // as a cost may be
+		b, c = -b, -c
+	}
+	lead, middle := b*b-t*t*vb, d*b-t*t*c
 	if lead <= 0 {
 		return Estimate{}, false
 	}
-	reach := t * math.Sqrt(a*a*vb+va*lead)
-	return Estimate{percent(ratio), &Interval{percent((a*b - reach) / lead), percent((a*b + reach) / lead)}}, true
+	reach := math.Sqrt(max(0, middle*middle-lead*(d*d-t*t*vd)))
+	return Estimate{100 * d / b, &Interval{100 * (middle - reach) / lead, 100 * (middle + reach) / lead}}, true
 }
 
 // welch returns the critical value for a sum of two means with the given

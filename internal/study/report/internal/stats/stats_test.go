@@ -36,8 +36,16 @@ func TestIntervalsHoldTheTruth95TimesIn100(t *testing.T) {
 		check("mean", Mean(s), 150)
 		check("difference", Difference(s, base), 50)
 		check("percent", percent, 50)
+		// Each pair shares most of its spread.
+		paired := draw(6, 50, 1)
+		for i := range paired {
+			paired[i] += base[i]
+		}
+		percent, _ = PairedPercent(paired, base)
+		check("paired difference", PairedDifference(paired, base), 50)
+		check("paired percent", percent, 50)
 	}
-	for _, name := range []string{"mean", "difference", "percent"} {
+	for _, name := range []string{"mean", "difference", "percent", "paired difference", "paired percent"} {
 		if math.Abs(held[name]-0.95) > 0.012 {
 			t.Errorf("the interval of the %s held the truth in %.3f of the trials", name, held[name])
 		}
@@ -66,5 +74,11 @@ func TestNoPercentOfWhatMayBeZero(t *testing.T) {
 		if e, ok := Percent(Sample{1, 2, 3}, base); ok {
 			t.Errorf("against %v the change is %v %%", base, e.Value)
 		}
+	}
+}
+
+func TestLessOfANegativeCostIsAFall(t *testing.T) {
+	if e, ok := PairedPercent(Sample{-110, -121, -133}, Sample{-100, -110, -120}); !ok || e.Interval.High > -8 || e.Interval.Low < -12 {
+		t.Errorf("the change is %v %%, in %v", e.Value, e.Interval)
 	}
 }
