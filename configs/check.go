@@ -21,7 +21,7 @@ func (r *Run) Complete() error {
 	badThreshold := r.completeThresholds()
 	switch {
 	case r.Master == "":
-		return settings.Invalid("master", "is empty; give local, sim, HOST:PORT or zk://HOST:PORT/PATH")
+		return settings.Invalid("master", "is empty; give local, sim, slurm, HOST:PORT or zk://HOST:PORT/PATH")
 	case r.Window != (Window{}) && r.Master != "sim":
 		return settings.Invalid("window.length", "only the simulator cuts a trace; remove it, or set master to sim")
 	case badNodes != nil:
@@ -36,6 +36,8 @@ func (r *Run) Complete() error {
 		return settings.Invalid("local.curve", "needs at least two figures, the watts at idle and at full load")
 	case r.Mesos.Reserve && r.Mesos.Role == "*":
 		return settings.Invalid("mesos.reserve", "nothing can be reserved for the role *; set mesos.role")
+	case r.Slurm.Job != 0 && r.Slurm.Partition != "":
+		return settings.Invalid("slurm.job", "and slurm.partition are two places to run; give one")
 	case (r.Serve.CertFile == "") != (r.Serve.KeyFile == ""):
 		return settings.Invalid("serve.cert_file", "and serve.key_file go together; give both or neither")
 	case r.Influx.URL != "" && !isHTTP(r.Influx.URL):

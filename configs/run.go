@@ -16,7 +16,7 @@ import (
 // run file, and `secret` a value that is never stored or shown.
 type Run struct {
 	Workload string `key:"workload" path:"" help:"tasks to run: a JSON, YAML, CSV or SWF file, or a finished run's directory"`
-	Master   string `key:"master" default:"local" help:"local, sim, HOST:PORT[,...] or zk://HOST:PORT/PATH"`
+	Master   string `key:"master" default:"local" help:"local, sim, slurm, HOST:PORT[,...] or zk://HOST:PORT/PATH"`
 	Cluster  string `key:"cluster" path:"" needs:"master: sim" help:"cluster file, for the simulator"`
 	Out      string `key:"out" path:"" help:"run directory to create (default: a new one under ./runs)"`
 	Resume   string `key:"resume" path:"" help:"run directory of an interrupted run to carry on"`
@@ -44,13 +44,14 @@ type Run struct {
 
 	FailFast         bool          `key:"fail_fast" help:"stop the run when a task has failed for good"`
 	AtMostOnce       bool          `key:"at_most_once" help:"never start again a task that was lost"`
-	UnscheduledAfter units.Seconds `key:"unscheduled_after" default:"60s" help:"on Mesos, how long a task that no node could hold waits for one to join"`
+	UnscheduledAfter units.Seconds `key:"unscheduled_after" default:"60s" help:"on a cluster, how long a task that no node could hold waits for one to join"`
 	OfferHold        units.Seconds `key:"offer_hold" default:"3s" help:"how long an unused offer is held"`
 
 	Agents Agents `key:"agents"`
 	PCP    PCP    `key:"pcp"`
 	Local  Local  `key:"local"`
 	Mesos  Mesos  `key:"mesos"`
+	Slurm  Slurm  `key:"slurm"`
 	Influx Influx `key:"influx"`
 	Serve  Serve  `key:"serve"`
 }

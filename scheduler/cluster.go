@@ -17,7 +17,7 @@ func (c *Core) nodeUp(info NodeInfo) {
 		n.pool.Node = len(c.roster.nodes)
 		c.roster.byName[info.Name], c.roster.nodes = n, append(c.roster.nodes, n)
 		c.ledger.Join(&n.power)
-	} else if n.Up() && n.info.Total == info.Total && n.info.Host == info.Host &&
+	} else if n.Up() && n.info.Total == info.Total && n.info.Host == info.Host && n.info.Address == info.Address &&
 		n.info.Class == info.Class && (n.info.Sleep == nil) == (info.Sleep == nil) && maps.Equal(n.info.Attributes, info.Attributes) {
 		return
 	}
@@ -97,7 +97,7 @@ func (c *Core) stock(n *Node) {
 	if _, connected := c.supply.Connected(); !connected || n.power.Awake() && (!c.cfg.Inventory || !n.Up()) {
 		return
 	}
-	free := n.info.Total
+	free := n.info.Total.Minus(n.occupied)
 	for _, p := range n.parts {
 		if p.live() {
 			free = free.Minus(p.take)
@@ -105,6 +105,18 @@ func (c *Core) stock(n *Node) {
 	}
 	c.supply.Stock(&n.pool, free)
 	c.roster.touch(n)
+}
+
+func (c *Core) occupied(e Occupied) {
+	n := c.roster.byName[e.Node]
+	if n == nil || n.occupied == e.Resources {
+		return
+	}
+	if !n.occupied.Holds(e.Resources) {
+		c.work.unstageOn(n)
+	}
+	n.occupied = e.Resources
+	c.stock(n)
 }
 
 func (c *Core) offered(offers Offers) {

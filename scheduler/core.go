@@ -88,6 +88,8 @@ func (c *Core) Handle(now units.Seconds, event Event) {
 		c.offered(e)
 	case Rescind:
 		c.rescinded(e)
+	case Occupied:
+		c.occupied(e)
 	case Update:
 		c.work.update(e)
 	case Foreign:

@@ -21,6 +21,8 @@ type NodeInfo struct {
 	// run is resumed. It is the host name unless several nodes share that.
 	Name string `json:"name"`
 	Host string `json:"host"`
+	// Address reaches the node, where its host name is not known to.
+	Address string `json:"address,omitempty"`
 	// Class is the node's power class, from its "class" attribute.
 	Class      string            `json:"class,omitempty"`
 	Attributes map[string]string `json:"attributes,omitempty"`
@@ -86,6 +88,13 @@ type Offers []Offer
 type Rescind struct {
 	ID   OfferID
 	Node string
+}
+
+// Occupied says how much of an inventory's node is not for the run now, such as what
+// others' jobs hold.
+type Occupied struct {
+	Node string
+	Resources
 }
 
 // Update reports an attempt's state. It may be a repeat.
@@ -218,6 +227,7 @@ func (Connected) event()    {}
 func (Disconnected) event() {}
 func (Offers) event()       {}
 func (Rescind) event()      {}
+func (Occupied) event()     {}
 func (Update) event()       {}
 func (Foreign) event()      {}
 func (ForeignEnded) event() {}

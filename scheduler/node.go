@@ -22,6 +22,8 @@ type Node struct {
 	// parts are those that are staged or launched on it, and used what they hold.
 	parts []*part
 	used  Resources
+	// occupied is the last [Occupied].
+	occupied Resources
 	// launching is what the launches of this decision take of its offers.
 	launching Resources
 	replying  bool

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/cluster/internal/ambient"
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/workload"
 )
@@ -19,7 +20,7 @@ type engine string
 func (e engine) isDocker() bool { return filepath.Base(string(e)) == "docker" }
 
 func engineEnv() []string {
-	return ambient(append([]string{"DOCKER_", "CONTAINER_", "CONTAINERS_", "REGISTRY_AUTH_FILE", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK"}, inherited...))
+	return ambient.ForTasks(visibleVariable, "DOCKER_", "CONTAINER_", "CONTAINERS_", "REGISTRY_AUTH_FILE", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK")
 }
 
 // findEngine returns the first engine that answers. The task is for the error.

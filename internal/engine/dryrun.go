@@ -51,7 +51,11 @@ func DryRun(ctx context.Context, settings configs.Run, options Options) (Forecas
 		}
 		offers = append(offers, scheduler.Offer{ID: scheduler.OfferID(i + 1), Node: n.Info().Name, Resources: n.Info().Total})
 	}
-	for events := []scheduler.Event{scheduler.Connected{}, offers}; len(events) > 0; {
+	events := []scheduler.Event{scheduler.Connected{}}
+	if !s.config.Inventory {
+		events = append(events, offers)
+	}
+	for len(events) > 0 {
 		for _, event := range events {
 			core.Handle(now, event)
 		}

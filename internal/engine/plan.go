@@ -22,8 +22,8 @@ func coreConfig(settings configs.Run, start time.Time) (setup, error) {
 	config := setup{Config: scheduler.Config{
 		Watts: scheduler.WattsMode(settings.Watts), IgnoreClassWatts: !settings.ClassToWatts,
 		Margin: settings.Budget.Margin, KillOverBudget: settings.Budget.Kill,
-		MaxSlowdown:     settings.Capper.MaxSlowdown,
-		AllowUnmeasured: settings.Agents.AllowUnmeasured, FailFast: settings.FailFast, AtMostOnce: settings.AtMostOnce,
+		MaxSlowdown: settings.Capper.MaxSlowdown,
+		FailFast:    settings.FailFast, AtMostOnce: settings.AtMostOnce,
 		OfferHold: settings.OfferHold,
 	}}
 	var err error

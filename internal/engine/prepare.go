@@ -126,6 +126,7 @@ func (s *session) configure() (err error) {
 		}
 	}
 	s.config.Follow = s.follow()
+	s.config.Inventory, s.config.AllowUnmeasured = s.kind.Inventory, !s.kind.NeedsAgents(s.settings)
 	s.config.BudgetsMayRise = s.options.Service != nil
 	if s.settings.Resume != "" {
 		s.config.Profiles, err = readProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")

@@ -29,7 +29,7 @@ func checkCluster(ctx context.Context, c *chart, kind platform.Kind, settings co
 		c.fail("master", err)
 		return
 	}
-	checkAgents(ctx, c, settings, nodes)
+	checkAgents(ctx, c, kind, settings, nodes)
 }
 
 // findings is a chart as [platform.Findings].
@@ -39,7 +39,7 @@ func (f findings) OK(subject, format string, args ...any)   { f.ok(subject, form
 func (f findings) Warn(subject, format string, args ...any) { f.warn(subject, format, args...) }
 func (f findings) Fail(subject string, err error)           { f.fail(subject, err) }
 
-func checkAgents(ctx context.Context, c *chart, settings configs.Run, nodes []scheduler.NodeInfo) {
+func checkAgents(ctx context.Context, c *chart, kind platform.Kind, settings configs.Run, nodes []scheduler.NodeInfo) {
 	findings, errs := make([]fleet.Finding, len(nodes)), make([]error, len(nodes))
 	var probes errgroup.Group
 	probes.SetLimit(probesAtOnce)
@@ -52,9 +52,9 @@ func checkAgents(ctx context.Context, c *chart, settings configs.Run, nodes []sc
 	_ = probes.Wait() // each node's error is in errs
 	for i, node := range nodes {
 		if errs[i] != nil {
-			c.problem(!settings.Agents.AllowUnmeasured, node.Name, errs[i])
+			c.problem(kind.NeedsAgents(settings), node.Name, errs[i])
 		} else {
-			describeAgent(c, node, findings[i])
+			describeAgent(c, kind, node, findings[i])
 		}
 	}
 	if slices.ContainsFunc(findings, func(f fleet.Finding) bool { return f.TokenExposed }) {
@@ -62,7 +62,7 @@ func checkAgents(ctx context.Context, c *chart, settings configs.Run, nodes []sc
 	}
 }
 
-func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
+func describeAgent(c *chart, kind platform.Kind, node scheduler.NodeInfo, f fleet.Finding) {
 	name, through := node.Name, "its agent at "+f.Address
 	if f.ThroughPCP {
 		through = "its pmcd"
@@ -70,6 +70,7 @@ func describeAgent(c *chart, node scheduler.NodeInfo, f fleet.Finding) {
 	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, known(f.Idle), known(f.Max), f.Skew)
 	checkRating(c, name, f.Node)
 	switch {
+	case kind.Inventory:
 	case node.Total.Watts > 0:
 		c.ok(name, "its offers have %s", units.Watts(node.Total.Watts.Float()))
 	case f.OfferError != "":

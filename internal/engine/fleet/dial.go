@@ -22,7 +22,7 @@ import (
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
-// portAttribute is the Mesos attribute that gives the port of a node's agent.
+// portAttribute is the attribute that gives the port of a node's agent.
 const portAttribute = "rheostat_port"
 
 // link is an agent, in this process or another.
@@ -63,8 +63,10 @@ func newDialer(config configs.Run) (d *dialer, err error) {
 	return d, nil
 }
 
+func hostOf(info scheduler.NodeInfo) string { return cmp.Or(info.Address, info.Host) }
+
 func (d *dialer) address(info scheduler.NodeInfo) string {
-	return net.JoinHostPort(info.Host, cmp.Or(info.Attributes[portAttribute], strconv.Itoa(d.agents.Port)))
+	return net.JoinHostPort(hostOf(info), cmp.Or(info.Attributes[portAttribute], strconv.Itoa(d.agents.Port)))
 }
 
 // client returns a client of a node's agent. The token goes to the node's own host
@@ -75,7 +77,7 @@ func (d *dialer) client(info scheduler.NodeInfo) (*agent.Client, error) {
 			return nil, fmt.Errorf("its %s attribute is %q; set it to the power agent's port", portAttribute, port)
 		}
 	}
-	if info.Host == "" || strings.ContainsAny(info.Host, "/@?#") {
+	if info.Host == "" || strings.ContainsAny(hostOf(info), "/@?#") {
 		return nil, fmt.Errorf("its host name is %q; give its Mesos agent a --hostname that reaches it", info.Host)
 	}
 	return agent.NewClient(d.address(info), d.agents.Token, d.tls), nil
@@ -91,7 +93,7 @@ func (d *dialer) pmcd(info scheduler.NodeInfo) (pcp.Options, string) {
 	options, address := d.listed.For(info.Host)
 	options.Power = options.Power || d.pcp.Power
 	options.Metrics = slices.Concat(options.Metrics, d.metrics)
-	return options, cmp.Or(address, net.JoinHostPort(info.Host, strconv.Itoa(d.pcp.Port)))
+	return options, cmp.Or(address, net.JoinHostPort(hostOf(info), strconv.Itoa(d.pcp.Port)))
 }
 
 // connect reaches a node's agent. Where none answers and the run allows PCP, it
@@ -134,7 +136,7 @@ func (d *dialer) explain(info scheduler.NodeInfo, err error) error {
 	case refused && refusal.Status == http.StatusBadRequest && d.tls == nil:
 		remedy = "if the agent serves TLS, set agents.ca_file or agents.tls"
 	case untrusted:
-		remedy = "set agents.ca_file to the authority that signed its certificate, which must name " + info.Host
+		remedy = "set agents.ca_file to the authority that signed its certificate, which must name " + hostOf(info)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		remedy = "give the agent a cert_file, or turn agents.tls off"
 	case errors.Is(err, syscall.ECONNREFUSED):

@@ -107,7 +107,7 @@ func (p *poller) connect(ctx context.Context) error {
 		p.use(f.local)
 		return nil
 	}
-	if f.dialer.exposesToken(info.Host) {
+	if f.dialer.exposesToken(hostOf(info)) {
 		f.warnOnce("the power agents' token crosses the network unencrypted, first to %s; give the agents a cert_file and set agents.ca_file", info.Host)
 	}
 	link, err := f.dialer.connect(ctx, info)

@@ -31,7 +31,7 @@ func Probe(ctx context.Context, config configs.Run, info scheduler.NodeInfo) (Fi
 	if err != nil {
 		return Finding{}, err
 	}
-	f := Finding{Address: d.address(info), TokenExposed: d.exposesToken(info.Host)}
+	f := Finding{Address: d.address(info), TokenExposed: d.exposesToken(hostOf(info))}
 	link, err := d.connect(ctx, info)
 	if err != nil {
 		return f, err

@@ -63,9 +63,19 @@ type Traits struct {
 	Simulated bool
 	// ThisMachine is set where the only node is the one that the scheduler runs on.
 	ThisMachine bool
+	// Inventory is set where the cluster makes no offers.
+	Inventory bool
+	// AgentsOptional is set where those who run tasks can seldom install power agents.
+	AgentsOptional bool
 	// Pinned are the keys of the settings by which a run finds what it holds, and
 	// which a resume therefore cannot change.
 	Pinned []string
+}
+
+// NeedsAgents reports whether a run keeps off the nodes whose power it cannot read.
+func (t Traits) NeedsAgents(settings configs.Run) bool {
+	capper := settings.Capper.Name
+	return !settings.Agents.AllowUnmeasured && (!t.AgentsOptional || settings.Budget.Set() || capper != "" && capper != "none")
 }
 
 // Outlook is what a platform knows of one run before it starts.

@@ -100,7 +100,9 @@ func (w *live) Survey(ctx context.Context) ([]scheduler.Event, error) {
 		return nil, err
 	}
 	var problems []string
-	if len(unmeasured) > 0 {
+	if len(unmeasured) == len(nodes) && len(nodes) > 1 && w.settings.Agents.AllowUnmeasured {
+		problems = append(problems, fmt.Sprintf("power is unknown, since no node's can be measured. For %s: %s", unmeasured[0].Node, unmeasured[0].Reason))
+	} else if len(unmeasured) > 0 {
 		problems = append(problems, describeUnmeasured(unmeasured))
 	}
 	if hosts := w.fleet.Unmatched(nodes); len(hosts) > 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
-var registry = []platform.Kind{Local, Sim, Mesos}
+var registry = []platform.Kind{Local, Sim, Slurm, Mesos}
 
 // For returns the kind of platform that a value of the master setting picks.
 func For(master string) (platform.Kind, error) {

@@ -82,7 +82,7 @@ func (s *Server) checkFit(core *scheduler.Core, tasks []workload.Task) error {
 		switch {
 		case wait.Cause == scheduler.WrongHost || wait.Cause == scheduler.WrongClass:
 			remedy = "check its host and class"
-		case tasks[i].GPUs > 0 && !s.Settings.Mesos.GPUs && !platforms.TraitsOf(s.Settings.Master).ThisMachine:
+		case tasks[i].GPUs > 0 && !s.Settings.Mesos.GPUs && platforms.Mesos.Accepts(s.Settings.Master):
 			remedy += ", or start the server with --mesos-gpus if the cluster has other nodes with GPUs"
 		}
 		return refusal(http.StatusBadRequest, "task %d (%.40q): no node could hold it: %s; %s", i+1, tasks[i].Name, wait.Reason, remedy)
