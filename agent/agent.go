@@ -143,7 +143,7 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 
 // openDaemon adds what serving the network and a Mesos agent takes.
 func (a *Agent) openDaemon(s Settings, tasks *attribution.Config) (err error) {
-	a.readOnly, tasks.LocalOnly = s.Token == "", false
+	a.readOnly, tasks.LocalOnly, tasks.SlurmNode = s.Token == "", false, s.SlurmNode
 	if a.certificate, err = loadCertificate(s); err != nil {
 		return fault.Input(err)
 	}
@@ -242,7 +242,7 @@ func (a *Agent) Reload(s Settings) error {
 	next.Token, next.TokenFile, next.PublicMetrics = s.Token, s.TokenFile, s.PublicMetrics
 	next.CertFile, next.KeyFile = s.CertFile, s.KeyFile
 	if !reflect.DeepEqual(next, s) {
-		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen, advertise_caps and mesos_* take effect only at a restart")
+		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen, advertise_caps, slurm_node and mesos_* take effect only at a restart")
 	}
 	a.settings, a.certificate = next, certificate
 	if next.Interval > 1 {

@@ -84,6 +84,11 @@ type Sample struct {
 	Runs  []RunShare   `json:"runs,omitempty"`
 	// Ended lists the tasks whose energy became final.
 	Ended []EndedTask `json:"ended,omitempty"`
+	// Slurm is the part of Joules above idle that Slurm's jobs drew, be they tasks of a run
+	// or not. SlurmEnded has, by id, those that have no process left. One that starts
+	// another step is listed again, with its whole energy.
+	Slurm      units.Joules `json:"slurm_joules,omitempty"`
+	SlurmEnded []EndedTask  `json:"slurm_ended,omitempty"`
 
 	// Cap is the cap in force at the end, and Throttled whether it held a package down.
 	Cap       units.Watts `json:"cap_watts,omitempty"`
@@ -154,6 +159,9 @@ type CapRequest struct {
 	// Lease is 30 s and OnExpiry is [Restore], unless given.
 	Lease    units.Seconds `json:"lease_s,omitempty"`
 	OnExpiry string        `json:"on_expiry,omitempty"`
+	// SlurmJobs has [Drain] wait for the Slurm jobs that began before the lease lapsed,
+	// whoever's they are.
+	SlurmJobs bool `json:"slurm_jobs,omitempty"`
 }
 
 // Cap is a cap in force.

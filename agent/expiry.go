@@ -23,17 +23,25 @@ func (l *leases) watchExpiry(ctx context.Context) {
 	}
 }
 
+// busy reports whether the work that a [Drain] lease waits for is still on the node.
+func (l *leases) busy(ctx context.Context, lease *CapRequest, expires time.Time) bool {
+	if lease.SlurmJobs {
+		return l.tasks.JobFrom(expires)
+	}
+	return l.tasks.Live(ctx, lease.Holder)
+}
+
 // lapse keeps a lapsed [Drain] cap in force exactly while its holder has tasks here. A
 // launch may be on its way unseen, so one that was lifted comes back for a late task.
 func (l *leases) lapse(ctx context.Context) {
 	l.mu.Lock()
-	lease, lapsed := cmp.Or(l.saved.Lease, l.drained), l.saved.lapsed()
+	lease, lapsed, expires := cmp.Or(l.saved.Lease, l.drained), l.saved.lapsed(), l.saved.Expires
 	l.mu.Unlock()
 	if lease == nil || !lapsed {
 		return
 	}
 	// This may wait for the Mesos agent, so it is done without the lock.
-	busy := lease.OnExpiry == Drain && l.tasks.Live(ctx, lease.Holder)
+	busy := lease.OnExpiry == Drain && l.busy(ctx, lease, expires)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 // holder has tasks here.
 func RestoreLimits(ctx context.Context, s Settings, force bool) (left *Cap, err error) {
 	return restoreIf(s, func(l *leases) bool {
-		return force || l.saved.onExpiry() == Drain && !l.tasks.Live(ctx, l.saved.Lease.Holder)
+		return force || l.saved.onExpiry() == Drain && !l.busy(ctx, l.saved.Lease, l.saved.Expires)
 	})
 }
 
@@ -57,7 +57,7 @@ func GuardLimits(ctx context.Context, s Settings, exited <-chan struct{}) error 
 		}
 		due := found.lapsed() || crashed
 		if found.onExpiry() == Drain {
-			due = found.lapsed() && !l.tasks.Live(ctx, found.Lease.Holder)
+			due = found.lapsed() && !l.busy(ctx, found.Lease, found.Expires)
 		}
 		switch {
 		case !capped || !due:

@@ -15,6 +15,7 @@ import (
 func newLeases(s Settings, o Options) *leases {
 	l := &leases{log: o.Log, store: newLimitsStore(s.stateDir(), o.Sysfs), hardware: hardware{fsys: o.Sysfs}}
 	l.tasks.Mesos, _ = mesosClient(s) // A mistake in those settings must not keep a node capped.
+	l.tasks.SlurmNode = s.SlurmNode
 	l.expiry, l.stop = time.NewTimer(0), func() {}
 	return l
 }

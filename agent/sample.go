@@ -31,14 +31,19 @@ func (a *Agent) sample(ctx context.Context) {
 	a.checkpoints.Lock()
 	defer a.checkpoints.Unlock()
 	defer a.noteCheckpoint()
-	var split attribution.Split
+	var divide func(*attribution.Tracker) attribution.Split
 	if reading.Gap != nil {
-		sample.Gap, split = reading.Gap.Error(), a.tasks.Gap()
+		sample.Gap, divide = reading.Gap.Error(), (*attribution.Tracker).Gap
 	} else {
 		microjoules := int64(math.Round(float64(reading.Total()) * 1e6))
 		sample.Joules = fromMicrojoules(microjoules)
 		sample.Watts = sample.Joules.Per(i.length())
-		split = a.tasks.Split(microjoules, i.length(), idle)
+		divide = func(tr *attribution.Tracker) attribution.Split { return tr.Split(microjoules, i.length(), idle) }
+	}
+	split := divide(a.tasks)
+	if jobs := a.tasks.Jobs(); jobs != nil {
+		sample.attributeToJobs(divide(jobs))
+		a.expectTasks()
 	}
 	if sample.attribute(split); len(split.Tasks) > 0 {
 		a.expectTasks()
@@ -78,13 +83,24 @@ func (s *Sample) attribute(split attribution.Split) {
 			}
 			s.Runs[at].Joules += fromMicrojoules(task.Energy)
 		}
-		switch {
-		case task.Final && task.Unknown != "":
-			s.Ended = append(s.Ended, EndedTask{Key: task.Key, Unknown: task.Unknown})
-		case task.Final:
-			s.Ended = append(s.Ended, EndedTask{Key: task.Key, Joules: fromMicrojoules(task.Total)})
-		}
+		s.Ended = appendEnded(s.Ended, task)
 	}
+}
+
+func (s *Sample) attributeToJobs(split attribution.Split) {
+	for _, job := range split.Tasks {
+		s.Slurm, s.SlurmEnded = s.Slurm+fromMicrojoules(job.Energy), appendEnded(s.SlurmEnded, job)
+	}
+}
+
+func appendEnded(ended []EndedTask, task attribution.Task) []EndedTask {
+	switch {
+	case !task.Final:
+		return ended
+	case task.Unknown != "":
+		return append(ended, EndedTask{Key: task.Key, Unknown: task.Unknown})
+	}
+	return append(ended, EndedTask{Key: task.Key, Joules: fromMicrojoules(task.Total)})
 }
 
 func (a *Agent) record(sample Sample, zones []rapl.Energy, load float64) {

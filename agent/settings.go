@@ -42,6 +42,8 @@ type Settings struct {
 	CertFile      string `key:"cert_file" path:"" help:"certificate to serve TLS with"`
 	KeyFile       string `key:"key_file" path:"" help:"that certificate's key"`
 
+	SlurmNode string `key:"slurm_node" help:"this node's name in Slurm, where several share one machine"`
+
 	MesosAgent      string `key:"mesos_agent" help:"HOST:PORT of this node's Mesos agent, to advertise watts to"`
 	MesosPrincipal  string `key:"mesos_principal" help:"principal to authenticate to the Mesos agent as"`
 	MesosSecret     string `key:"mesos_secret" secret:"" help:"that principal's secret"`

@@ -118,12 +118,12 @@ func (a *account) takeCPU() time.Duration {
 }
 
 // book adds a share to the account and fills in the rest of the task.
-func (a *account) book(t *Task, whyUnknown string) {
+func (a *account) book(t *Task, whyUnknown string, lives bool) {
 	a.total += t.Energy
 	if t.CPU > 0 {
 		a.unknown = cmp.Or(a.unknown, whyUnknown)
 	}
-	a.closed = a.exited() || !a.local && !a.anchored()
+	a.closed = a.exited() || !a.local && !lives
 	if !a.closed && !a.missedSince.IsZero() && time.Since(a.missedSince) > unreportedExitWait {
 		a.closed, a.unknown = true, cmp.Or(a.unknown, exitUnreported)
 	}

@@ -2,6 +2,7 @@ package attribution
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,6 +92,11 @@ func (a *account) count(k *kernel, c cgroup) bool {
 		g.file.close()
 	}
 	return false
+}
+
+func (g *group) exists() bool {
+	_, err := os.Stat(g.file.file.Name())
+	return err == nil
 }
 
 func (a *account) readGroups(k *kernel) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/mesosagent"
+	"github.com/rheostat-sched/rheostat/agent/internal/slurmjob"
 	"github.com/rheostat-sched/rheostat/cluster"
 )
 
@@ -19,6 +20,8 @@ type origin struct {
 	container string
 	// agentID and endpoint are the Mesos agent's. A Docker container has neither.
 	agentID, endpoint string
+	// job is the Slurm job that it is in, if any.
+	job slurmjob.Job
 }
 
 // parseEnviron reads /proc/PID/environ, and keeps nothing else of it. A command
@@ -74,7 +77,7 @@ type ownership struct {
 func (tr *Tracker) ownerOf(from origin) owner {
 	isOurs, known := tr.ours[from.agentID]
 	switch {
-	case tr.config.Mesos == nil || isOurs:
+	case tr.config.Mesos == nil || isOurs || from.job.ID != "":
 		return ours
 	case known || from.agentID == "":
 		return foreign

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rheostat-sched/rheostat/agent/internal/slurmjob"
 )
 
 const (
@@ -88,6 +90,7 @@ func (tr *Tracker) discover() {
 	}
 	slices.SortStableFunc(found, func(p, q process) int { return cmp.Compare(p.start, q.start) })
 	for _, p := range found {
+		tr.noticeSlurm(p)
 		if parent := tr.members[p.parent]; parent != nil {
 			tr.members[p.pid] = parent.account.join(tr.kernel, p, parent.grouped)
 		} else if !tr.recognise(p) && (now-p.start < execWindow || strings.HasPrefix(p.name, "runc:")) {
@@ -98,6 +101,9 @@ func (tr *Tracker) discover() {
 
 // recognise places a process by its environment, and reports whether it could.
 func (tr *Tracker) recognise(p process) bool {
+	if tr.ofJobs {
+		return tr.recogniseJob(p)
+	}
 	if tr.config.LocalOnly && len(tr.accounts) == 0 {
 		return false
 	}
@@ -106,6 +112,12 @@ func (tr *Tracker) recognise(p process) bool {
 		tr.sawHiddenExecutor()
 	}
 	key, from := parseEnviron(environ)
+	if key != "" {
+		from.job = slurmjob.FromEnviron(environ)
+	}
+	if from.job.Elsewhere(tr.config.SlurmNode) {
+		return false
+	}
 	a := tr.accountOf(key, from.container)
 	switch {
 	case a != nil && (from.agentID == "" || from.container == a.container):

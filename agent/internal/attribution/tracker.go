@@ -34,6 +34,8 @@ type Config struct {
 	LocalOnly bool
 	// Mesos, if not nil, is the one Mesos agent whose tasks count.
 	Mesos *mesosagent.Client
+	// SlurmNode, if not empty, is the one Slurm node whose jobs count.
+	SlurmNode string
 	// Warn, if not nil, is told of tasks that cannot be matched. It must not call
 	// the tracker.
 	Warn func(message string)
@@ -53,10 +55,17 @@ type Tracker struct {
 	backlog  backlog
 	search
 	ownership
+	slurm
 }
 
 // New returns a tracker whose first interval starts now.
 func New(config Config) *Tracker {
+	tr := newTracker(config)
+	tr.observe()
+	return tr
+}
+
+func newTracker(config Config) *Tracker {
 	if config.Warn == nil {
 		config.Warn = func(string) {}
 	}
@@ -69,7 +78,6 @@ func New(config Config) *Tracker {
 	tr.busy, _ = tr.kernel.busy()
 	tr.search = newSearch(tr.kernel.lastPID(), !config.LocalOnly)
 	tr.ours, tr.warned = map[string]bool{}, map[string]bool{}
-	tr.observe()
 	return tr
 }
 
@@ -93,6 +101,9 @@ func (tr *Tracker) Run(ctx context.Context) {
 				full = now
 			}
 			timer.Reset(tr.poll(everyone))
+			if jobs := tr.Jobs(); jobs != nil && everyone {
+				jobs.poll(true)
+			}
 		}
 	}
 }
@@ -113,7 +124,8 @@ func (tr *Tracker) poll(everyone bool) time.Duration {
 		if a.docker {
 			a.readGroups(tr.kernel)
 		}
-		if !a.local && !a.working(tr.kernel) {
+		// Under Slurm, no executor holds the CPU time of what has ended.
+		if !a.local && (a.job.ID != "" || !a.working(tr.kernel)) {
 			a.measure(tr.kernel, tr.members)
 		}
 	}
@@ -186,13 +198,21 @@ func (tr *Tracker) endInterval(microjoules int64, idle units.Joules, whyUnknown 
 	tr.backlog.add(split.Other, tr.busy-before, times, whyUnknown)
 	tr.backlog.catchUp(booked)
 	for i, a := range booked {
-		a.book(&split.Tasks[i], whyUnknown)
+		a.book(&split.Tasks[i], whyUnknown, tr.lives(a))
 		if split.Tasks[i].Final && split.Tasks[i].Unknown == containerUnmatched {
 			tr.config.Warn("task " + a.key + " gets no joules: " + containerUnmatched)
 		}
 	}
 	tr.accounts = slices.DeleteFunc(tr.accounts, tr.retire)
 	return split
+}
+
+// lives reports whether anything is left of a task that nobody will report the end of.
+func (tr *Tracker) lives(a *account) bool {
+	if tr.ofJobs {
+		return a.jobLives()
+	}
+	return a.anchored()
 }
 
 // awaitExits lets go of the lock while it waits.
@@ -230,7 +250,9 @@ func (tr *Tracker) retire(a *account) bool {
 	for _, g := range a.groups {
 		g.file.close()
 	}
-	tr.ended.add(cmp.Or(a.container, a.key))
+	if tr.ended.add(cmp.Or(a.container, a.key)); tr.ofJobs {
+		tr.carry(a)
+	}
 	return true
 }
 

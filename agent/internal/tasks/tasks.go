@@ -28,6 +28,8 @@ type Finder struct {
 	Proc string
 	// Mesos, if not nil, also knows of tasks that have no process yet, or none in sight.
 	Mesos *mesosagent.Client
+	// SlurmNode, if not empty, is the one Slurm node whose jobs count.
+	SlurmNode string
 
 	run string
 	// pid is the last process found. It is tried first, which spares a search.

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -82,4 +83,22 @@ func TestWhatTheMesosAgentSays(t *testing.T) {
 	want(true, "", "with its process in sight")
 	remove()
 	want(false, "", "with that process gone")
+}
+
+func TestOnlySlurmJobsFromBeforeALapseCount(t *testing.T) {
+	f := Finder{Proc: t.TempDir()}
+	if err := os.WriteFile(filepath.Join(f.Proc, "uptime"), []byte("1000.00 1\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	addProcess(t, f.Proc, "stat", "42 (a) b) S"+strings.Repeat(" 0", 18)+" 90000 0\n") // 100 s old
+	if f.JobFrom(time.Now()) {
+		t.Error("a process of no job counts")
+	}
+	addProcess(t, f.Proc, "cgroup", "0::/system.slice/n1_slurmstepd.scope/job_5/step_0/user/task_0\n")
+	if !f.JobFrom(time.Now().Add(-90*time.Second)) || f.JobFrom(time.Now().Add(-110*time.Second)) {
+		t.Error("a job should count only if it began before the lapse")
+	}
+	if f.SlurmNode = "n2"; f.JobFrom(time.Now()) {
+		t.Error("another node's job counts")
+	}
 }

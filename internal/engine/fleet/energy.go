@@ -47,7 +47,7 @@ func (m *energyMatcher) ended(attempt scheduler.AttemptID, at units.Seconds) {
 		m.post(attempt, early.EndedTask)
 	} else if m.pcpOnly.Load() {
 		m.fleet.warnOnce("tasks' joules are left blank on nodes that are measured through PCP alone, such as %s; run 'rheostat agent' there", m.node)
-	} else {
+	} else if !m.away.Load() || m.to > 0 || m.fleet.run.Resumed { // The user knows of a node that has no agent.
 		m.waiting[attempt] = endedAttempt{at, m.fleet.run.Now()}
 	}
 }
