@@ -5,56 +5,87 @@ import (
 	"math"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+// A heat map shows up to exactSteps changes as they were, and beyond that about mergedSteps slices.
+const (
+	exactSteps  = 150_000
+	mergedSteps = 60_000
+)
+
 func (v *runView) caps() page.Section {
 	section := page.Section{Title: "Nodes and their caps"}
-	if power, ok := v.rowMap("Power by node", "Mean power of a node.", func(row logs.Row) (units.Watts, bool) { return row.Watts, true }); ok {
-		power.Blank, power.Pale, power.Deep = "not measured", 0xfff0c9ff, 0xa83c00ff
-		section.Charts = append(section.Charts, power.Draw())
-	}
-	caps, capped := v.rowMap("Caps by node", "The limit on a node's power, while it has one. Darker is tighter.",
-		func(row logs.Row) (units.Watts, bool) { return row.Cap, row.Cap > 0 })
-	if capped {
-		caps.Blank, caps.Pale, caps.Deep = "no cap", 0x43277aff, 0xd9cdf0ff
-		section.Charts = append(section.Charts, caps.Draw())
-	}
+	power := chart.Heatmap{Label: "power", Unit: "W", Blank: "not measured", Pale: 0xfff0c9ff, Deep: 0xb84400ff}
+	power.Heading = v.heading("Power by node", "")
+	section.Charts = v.heatmap(power, v.rowCurve(func(row logs.Row) (units.Watts, bool) { return row.Watts, true }))
+
+	caps := chart.Heatmap{Label: "cap", Unit: "W", Blank: "no cap", Set: true, Pale: 0x5b3a9eff, Deep: 0xc9b8eeff}
+	caps.Heading = v.heading("Caps by node", "The limit on a node's power, while it has one. Darker is tighter. ")
+	capped := v.heatmap(caps, v.rowCurve(func(row logs.Row) (units.Watts, bool) { return row.Cap, row.Cap > 0 }))
+	section.Charts = append(section.Charts, capped...)
+
 	records := map[scheduler.Kind]int{}
 	for i := range v.Records {
 		records[v.Records[i].Kind]++
 	}
 	if done, failed := records[scheduler.KindCap], records[scheduler.KindCapFailed]; done+failed > 0 {
 		section.Notes = []string{fmt.Sprintf("Nodes confirmed %s of their caps, and %s failed.", counted(done, "change"), count(failed))}
-	} else if !capped {
+	} else if len(capped) == 0 {
 		section.Notes = []string{"No cap was recorded."}
 	}
 	return section
 }
 
-// rowMap maps the mean of a figure over the power rows that have it. It reports whether any has.
-func (v *runView) rowMap(title, subtitle string, figure func(logs.Row) (units.Watts, bool)) (chart.Heatmap, bool) {
-	g, found := v.newGrid(), false
-	for _, node := range v.nodes {
-		for _, row := range v.Power[node.Name] {
+// rowCurve returns what gives a node's curve of a figure, over the power rows that have it.
+func (v *runView) rowCurve(figure func(logs.Row) (units.Watts, bool)) func(node string) curve.Curve {
+	return func(node string) (c curve.Curve) {
+		for _, row := range v.Power[node] {
 			if value, ok := figure(row); ok {
-				g.add(node.Name, max(row.Start, 0), row.End, float64(value))
-				found = true
+				c = c.With(curve.Flat(max(row.Start, 0), row.End, value))
 			}
 		}
+		return c
 	}
-	if !found {
-		return chart.Heatmap{}, false
-	}
-	h := g.heatmap(func(c cell, _ float64) float64 {
-		if c.time == 0 {
-			return math.NaN()
+}
+
+// heatmap completes a chart with each node's curve. There is no chart if all are empty.
+func (v *runView) heatmap(h chart.Heatmap, of func(node string) curve.Curve) []chart.Chart {
+	steps := 0
+	for _, node := range v.nodes {
+		if steps += len(of(node.Name)); steps > exactSteps {
+			break
 		}
-		return c.integral / c.time
-	})
-	h.Heading, h.Format = v.heading(title, subtitle+g.banding()), func(w float64) string { return watts(math.Round(w)) }
-	return h, true
+	}
+	if steps == 0 {
+		return nil
+	}
+	detail := math.MaxInt
+	if steps > exactSteps {
+		detail = max(mergedSteps/len(v.nodes), 10)
+		h.Subtitle += fmt.Sprintf("A node with more changes has %s slices of time, each in the colour of its mean.", count(detail))
+	}
+	for _, node := range v.nodes {
+		c := of(node.Name)
+		h.Curves = append(h.Curves, curve.Of(len(c), func(i int) curve.Step { return c[i] }, detail))
+	}
+	h.Period, h.Rows, h.Height = v.period, v.nodeNames(), v.rowsHeight(18, 400)
+	return []chart.Chart{h.Draw()}
+}
+
+func (v *runView) nodeNames() (names []string) {
+	for _, node := range v.nodes {
+		names = append(names, truncate(node.Name, nameLength))
+	}
+	return names
+}
+
+// rowsHeight returns the height of a chart of nodes, in whole pixels for each if they can have one.
+func (v *runView) rowsHeight(each, most int) float64 {
+	nodes := max(len(v.nodes), 1)
+	return float64(min(max(nodes*min(each, max(most/nodes, 1)), 60), most))
 }

@@ -1,12 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
@@ -29,6 +28,7 @@ type setView struct {
 
 // draw returns the page, for the given directory, and the picture that sums it up.
 func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
+	c.locate(dir)
 	p := &page.Page{Kind: "comparison", Title: c.Title, Warnings: c.Warnings, Facts: c.facts()}
 	mark, caveat := c.provenance()
 	p.Caveat = caveat
@@ -54,7 +54,7 @@ func (c *Comparison) draw(dir string) (*page.Page, chart.Chart) {
 		Title:  "Every figure",
 		Notes:  append(c.notes(), "Colour marks the changes whose interval excludes zero."),
 		Tables: []page.Table{c.table()},
-	}, c.runs(dir))
+	})
 	return p, chart.Stack(c.Title, chief...)
 }
 
@@ -66,6 +66,13 @@ func (c *Comparison) facts() []string {
 	facts := []string{counted(len(c.rows), "configuration"), counted(runs, "run")}
 	if baselines := c.names(func(r *row) bool { return r.base == r }); len(baselines) > 0 && len(c.rows) > 1 {
 		facts = append(facts, "baseline: "+listFew(baselines))
+	}
+	var limits curve.Curve
+	for _, r := range c.rows {
+		limits = append(limits, r.typical().budget...)
+	}
+	if len(limits) > 0 {
+		facts = append(facts, "budget: "+limitsOf(limits))
 	}
 	return facts
 }
@@ -129,13 +136,14 @@ func (v setView) front() []chart.Chart {
 	if slices.ContainsFunc(v.rows, (*row).brokeBudget) {
 		c.Keys = append(c.Keys, brokeKey)
 	}
-	return []chart.Chart{c.Draw()}
+	return append([]chart.Chart{c.Draw()}, c.CloseUp()...)
 }
 
 var brokeKey = chart.Key{Name: "broke the budget", Color: chart.Red, Shape: chart.Ring}
 
 func (v setView) point(r *row) chart.Point {
 	p := chart.Point{Key: v.keys[r], X: rangeOf(r.Figures[makespan.key].Mean), Y: rangeOf(r.Figures[energy.key].Mean)}
+	p.Link = r.link()
 	p.Tip = fmt.Sprintf("%s\nmakespan %s\nenergy %s", r.label(), seconds(r.mean(makespan)), joules(r.mean(energy)))
 	if p.Flagged = r.brokeBudget(); p.Flagged {
 		p.Tip += "\nover budget for " + nonzeroSeconds(r.mean(overBudget))
@@ -174,20 +182,4 @@ func (v setView) changes(columns []column) []chart.Chart {
 		c.Panels = append(c.Panels, panel)
 	}
 	return []chart.Chart{c.Draw()}
-}
-
-// runs lists where each group's runs are, as seen from the page's directory.
-func (c *Comparison) runs(dir string) page.Section {
-	section := page.Section{Title: "Runs"}
-	table := page.Table{Head: []page.Cell{{Text: "Configuration"}, {Text: "Directories"}}}
-	for _, r := range firstOf(c.rows, maxListed, "configurations", &section) {
-		var dirs []string
-		for _, result := range r.Results {
-			relative, _ := filepath.Rel(dir, result.Dir)
-			dirs = append(dirs, cmp.Or(relative, result.Dir))
-		}
-		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{{Text: r.label()}, message(phrase(dirs...))}})
-	}
-	section.Tables = []page.Table{table}
-	return section
 }

@@ -18,7 +18,7 @@ func (c *Comparison) table() page.Table {
 		table.Head = append(table.Head, page.Cell{Text: column.title(), Number: true})
 	}
 	for _, r := range c.rows {
-		cells := []page.Cell{{Text: r.label()}, {Text: r.repeats(), Number: true}}
+		cells := []page.Cell{{Text: r.label(), Link: r.link()}, {Text: r.repeats(), Number: true, Links: r.links()}}
 		if r.Front && len(c.rows) > 1 {
 			cells[0].Below, cells[0].Tone = "on the front", page.Better
 		} else if flaw := r.flaw(); flaw != "" {

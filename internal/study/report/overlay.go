@@ -34,7 +34,7 @@ func periodOf(rows []*row) (period chart.Period) {
 }
 
 func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
-	c := chart.Lines{Period: period, Unit: "W", Format: watts, Height: 220}
+	c := chart.Lines{Period: period, Label: "power", Unit: "W", Height: 220}
 	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from its first launch.")
 	var budgeted []*Result
 	for _, r := range rows {

@@ -15,7 +15,7 @@ import (
 // These bound the size of a page.
 const (
 	// curveSteps is the detail of the cluster's power, and minorSteps of other curves.
-	curveSteps = 3000
+	curveSteps = 6000
 	minorSteps = 600
 	maxGroups  = 6
 )
@@ -42,7 +42,7 @@ func (v *runView) overTime() page.Section {
 		section.Notes = append(section.Notes, "No power was recorded.")
 	}
 	if v.to > v.from {
-		section.Charts = append(section.Charts, v.timeline())
+		section.Charts = slices.Concat(section.Charts, v.timeline(), v.sleepChart())
 	} else {
 		section.Notes = append(section.Notes, "No task ran.")
 	}
@@ -76,7 +76,7 @@ func (v *runView) powerChart(title string, budget scheduler.Budget, detail int, 
 	before := powerCurve(v.GroupPower(budget.Where, 0, v.from), 0, minorSteps/4)
 	after := powerCurve(v.GroupPower(budget.Where, v.to, units.Seconds(v.period.End)), 0, minorSteps/4)
 
-	c := chart.Lines{Period: v.period, Unit: "W", Format: watts, Height: height}
+	c := chart.Lines{Period: v.period, Label: "power", Unit: "W", Height: height}
 	c.Heading = v.heading(title, counted(nodes, "node")+", idle included."+describePeak(during, len(steps) > detail))
 	c.Add(chart.Line{Key: chart.Key{Name: "power", Color: chart.Blue}, Curve: slices.Concat(before, during, after)})
 	if idle > 0 {

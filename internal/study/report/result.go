@@ -23,6 +23,8 @@ type Result struct {
 
 	// program tells apart the versions that made runs.
 	strategy, inputs, program string
+	// address leads from a comparison's page to the run.
+	address string
 	// settings are those that were recorded, by their dotted keys.
 	settings   map[string]string
 	conditions conditions

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/units"
@@ -43,6 +44,7 @@ type runView struct {
 	// nodes are in the order of the charts' rows.
 	nodes []logs.Node
 	kinds []*kind
+	sleep map[string]curve.Curve
 	mark  string
 }
 
@@ -56,6 +58,7 @@ func newRunView(run *logs.Run) *runView {
 		}
 	}
 	v.period.End = max(float64(end), 0.001)
+	v.sleep = v.sleepOf()
 	v.mark, _ = provenance(run.Summary.Simulated, run.Summary.Modelled)
 	v.nodes = slices.SortedFunc(slices.Values(run.Meta.Nodes), func(a, b logs.Node) int {
 		return cmp.Or(cmp.Compare(a.Class, b.Class), compareNatural(a.Name, b.Name))

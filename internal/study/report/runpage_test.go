@@ -200,29 +200,12 @@ func TestGapsAreFoundFromTheRows(t *testing.T) {
 	near(t, "the gap", float64(got[0].total), float64(rows[4].Start-rows[3].End))
 }
 
-func TestHeatMapKeepsTheEnergy(t *testing.T) {
-	shape := madeup.Small()
-	shape.Nodes, shape.Tasks = 300, 3000
-	v := newRunView(shape.Log().Run(t))
-	h, _ := v.rowMap("", "", func(row logs.Row) (units.Watts, bool) { return row.Watts, true })
-	var got, want float64
-	for _, watts := range h.Values {
-		got += watts * 3 * v.period.End / gridColumns
-	}
-	for _, rows := range v.Power {
-		for _, row := range rows {
-			want += float64(row.Watts.Over(row.End - row.Start))
-		}
-	}
-	near(t, "the energy under the map", got, want)
-}
-
 func TestLargePagesStaySmallAndKeepTheirPeak(t *testing.T) {
 	var long []string
 	for _, name := range numbered("", 2000) {
 		long = append(long, name+strings.Repeat("<", 500))
 	}
-	for _, size := range []struct{ nodes, tasks int }{{maxDrawnNodes, maxDrawnAttempts}, {1000, 40_000}} {
+	for _, size := range []struct{ nodes, tasks int }{{160, maxDrawnJobs}, {1000, maxDrawnJobs + 2000}} {
 		shape := madeup.Small()
 		shape.Nodes, shape.Tasks, shape.Names = size.nodes, size.tasks, long
 		l := shape.Log()
@@ -232,7 +215,7 @@ func TestLargePagesStaySmallAndKeepTheirPeak(t *testing.T) {
 		l.Power["node-1"] = slices.Insert(rows, 9, spike)
 		run := l.Run(t)
 		_, text := pageOf(t, run)
-		if mustContain(t, text, "Peak "+run.Summary.Peak.String()+" near", " to "+run.Summary.Peak.String()+")"); len(text) > 5e6 {
+		if mustContain(t, text, "Peak "+run.Summary.Peak.String()+" near"); len(text) > 5e6 {
 			t.Errorf("%d tasks make a page of %d bytes", size.tasks, len(text))
 		}
 	}

@@ -6,13 +6,16 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // MinCoverage is the least share of a run's node-time that must be measured for
@@ -55,7 +58,7 @@ func headlines(run *logs.Run) []page.Figure {
 			over.Value = nonzeroSeconds(float64(*s.OverBudget))
 			over.Detail = phrase(power, percent(float64(*s.OverBudget / *s.Makespan))+" of the time")
 		}
-		figures = append(figures, over)
+		figures = append(figures, budgetFigure(run), over)
 	}
 	if s.WaitMean != nil {
 		figures = append(figures, page.Figure{Label: "Mean wait", Value: known(s.WaitMean), Detail: phrase(time, labelled("longest", s.WaitMax), slowdownOf(s))})
@@ -70,6 +73,35 @@ func headlines(run *logs.Run) []page.Figure {
 	return append(figures, page.Figure{
 		Label: "Tasks", Value: count(s.Tasks()), Detail: outcomes(s), Bad: s.Finished < s.Tasks(),
 	})
+}
+
+// budgetFigure gives the cluster's budget during the run, and counts those of groups.
+func budgetFigure(run *logs.Run) page.Figure {
+	figure, groups := page.Figure{Label: "Budget", Value: "none"}, 0
+	from, to, ran := run.Span()
+	if !ran || to <= from {
+		to = units.Never
+	}
+	for _, budget := range run.Budgets() {
+		if budget.Name != "" {
+			groups++
+		} else if limits := budgetCurve(budget, from, to); len(limits) > 0 {
+			figure.Value = limitsOf(limits)
+		}
+	}
+	if groups > 0 {
+		figure.Detail = "for the cluster, and " + counted(groups, "budget") + " for groups"
+	}
+	return figure
+}
+
+// limitsOf writes the range of a budget's curve, which must not be empty.
+func limitsOf(budget curve.Curve) string {
+	low, high := slices.MinFunc(budget, func(a, b curve.Step) int { return cmp.Compare(a.Low, b.Low) }).Low, budget.Peak().High
+	if low == high {
+		return watts(high)
+	}
+	return units.UnitFor("W", high).Format(low) + " to " + watts(high)
 }
 
 // known writes a figure that may be missing.

@@ -117,7 +117,7 @@ func (s *sweep) bands(rows []*row, m metric, keys map[*row]chart.Key) (bands []c
 			x := s.at[r]
 			band.Points = append(band.Points, chart.Point{
 				Key: band.Key, X: chart.Range{Value: x, Low: x, High: x}, Y: rangeOf(r.Figures[m.key].Mean),
-				Flagged: r.brokeBudget(), Tip: fmt.Sprintf("%s\n%s", r.label(), phrase(m.label+" "+m.write(r.mean(m)), r.flaw())),
+				Flagged: r.brokeBudget(), Link: r.link(), Tip: fmt.Sprintf("%s\n%s", r.label(), phrase(m.label+" "+m.write(r.mean(m)), r.flaw())),
 			})
 		}
 		bands = append(bands, band)

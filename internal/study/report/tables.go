@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
@@ -11,8 +12,26 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-func instant(at units.Seconds) page.Cell { return page.Cell{Text: at.String(), Number: true} }
-func message(text string) page.Cell      { return page.Cell{Text: truncate(text, messageLength)} }
+// timeColumn writes times in one unit, which its head names.
+type timeColumn units.Unit
+
+// instants returns the column for times of the run.
+func (v *runView) instants() timeColumn { return timeColumn(units.UnitFor("s", v.period.End)) }
+
+func (c timeColumn) head(title string) page.Cell {
+	return page.Cell{Text: title + " (" + c.Symbol + ")", Number: true}
+}
+
+// cell never writes a time that is not zero as zero.
+func (c timeColumn) cell(time units.Seconds) page.Cell {
+	amount, least := float64(time)/c.Size, math.Pow10(-c.Places)
+	if amount > 0 && amount < least {
+		return page.Cell{Text: "<" + fixed(least, c.Places), Number: true}
+	}
+	return page.Cell{Text: fixed(amount, c.Places), Number: true}
+}
+
+func message(text string) page.Cell { return page.Cell{Text: truncate(text, messageLength)} }
 
 // absence is the time in the span for which a node has no power.
 type absence struct {
@@ -36,12 +55,13 @@ func (v *runView) gaps() page.Section {
 			reasons[r.Node] = cmp.Or(reasons[r.Node], r.Reason)
 		}
 	}
+	at, missing := v.instants(), timeColumn(units.UnitFor("s", float64(absences[0].total)))
 	table := page.Table{Head: []page.Cell{
-		{Text: "Node"}, {Text: "Missing", Number: true}, {Text: "Gaps", Number: true}, {Text: "First at", Number: true}, {Text: "First reason"},
+		{Text: "Node"}, missing.head("Missing"), {Text: "Gaps", Number: true}, at.head("First at"), {Text: "First reason"},
 	}}
 	for _, a := range firstOf(absences, maxRows, "nodes", &section) {
 		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{
-			message(a.node), {Text: nonzeroSeconds(float64(a.total)), Number: true}, {Text: count(a.gaps), Number: true}, instant(a.first), message(reasons[a.node]),
+			message(a.node), missing.cell(a.total), {Text: count(a.gaps), Number: true}, at.cell(a.first), message(reasons[a.node]),
 		}})
 	}
 	section.Tables = []page.Table{table}
@@ -85,10 +105,11 @@ func (v *runView) events() page.Section {
 			records = append(records, &v.Records[i])
 		}
 	}
-	events := page.Table{Head: []page.Cell{{Text: "Event"}, {Text: "At", Number: true}, {Text: "Detail"}}}
+	at := v.instants()
+	events := page.Table{Head: []page.Cell{{Text: "Event"}, at.head("At"), {Text: "Detail"}}}
 	for _, r := range firstOf(records, 2*maxRows, "events", &section) {
 		events.Rows = append(events.Rows, page.Row{Cells: []page.Cell{
-			{Text: notable[r.Kind]}, instant(r.At), message(phrase(r.Node, r.Name, r.Reason)),
+			{Text: notable[r.Kind]}, at.cell(r.At), message(phrase(r.Node, r.Name, r.Reason)),
 		}})
 	}
 	for _, table := range []page.Table{events, v.failures(&section)} {
@@ -105,17 +126,18 @@ func (v *runView) events() page.Section {
 func (v *runView) failures(section *page.Section) page.Table {
 	var wrong []*logs.Attempt
 	for i := range v.Attempts {
-		if wentWrong(&v.Attempts[i]) {
+		if wentWrong(v.Attempts[i].State) {
 			wrong = append(wrong, &v.Attempts[i])
 		}
 	}
+	at := v.instants()
 	table := page.Table{
 		Caption: "Attempts that did not finish",
-		Head:    []page.Cell{{Text: "Task"}, {Text: "At", Number: true}, {Text: "Node"}, {Text: "State"}, {Text: "Message"}},
+		Head:    []page.Cell{{Text: "Task"}, at.head("At"), {Text: "Node"}, {Text: "State"}, {Text: "Message"}},
 	}
 	for _, a := range firstOf(wrong, maxRows, "attempts that did not finish", section) {
 		table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{
-			message(a.Label()), instant(a.End), message(a.Node), {Text: string(a.State)}, message(a.Message),
+			message(a.Label()), at.cell(a.End), message(a.Node), {Text: string(a.State)}, message(a.Message),
 		}})
 	}
 	return table

@@ -37,11 +37,12 @@ func (v *runView) waits() page.Section {
 		return section
 	}
 	var shares []share
-	table := page.Table{Head: []page.Cell{{Text: "Cause"}, {Text: "At", Number: true}, {Text: "For example"}}}
+	at := v.instants()
+	table := page.Table{Head: []page.Cell{{Text: "Cause"}, at.head("At"), {Text: "For example"}}}
 	for _, c := range firstOf(causes, maxRows, "causes", &section) {
 		shares = append(shares, share{c.name, chart.Amber, c.waited})
 		if c.example.Reason != "" {
-			table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{{Text: c.name}, instant(c.example.At), message(c.example.Reason)}})
+			table.Rows = append(table.Rows, page.Row{Cells: []page.Cell{{Text: c.name}, at.cell(c.example.At), message(c.example.Reason)}})
 		}
 	}
 	h := v.heading("Waiting by cause", "All the waiting at each moment is put down to what held back the first task in line.")
@@ -62,7 +63,7 @@ func (v *runView) periodOfDepth(queue []logs.Depth, i int) (start, end units.Sec
 }
 
 func (v *runView) queueChart(queue []logs.Depth) chart.Chart {
-	c := chart.Lines{Period: v.period, Height: 140, Format: func(tasks float64) string { return decimal(tasks, 1) }}
+	c := chart.Lines{Period: v.period, Label: "tasks", Height: 140}
 	c.Heading = v.heading("Queue", phrase("Tasks that wait and that run", labelled("mean wait", v.Summary.WaitMean), labelled("p95", v.Summary.WaitP95))+".")
 	add := func(name string, color chart.Color, tasks func(logs.Depth) int) {
 		c.Add(chart.Line{Key: chart.Key{Name: name, Color: color}, Curve: curve.Of(len(queue), func(i int) curve.Step {

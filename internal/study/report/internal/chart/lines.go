@@ -2,10 +2,8 @@ package chart
 
 import (
 	"cmp"
-	"fmt"
-
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
+	"math"
+	"strconv"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 )
@@ -14,9 +12,9 @@ import (
 type Lines struct {
 	Heading
 	Period
-	Unit Unit
-	// Format writes a value for the reader who points at it.
-	Format func(float64) string
+	// Label names the quantity.
+	Label  string
+	Unit   Unit
 	Height float64
 	Keys   []Key
 	Lines  []Line
@@ -36,7 +34,7 @@ type Line struct {
 // Shade marks stretches of time.
 type Shade struct {
 	Key
-	Periods []Period
+	Periods []Period `json:"periods"`
 }
 
 // Add adds a line and its key, unless its curve is empty.
@@ -46,75 +44,53 @@ func (l *Lines) Add(line Line) {
 	}
 }
 
-// Draw draws the chart.
+// Draw returns the chart.
 func (l *Lines) Draw() Chart {
-	hover, high := &Hover{Period: l.Period}, 0.0
-	for _, line := range l.Lines {
-		hover.Readings = append(hover.Readings, line.reading(l.Format))
-		high = max(high, line.Curve.Peak().High)
+	p, y := plot{X: l.axis(), Shades: l.Shades}, Range{}
+	for _, each := range l.Lines {
+		p.Lines = append(p.Lines, line{each.Key, steps(each.Curve), cmp.Or(each.Width, 1.6)})
+		for _, step := range each.Curve {
+			y.cover(step.Low, step.High)
+		}
 	}
-	y := l.Unit.upTo(high, max(l.Height/30, 4))
-	return overTime(l.Heading, l.Keys, hover, y, vg.Length(l.Height), func(s *sheet, f frame) {
-		for _, shade := range l.Shades {
-			s.data(shade.Name, f, shade.paint)
-		}
-		for _, line := range l.Lines {
-			s.data(line.series(), f, line.paint)
-		}
-	})
+	return Chart{Heading: l.Heading, Keys: l.Keys, Height: l.Height, Y: l.Unit.fromZero(l.Label, y), Plots: []plot{p}}
 }
 
-func (s Shade) paint(c draw.Canvas, x, _ func(float64) vg.Length) {
-	var path vg.Path
-	for _, period := range s.Periods {
-		left := x(period.Start)
-		path = append(path, box(left, c.Min.Y, max(x(period.End), left+0.3), c.Max.Y).Path()...)
-	}
-	fill(c, s.Color, path)
+type line struct {
+	Key
+	Steps steps   `json:"steps"`
+	Width float64 `json:"width"`
 }
 
-func (l Line) paint(c draw.Canvas, x, y func(float64) vg.Length) {
-	var outline, area, band vg.Path
-	for i, step := range l.Curve {
-		left, right := vg.Point{X: x(step.Start), Y: y(step.Mean)}, vg.Point{X: x(step.End), Y: y(step.Mean)}
-		if i == 0 || l.Curve[i-1].End < step.Start {
-			outline.Move(left)
-			area.Move(vg.Point{X: left.X, Y: c.Min.Y})
+type steps curve.Curve
+
+// MarshalJSON writes each step as [gap before it, length, mean], and its lowest and
+// highest if they differ. Times are in microseconds. Lengths compress better than instants.
+func (s steps) MarshalJSON() ([]byte, error) {
+	text, last := []byte{'['}, int64(0)
+	for i, step := range s {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		start, end := int64(math.Round(step.Start*1e6)), int64(math.Round(step.End*1e6))
+		text = strconv.AppendInt(append(text, '['), start-last, 10)
+		text = strconv.AppendInt(append(text, ','), end-start, 10)
+		if last = end; step.Low == step.High {
+			text = appendNumber(append(text, ','), step.Mean, 9)
 		} else {
-			outline.Line(left)
+			text = appendNumber(append(text, ','), step.Mean, 4)
+			text = appendNumber(append(text, ','), step.Low, 9)
+			text = appendNumber(append(text, ','), step.High, 9)
 		}
-		outline.Line(right)
-		area.Line(left)
-		area.Line(right)
-		if i == len(l.Curve)-1 || step.End < l.Curve[i+1].Start {
-			area.Line(vg.Point{X: right.X, Y: c.Min.Y})
-		}
-		if step.Low < step.High {
-			// A peak narrower than a dot would otherwise fade from view.
-			band = append(band, box(left.X, y(step.Low), max(right.X, left.X+0.8), y(step.High)).Path()...)
-		}
+		text = append(text, ']')
 	}
-	if l.Shape == Block {
-		fill(c, l.Color.Faded(0.12), area)
-	}
-	fill(c, l.Color.Faded(0.35), band)
-	c.SetLineStyle(stroke(l.Color, vg.Length(cmp.Or(l.Width, 1.6)), l.Shape == Dashed))
-	c.Stroke(outline)
+	return append(text, ']'), nil
 }
 
-func (l Line) reading(format func(float64) string) Reading {
-	r := Reading{Name: l.Name, Color: l.Color, Edges: []float64{}, Texts: []string{}}
-	for i, step := range l.Curve {
-		if i == 0 {
-			r.Edges = append(r.Edges, micro(step.Start))
-		} else if l.Curve[i-1].End < step.Start {
-			r.Edges, r.Texts = append(r.Edges, micro(step.Start)), append(r.Texts, "")
-		}
-		text := format(step.Mean)
-		if step.Low < step.High {
-			text = fmt.Sprintf("%s (%s to %s)", text, format(step.Low), format(step.High))
-		}
-		r.Edges, r.Texts = append(r.Edges, micro(step.End)), append(r.Texts, text)
+// appendNumber writes a number in JSON to some significant digits, or null if it is not known.
+func appendNumber(text []byte, value float64, digits int) []byte {
+	if !Exactly(value).finite() {
+		return append(text, "null"...)
 	}
-	return r
+	return strconv.AppendFloat(text, value, 'g', digits, 64)
 }

@@ -1,69 +1,92 @@
 package chart
 
 import (
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
+	"math"
+
+	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 )
 
-// Timeline is a chart of spans of time, in named rows.
+// Timeline is a chart of spans of time on nodes, which the reader can search.
 type Timeline struct {
 	Heading
 	Period
 	Rows   []string
 	Height float64
 	Layers []Layer
+	// Columns name the values of each span.
+	Columns []Column
+	// States are drawn behind the spans. Each row's curve in InState holds indexes into them.
+	States  []Key
+	InState []curve.Curve
+}
+
+// Column is a quantity.
+type Column struct {
+	Label string
+	Unit  Unit
 }
 
 // Layer is spans of one colour.
 type Layer struct {
-	Name  string `json:"name"`
-	Color Color  `json:"color"`
+	Key
 	Spans []Span `json:"spans"`
 }
 
-// Span is a box on a timeline. Top and Bottom count rows from the top: the
-// whole of the second row is from 1 to 2.
+// Span is one thing on a timeline, in as many boxes as it needs.
 type Span struct {
+	Label  string `json:"label"`
+	Note   string `json:"note"`
+	Boxes  []Box  `json:"boxes"`
+	Values Values `json:"values"`
+}
+
+// Box is a period, from Top to Bottom. The whole of the second row is from 1 to 2.
+type Box struct {
 	Period
-	Top    float32 `json:"top"`
-	Bottom float32 `json:"bottom"`
-	Text   string  `json:"text"`
+	Top, Bottom float64
 }
 
-// Draw draws the chart.
+// MarshalJSON writes [start, end, top, bottom].
+func (b Box) MarshalJSON() ([]byte, error) {
+	return numbers(15, b.Start, b.End, math.Round(b.Top*1e4)/1e4, math.Round(b.Bottom*1e4)/1e4), nil
+}
+
+// Values are numbers to read, which are NaN where they are not known.
+type Values []float64
+
+// MarshalJSON writes a few more digits than are read.
+func (v Values) MarshalJSON() ([]byte, error) { return numbers(6, v...), nil }
+
+func numbers(digits int, values ...float64) []byte {
+	text := []byte{'['}
+	for i, value := range values {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = appendNumber(text, value, digits)
+	}
+	return append(text, ']')
+}
+
+// Draw returns the chart.
 func (t Timeline) Draw() Chart {
-	var keys []Key
+	c, p := Chart{Heading: t.Heading, Height: t.Height, Y: nodeAxis(t.Rows)}, plot{X: t.axis(), Layers: t.Layers}
 	for _, layer := range t.Layers {
-		keys = append(keys, Key{Name: layer.Name, Color: layer.Color})
+		c.Keys = append(c.Keys, layer.Key)
 	}
-	tall := vg.Length(t.Height)
-	hover := &Hover{Period: t.Period, Rows: t.Rows, Layers: t.Layers}
-	return overTime(t.Heading, keys, hover, rowScale(t.Rows, tall, timeGutter-12), tall, func(s *sheet, f frame) {
-		s.data("", f, stripes(len(t.Rows)))
-		for _, layer := range t.Layers {
-			s.data(layer.Name, f, layer.paint)
+	for _, column := range t.Columns {
+		p.Columns = append(p.Columns, column.Unit.axis(column.Label, 0, 0))
+	}
+	if len(t.States) > 0 {
+		p.Strips = &strips{Scale: axis{High: float64(len(t.States) - 1)}}
+		for _, state := range t.States {
+			p.Strips.Colors, p.Strips.Scale.Names = append(p.Strips.Colors, state.Color), append(p.Strips.Scale.Names, state.Name)
 		}
-	})
-}
-
-func (l Layer) paint(c draw.Canvas, x, y func(float64) vg.Length) {
-	var path vg.Path
-	for _, span := range l.Spans {
-		left, right, bottom, top := x(span.Start), x(span.End), y(-float64(span.Bottom)), y(-float64(span.Top))
-		// Seams part neighbours of one colour, and no span is too short to see.
-		seam, gap := min((right-left)/20, 0.5), min((top-bottom)/10, 0.6)
-		path = append(path, box(left, bottom+gap, max(right-seam, left+0.1), top-gap).Path()...)
-	}
-	fill(c, l.Color, path)
-}
-
-// stripes shades every other row.
-func stripes(rows int) painter {
-	return func(c draw.Canvas, _, y func(float64) vg.Length) {
-		var path vg.Path
-		for i := 0; i < rows; i += 2 {
-			path = append(path, box(c.Min.X, y(-float64(i+1)), c.Max.X, y(-float64(i))).Path()...)
+		for _, row := range t.InState {
+			p.Strips.Rows = append(p.Strips.Rows, steps(row))
 		}
-		fill(c, 0xf4f6f8ff, path)
+		c.Keys = append(append(c.Keys, Key{}), t.States...)
 	}
+	c.Plots = []plot{p}
+	return c
 }

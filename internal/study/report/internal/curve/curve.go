@@ -2,7 +2,10 @@
 // them for drawing without losing their extremes.
 package curve
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Step is a stretch of a curve. Low and High differ from Mean only where the
 // step stands for several.
@@ -37,7 +40,7 @@ func Of(n int, at func(int) Step, limit int) Curve {
 	var c Curve
 	if n <= limit {
 		for i := range n {
-			c = c.with(at(i))
+			c = c.With(at(i))
 		}
 		return c
 	}
@@ -57,13 +60,13 @@ func Of(n int, at func(int) Step, limit int) Curve {
 		})
 	}
 	for _, step := range merged {
-		c = c.with(step)
+		c = c.With(step)
 	}
 	return slices.Clip(c)
 }
 
-// with appends a step, unless it is empty or only prolongs the last.
-func (c Curve) with(step Step) Curve {
+// With appends a step, unless it is empty or only prolongs the last.
+func (c Curve) With(step Step) Curve {
 	if step.End <= step.Start {
 		return c
 	}
@@ -72,6 +75,20 @@ func (c Curve) with(step Step) Curve {
 		return c
 	}
 	return append(c, step)
+}
+
+// Change is a rise or a fall at a time.
+type Change struct{ At, By float64 }
+
+// Sum returns the running total of changes, which it sorts, between two times.
+func Sum(changes []Change, start, end float64) (c Curve) {
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.At, b.At) })
+	total := 0.0
+	for _, change := range changes {
+		c = c.With(Flat(start, min(change.At, end), total))
+		start, total = max(start, change.At), total+change.By
+	}
+	return c.With(Flat(start, end, total))
 }
 
 // Slices cuts the time from Start to End into Count equal parts.

@@ -52,7 +52,12 @@ type Cell struct {
 	Tone        Tone
 	// Link is the address that the text leads to, if any.
 	Link string
+	// Links are listed below the text.
+	Links []Link
 }
+
+// Link leads to an address. Its title is shown under the pointer.
+type Link struct{ Text, Title, Address string }
 
 // Tone colours the smaller text of a cell.
 type Tone string

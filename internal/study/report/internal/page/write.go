@@ -2,9 +2,8 @@ package page
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
-	"encoding/json"
 	"io"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/chart"
@@ -13,9 +12,19 @@ import (
 var (
 	//go:embed page.css
 	style string
-	//go:embed page.js
-	script string
+	//go:embed script
+	scripts embed.FS
 )
+
+// script returns the files of the script as one.
+func script() (all []byte) {
+	files, _ := scripts.ReadDir("script") // They are part of the program.
+	for _, file := range files {
+		text, _ := scripts.ReadFile("script/" + file.Name())
+		all = append(all, text...)
+	}
+	return all
+}
 
 // Write writes the page.
 func (p *Page) Write(w io.Writer) error {
@@ -25,7 +34,7 @@ func (p *Page) Write(w io.Writer) error {
 
 func (p *Page) head() markup {
 	// The browser is told to load nothing, and to run no script but ours.
-	digest := sha256.Sum256([]byte(script))
+	digest := sha256.Sum256(script())
 	policy := "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
 	return element("head",
 		`<meta charset="utf-8">`,
@@ -43,12 +52,13 @@ func (p *Page) body() markup {
 			element("h1", text(p.Title)),
 			element(`ul class="facts"`, texts("li", p.Facts))),
 		element("main",
+			element("noscript", element(`p class="caveat"`, "The charts need JavaScript.")),
 			optional(`p class="caveat"`, text(p.Caveat)),
 			optional(`ul class="warnings"`, texts("li", p.Warnings)),
 			optional(`dl class="figures"`, each(p.Figures, Figure.render)),
 			each(p.Sections, Section.render)),
-		element(`div id="tip" role="tooltip" hidden`),
-		element(`script type="module"`, markup(script)))
+		element(`div id="tip" role="status" hidden`),
+		element("script", markup(script())))
 }
 
 func (f Figure) render() markup {
@@ -61,13 +71,14 @@ func (s Section) render() markup {
 		element("h2", text(s.Title)), texts("p", s.Notes), each(s.Charts, figure), each(s.Tables, Table.render), optional("pre", text(s.Code)))
 }
 
+// figure gives a chart to the script to draw. Its words are for those who cannot see that.
 func figure(c chart.Chart) markup {
-	var hover []byte
-	if c.Hover != nil {
-		// Marshal escapes "<", so no text ends the element. Should it fail, the chart only lacks its zoom.
-		hover, _ = json.Marshal(c.Hover)
+	words := element("figcaption", texts("p", c.Words()))
+	packed, err := c.Pack()
+	if err != nil {
+		return element("div", texts("p", []string{c.Title + " cannot be drawn: " + err.Error()}))
 	}
-	return element("figure", markup(c.SVG()), optional(`script type="application/json"`, markup(hover)))
+	return element("figure", words, element(`script type="application/gzip"`, markup(packed)))
 }
 
 func (t Table) render() markup {
@@ -81,9 +92,14 @@ func (r Row) render() markup {
 }
 
 func (c Cell) render() markup {
-	content := text(c.Text)
+	content := element("span", text(c.Text))
 	if c.Link != "" {
-		content = element("a"+attribute("href", c.Link), content)
+		content = Link{Text: c.Text, Address: c.Link}.render()
 	}
-	return element("td"+class("number", c.Number), content, optional("small"+class(string(c.Tone), c.Tone != ""), text(c.Below)))
+	return element("td"+class("number", c.Number), content,
+		optional("small"+class(string(c.Tone), c.Tone != ""), text(c.Below)), optional(`div class="links"`, each(c.Links, Link.render)))
+}
+
+func (l Link) render() markup {
+	return element("a"+attribute("href", l.Address)+attribute("title", l.Title), text(l.Text))
 }
