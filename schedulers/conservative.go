@@ -30,10 +30,6 @@ func newConservative() scheduler.Policy {
 }
 
 func (c *conservative) Place(v scheduler.View) {
-	if v.Backfill(scheduler.Oldest) == nil {
-		v.Reserve(v.First(scheduler.Oldest)) // Nothing can start, so the rest can wait to be planned.
-		return
-	}
 	c.jobs = c.jobs[:0]
 	for t := range v.Waiting() {
 		for i := range min(t.Left(), deepest) {
