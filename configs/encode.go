@@ -16,11 +16,32 @@ import (
 func (r Run) MarshalJSON() ([]byte, error) { return json.Marshal(settings.All(r.storable())) }
 
 // YAML returns the shortest run file that repeats the run. Secrets are left out.
-func (r Run) YAML() string {
+func (r Run) YAML() string { return asYAML(settings.Changed(r.storable())) }
+
+// YAML returns the shortest cluster file for c, with a line for each group of nodes.
+func (c Cluster) YAML() string {
+	text := "nodes:\n"
+	for _, g := range c.Nodes {
+		given, line := settings.Changed(g), yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
+		given["idle_watts"] = settings.All(g)["idle_watts"] // It is required, and may be 0.
+		for _, f := range settings.Fields[NodeGroup]() {
+			var pair yaml.Node
+			if key, _, _ := strings.Cut(f.Key, "."); given[key] != nil && pair.Encode(settings.Document{key: given[key]}) == nil {
+				line.Content = append(line.Content, pair.Content...)
+				delete(given, key)
+			}
+		}
+		text += "  - " + asYAML(&line)
+	}
+	c.Nodes = nil
+	return text + strings.TrimPrefix(asYAML(settings.Changed(c)), "{}\n")
+}
+
+func asYAML[T any](document T) string {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(settings.Changed(r.storable())); err != nil {
+	if err := encoder.Encode(document); err != nil {
 		panic(err) // settings are plain values
 	}
 	return text.String()

@@ -81,6 +81,7 @@ func NewRoot() *cobra.Command {
 		agentcmd.Measure(),
 		exportcmd.Command(),
 		reportcmd.Report(),
+		reportcmd.Reproduce(),
 		mesoscmd.Unreserve(),
 		doctorcmd.Command(),
 		profilecmd.Command(),

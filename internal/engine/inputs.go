@@ -9,16 +9,13 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
-	"github.com/rheostat-sched/rheostat/internal/engine/platforms"
 	"github.com/rheostat-sched/rheostat/internal/study/replay"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
-	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
@@ -100,25 +97,16 @@ func readRun(in *platform.Scenario, dir string, simulated bool) error {
 	if in.Workload = rerun.Workload; err != nil || len(in.Cluster.Nodes) > 0 {
 		return err
 	}
-	in.Cluster = configs.Cluster{AllocationInterval: 1, SampleInterval: 1, CapDelay: 0.1}
-	if platforms.TraitsOf(run.Meta.Master).ThisMachine {
-		in.Cluster.AllocationInterval, in.Cluster.SampleInterval = 0.01, configs.Default().Local.Interval
+	if in.Cluster, err = replay.Cluster(run); err != nil {
+		return err
 	}
 	for i, n := range rerun.Nodes {
-		m := n.Meter
-		g := configs.NodeGroup{
-			Name: strconv.Itoa(i), Count: 1, Class: n.Class, Attributes: n.Attributes, Domains: m.Domains, Speed: n.Speed(),
-			CPU: n.Total.CPU.Float(), RAM: units.MiB(n.Total.RAM.Float()), GPUs: n.Total.GPUs.Float(), IdleWatts: m.Idle, MaxWatts: m.Max,
-			// Caps can be tried in the simulator even where the real node took none.
-			CanCap: m.CanCap || m.Source != scheduler.SourceSim,
-		}
-		if m.CanCap && m.MinCap > m.Idle && m.MinCap <= m.Max {
-			g.MinWatts = m.MinCap
-		}
+		// Caps can be tried in the simulator even where the real node took none.
+		g := &in.Cluster.Nodes[i]
+		g.CanCap, in.Names = g.CanCap || n.Meter.Source != scheduler.SourceSim, append(in.Names, n.NodeInfo)
 		if err := g.Complete(); err != nil {
 			return fmt.Errorf("%s: node %s: %w", dir, n.Name, err)
 		}
-		in.Cluster.Nodes, in.Names = append(in.Cluster.Nodes, g), append(in.Names, n.NodeInfo)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package exportcmd
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/study/elektron"
 	"github.com/rheostat-sched/rheostat/internal/study/influx"
+	"github.com/rheostat-sched/rheostat/internal/study/replay"
 	"github.com/rheostat-sched/rheostat/logs"
 )
 
@@ -23,18 +25,21 @@ func Command() *cobra.Command {
 	var to, out, prefix string
 	settings := influxFlags()
 	cmd := &cobra.Command{
-		Use:   "export DIR --to influx|elektron",
-		Short: "Send a run to InfluxDB, or write it in Elektron's log formats",
-		Long: `Send a run to InfluxDB, or write it in Elektron's log formats.
+		Use:   "export DIR --to influx|elektron|cluster",
+		Short: "Send a run to InfluxDB, or write it as Elektron's logs or a cluster file",
+		Long: `Send a run to InfluxDB, or write it as Elektron's logs or a cluster file.
 
 --to influx sends the points that streaming would have, so sending twice changes
 nothing. The address, bucket and organisation default to the run's own. A token
 comes only from --influx-token-file or RHEOSTAT_INFLUX_TOKEN.
 
 --to elektron writes the .pcplog, schedule trace, console log and switching logs
-into a directory named as Elektron names them.`,
+into a directory named as Elektron names them.
+
+--to cluster writes the run's nodes as a cluster file for the simulator.`,
 		Example: `  rheostat export runs/night --to influx --influx-url http://head:8086
-  rheostat export runs/night --to elektron --out old-style`,
+  rheostat export runs/night --to elektron --out old-style
+  rheostat export runs/night --to cluster --out nodes.yaml`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch strings.ToLower(to) {
@@ -42,13 +47,15 @@ into a directory named as Elektron names them.`,
 				return toInflux(cmd, args[0], settings)
 			case "elektron":
 				return toElektron(cmd, args[0], cmp.Or(out, args[0]), prefix)
+			case "cluster":
+				return toCluster(cmd, args[0], out)
 			}
-			return fault.Inputf("say where the run goes, with --to influx or --to elektron")
+			return fault.Inputf("say where the run goes, with --to influx, --to elektron or --to cluster")
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&to, "to", "", "influx or elektron")
-	flags.StringVar(&out, "out", "", "where Elektron's log directory is made (default: in DIR)")
+	flags.StringVar(&to, "to", "", "influx, elektron or cluster")
+	flags.StringVar(&out, "out", "", "where Elektron's log directory is made (default: in DIR), or the cluster file (default: standard output)")
 	flags.StringVar(&prefix, "prefix", "", "prefix of Elektron's log directory and files (default: the policy)")
 	flags.AddFlagSet(settings)
 	flags.SetNormalizeFunc(settings.GetNormalizeFunc())
@@ -141,4 +148,24 @@ func toElektron(cmd *cobra.Command, dir, out, prefix string) error {
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), made)
 	return nil
+}
+
+func toCluster(cmd *cobra.Command, dir, out string) error {
+	run, err := logs.Open(dir)
+	if err != nil {
+		return fault.Input(err)
+	}
+	text, err := replay.ClusterFile(run)
+	if err != nil {
+		return fault.Input(err)
+	} else if out == "" {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+		return err
+	}
+	file, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return fault.Inputf("%w; name a new file with --out", err)
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }

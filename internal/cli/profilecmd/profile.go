@@ -39,7 +39,8 @@ func Command() *cobra.Command {
 		Use:   "profile WORKLOAD",
 		Short: "Run each kind of task alone on each node class, and write its watts",
 		Long: `Run one instance of each name, alone and uncapped, on one node of each class, and
-write the workload back with its watts, class_to_watts and watts_source.
+write the workload back with its watts, class_to_watts and watts_source, and
+the duration that the simulator needs.
 
 The workload goes to standard output or --output, and a table to standard error.
 A run file's budget, capper and policy are not used.

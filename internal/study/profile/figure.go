@@ -47,6 +47,7 @@ func (f *Figure) read(run *logs.Run, a *logs.Attempt) error {
 	if at < 0 || measured < leastCoverage*f.Seconds {
 		return fmt.Errorf("its node was measured for only %s of %s; check the node with 'rheostat doctor'", measured, f.Seconds)
 	}
+	f.Duration, f.Cut = (a.End-a.Launch)*units.Seconds(run.Meta.Nodes[at].Speed()), timedOut
 	watts := joules.Per(measured) - run.Meta.Nodes[at].Meter.Idle
 	if a.Joules != nil {
 		own := a.Joules.Per(f.Seconds)
@@ -67,7 +68,8 @@ func hundredths(w units.Watts) units.Watts { return units.Watts(math.Round(float
 
 // Apply returns the workload with the figures in it. A row's watts become its
 // figure on the nodes with no class, or else the mean over the classes. Rows and
-// classes without a figure keep what they had.
+// classes without a figure keep what they had. A row that has no duration gets
+// the mean over the classes, so that the simulator can run it.
 func Apply(w workload.Workload, figures []Figure) workload.Workload {
 	byKind := map[Kind][]Figure{}
 	for _, f := range figures {
@@ -75,10 +77,11 @@ func Apply(w workload.Workload, figures []Figure) workload.Workload {
 			byKind[f.Kind] = append(byKind[f.Kind], f)
 		}
 	}
-	w.Tasks = slices.Clone(w.Tasks)
+	w.Tasks, w.Truths = slices.Clone(w.Tasks), slices.Clone(w.Truths)
 	for i := range w.Tasks {
 		if found := byKind[kindOf(&w.Tasks[i])]; found != nil {
 			declare(&w.Tasks[i], found)
+			complete(&w.Truths[i], &w.Tasks[i], found)
 		}
 	}
 	w.Hash = workload.Hash(w.Tasks, w.Truths)
@@ -101,4 +104,18 @@ func declare(t *workload.Task, figures []Figure) {
 		t.ClassToWatts = byClass
 	}
 	t.WattsSource = strings.Join(slices.Sorted(maps.Keys(sources)), "+")
+}
+
+func complete(truth *workload.Truth, t *workload.Task, figures []Figure) {
+	if truth.Duration != units.Never {
+		return
+	}
+	var sum units.Seconds
+	for _, f := range figures {
+		if f.Cut {
+			f.Duration = max(f.Duration, t.Estimate)
+		}
+		sum += f.Duration
+	}
+	truth.Duration = units.Seconds(max(math.Round(float64(sum)/float64(len(figures))*1000), 1) / 1000)
 }

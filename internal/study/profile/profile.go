@@ -37,6 +37,9 @@ type Figure struct {
 	Watts   units.Watts
 	Seconds units.Seconds
 	Source  scheduler.Source
+	// Duration is from launch to end, as on a node of speed 1. If Cut is set, a time limit ended it.
+	Duration units.Seconds
+	Cut      bool
 	// Doubt says why the figure may be off, and Err why there is none.
 	Doubt string
 	Err   error
@@ -81,6 +84,9 @@ func Measure(ctx context.Context, settings configs.Run, w workload.Workload, opt
 		for _, f := range figuresOf(run, b, w.Tasks) {
 			if figures = append(figures, f); f.Doubt != "" && options.Engine.Notice != nil {
 				options.Engine.Notice(fmt.Sprintf("the %s of %s on %s may be off: %s", f.Watts, f.Name, f.Node, f.Doubt))
+			}
+			if f.Cut && w.Truths[b[0].row].Duration == units.Never && options.Engine.Notice != nil {
+				options.Engine.Notice(fmt.Sprintf("%s was ended after %s, so its duration is only its estimate, or else that; correct it before you simulate", f.Name, f.Seconds))
 			}
 		}
 	}

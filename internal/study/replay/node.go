@@ -16,6 +16,19 @@ func (p period) overlap(from, to units.Seconds) units.Seconds {
 	return max(0, min(p.to, to)-max(p.from, from))
 }
 
+func nodesOf(run *logs.Run, ranOn map[string][]*attempt) (nodes []logs.Node) {
+	from, to, _ := run.Span()
+	for _, node := range run.Meta.Nodes {
+		if node.Meter != nil {
+			node.Meter = refit(*node.Meter, run.Power[node.Name], period{from, to}, ranOn[node.Name])
+		}
+		if node.Meter != nil && node.Total.CPU > 0 {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
 // refit divides a node's energy between a constant base and its attempts. It
 // gives a draw to those with no joules, and returns the meter with that base as its idle.
 func refit(meter scheduler.Meter, rows []logs.Row, span period, attempts []*attempt) *scheduler.Meter {

@@ -55,16 +55,7 @@ func (a *attempt) interrupted() bool {
 // The workload's Notes say so.
 func Of(run *logs.Run) (Inputs, error) {
 	attempts, ranOn := attemptsOf(run)
-	var in Inputs
-	from, to, _ := run.Span()
-	for _, node := range run.Meta.Nodes {
-		if node.Meter != nil {
-			node.Meter = refit(*node.Meter, run.Power[node.Name], period{from, to}, ranOn[node.Name])
-		}
-		if node.Meter != nil && node.Total.CPU > 0 {
-			in.Nodes = append(in.Nodes, node)
-		}
-	}
+	in := Inputs{Nodes: nodesOf(run, ranOn)}
 	if err := markThrottled(run, ranOn); err != nil {
 		return Inputs{}, err
 	}

@@ -28,6 +28,8 @@ var (
 
 	makespan   = metric{"makespan_s", "makespan", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
 	wait       = metric{"wait_mean_s", "wait", "mean wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMean) }}
+	ownEnergy  = metric{"energy_j", "", "energy", "J", func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }}
+	turnaround = metric{"turnaround_mean_s", "turnaround", "turnaround", "s", func(r *Result) (float64, bool) { return deref(r.Summary.TurnaroundMean) }}
 	peakPower  = metric{"peak_w", "peak", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
 	overBudget = metric{"seconds_over_budget", "over-budget", "over budget", "s", func(r *Result) (float64, bool) {
 		over, ok := deref(r.Summary.OverBudget)
@@ -39,17 +41,17 @@ var (
 		makespan, energy, cost, carbon, overBudget, wait,
 		{"wait_max_s", "max-wait", "longest wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMax) }},
 		{"bounded_slowdown_mean", "slowdown", "slowdown", "", func(r *Result) (float64, bool) { return deref(r.Summary.SlowdownMean) }},
-		{"turnaround_mean_s", "turnaround", "turnaround", "s", func(r *Result) (float64, bool) { return deref(r.Summary.TurnaroundMean) }},
+		turnaround,
 		{"mean_w", "power", "mean power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Mean) }},
 		{"p95_w", "p95", "p95 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P95) }},
 		{"p99_w", "p99", "p99 power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.P99) }},
 		peakPower,
 		{"energy_delay_js", "energy-delay", "energy × delay", "J·s", func(r *Result) (float64, bool) {
-			joules, ok := deref(r.Summary.Energy)
+			joules, ok := ownEnergy.of(r)
 			seconds, _ := makespan.of(r)
 			return joules * seconds, ok
 		}},
-		{key: "energy_j", of: func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }},
+		ownEnergy,
 		{key: "cost", of: func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }},
 		{key: "co2_g", of: func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }},
 	}
