@@ -30,7 +30,7 @@ func (f Follow) series() grid.Signal {
 }
 
 // reviews is how often, within the longest delay, all that is held is booked afresh.
-const reviews = 96
+const reviews = 24
 
 // holds keeps tasks that have arrived out of the queue until their bookings. They count as
 // future ones. Bookings follow from the rest of the state, so a restored core makes them again.
@@ -39,6 +39,7 @@ type holds struct {
 	held  []*held
 	tasks int
 	rooms *rooms
+	lengths shift.Lengths
 	// outlook is nil when the forecast has changed. At reviewAt, the bookings are out of date.
 	outlook  *shift.Outlook
 	reviewAt units.Seconds
@@ -54,8 +55,13 @@ type held struct {
 }
 
 func (h *holds) init(work *allocations) {
-	if h.allocations, work.holds = work, h; h.cfg.Follow.Signal != "" {
-		h.model.Recent = true
+	h.allocations, work.holds = work, h
+}
+
+// learn takes the length of a part that has finished. A row's instances are alike, so one stands for all.
+func (h *holds) learn(p *part) {
+	if h.cfg.Follow.Signal != "" && p.Task == p.job.first {
+		h.lengths.Learn(p.Spec.Name, p.Spec.Submit, p.End-p.Start, p.Spec.Estimate/units.Seconds(p.node.kind.Speed()))
 	}
 }
 
@@ -69,7 +75,7 @@ func (h *holds) latest(t *Task) units.Seconds {
 		delay = min(delay, *own)
 	}
 	const launch = 5
-	return t.spec.Submit + delay - min(max(delay/100, launch), delay/4)
+	return t.spec.Submit + delay - min(max(delay/250, launch), delay/4)
 }
 
 // takes reports whether an arrival is left to the next review.

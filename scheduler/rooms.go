@@ -133,15 +133,20 @@ func (r *rooms) share(of *row) Resources {
 // job describes a task's instances on an average node.
 func (r *rooms) job(t *Task, latest units.Seconds) shift.Job {
 	j := shift.Job{Need: r.share(t.row), Count: t.Left(), Latest: latest}
-	var watts, likely, longest, nodes float32
+	var watts, length, nodes float32
 	for _, k := range r.work.roster.kinds {
 		if t.spec.Class == "" || t.spec.Class == k.Class() {
 			f, n := r.work.model.Figure(t.model, &k.model), float32(len(k.nodes))
-			watts, likely, longest, nodes = watts+n*f.Watts, likely+n*f.Likely, longest+n*f.RunTime, nodes+n
+			watts, length, nodes = watts+n*f.Watts, length+n*f.RunTime, nodes+n
 		}
 	}
 	nodes = max(nodes, 1)
-	j.Likely, j.Longest = cmp.Or(units.Seconds(likely/nodes), t.spec.Timeout), units.Seconds(longest/nodes)
+	j.Length = cmp.Or(units.Seconds(length/nodes), t.spec.Timeout)
+	estimate := j.Length
+	if t.spec.Estimate == 0 {
+		estimate = 0
+	}
+	j.Likely = r.work.holds.lengths.Of(t.spec.Name, estimate)
 	if r.budgeted {
 		j.Need.Watts = units.ToMilli(float64(watts / nodes))
 	}

@@ -85,6 +85,7 @@ func (w *allocations) observe(n *Node, s *Sample, capped bool) {
 func (w *allocations) learnFrom(p *part) {
 	n, trace := p.node, &p.load.Trace
 	w.model.Prove(trace, p.End)
+	w.holds.learn(p)
 	if p.Rank == 0 {
 		w.model.Timed(trace, p.End-p.Start, p.length())
 	}

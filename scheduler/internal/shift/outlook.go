@@ -42,10 +42,14 @@ func (o *Outlook) between(from, to units.Seconds) sums {
 	return sums{b.area - a.area, b.covered - a.covered}
 }
 
-// mean returns the mean over some time, of which what is not forecast counts as usual.
-func (o *Outlook) mean(from, length units.Seconds, usual float64) float64 {
-	s := o.between(from, from+length)
-	return (s.area + usual*float64(length-s.covered)) / float64(length)
+// mean returns the mean over runs of some lengths. Time that is not forecast counts as usual.
+func (o *Outlook) mean(from units.Seconds, lengths []units.Seconds, usual float64) float64 {
+	start, area, total := o.upTo(from), 0.0, units.Seconds(0)
+	for _, length := range lengths {
+		end := o.upTo(from + length)
+		area, total = area+end.area-start.area+usual*float64(length-(end.covered-start.covered)), total+length
+	}
+	return area / float64(total)
 }
 
 func (o *Outlook) covers(at units.Seconds) bool {

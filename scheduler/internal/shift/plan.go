@@ -1,7 +1,7 @@
 // Package shift books jobs into the hours in which the grid is cleanest or cheapest.
 //
 // Each job in turn takes the start, up to its latest, at which the forecast's mean over its
-// likely length is lowest, among those that leave room for its longest length. Room is
+// likely lengths is lowest, among those at which there is room for it. Room is
 // counted in sums over nodes, so a booking is a reason to wait and no promise of a place.
 package shift
 
@@ -19,8 +19,10 @@ type Job struct {
 	Need  units.Resources
 	Pool  *Pool
 	Count int
-	// Likely and Longest are its lengths, or 0 if unknown.
-	Likely, Longest units.Seconds
+	// Length is how long it needs room for, or 0 if that is unknown. Likely are those that it may
+	// turn out to have, in order; without any, Length is the only one.
+	Length units.Seconds
+	Likely []units.Seconds
 	// Latest is the last time at which it may start.
 	Latest units.Seconds
 }
@@ -52,7 +54,7 @@ type Plan struct {
 // Book books as many of a job's instances as have room by their latest start, the best starts first.
 func (p *Plan) Book(now units.Seconds, j Job) (bookings []Booking, left int) {
 	p.guessLength(now, &j)
-	ahead := p.Outlook.between(now, j.Latest+j.Likely)
+	ahead := p.Outlook.between(now, j.Latest+j.Length)
 	usual := ahead.area / max(float64(ahead.covered), math.SmallestNonzeroFloat64)
 	for left = j.Count; left > 0; {
 		at, then := p.bestStart(now, j, usual)
@@ -81,13 +83,15 @@ func (p *Plan) Queue(now units.Seconds, j Job) bool {
 
 // guessLength takes a job of unknown length to last as long as the forecast's shortest step.
 func (p *Plan) guessLength(now units.Seconds, j *Job) {
-	if j.Likely == 0 {
-		j.Likely = 3600
+	if j.Length == 0 {
+		j.Length = 3600
 		for _, s := range p.Outlook.series.Within(now, j.Latest) {
-			j.Likely = min(j.Likely, s.To-s.From)
+			j.Length = min(j.Length, s.To-s.From)
 		}
 	}
-	j.Longest = max(j.Longest, j.Likely)
+	if len(j.Likely) == 0 {
+		j.Likely = []units.Seconds{j.Length}
+	}
 }
 
 // window is a stretch of time in which a job could start.
@@ -95,12 +99,12 @@ type window struct{ first, last units.Seconds }
 
 func (p *Plan) starts(now units.Seconds, j Job) []window {
 	in := func(pool *Pool, within []window) (found []window) {
-		for from, until := range pool.free.Gaps(j.Need, j.Longest) {
+		for from, until := range pool.free.Gaps(j.Need, j.Length) {
 			if from > j.Latest {
 				break
 			}
 			for _, w := range within {
-				if w = (window{max(w.first, from), min(w.last, until-j.Longest)}); w.first <= w.last && w.first < until {
+				if w = (window{max(w.first, from), min(w.last, until-j.Length)}); w.first <= w.last && w.first < until {
 					found = append(found, w)
 				}
 			}
@@ -116,7 +120,7 @@ func (p *Plan) starts(now units.Seconds, j Job) []window {
 
 // bestStart returns the earliest of the best starts, or [units.Never], and its mean.
 func (p *Plan) bestStart(now units.Seconds, j Job, usual float64) (best units.Seconds, lowest float64) {
-	best = units.Never
+	best, median := units.Never, j.Likely[len(j.Likely)/2]
 	for _, w := range p.starts(now, j) {
 		consider := func(at units.Seconds) {
 			// Nothing waits for an hour of which nothing is known, unless it has to.
@@ -134,8 +138,8 @@ func (p *Plan) bestStart(now units.Seconds, j Job, usual float64) (best units.Se
 		for _, s := range p.Outlook.series.Within(w.first, w.last) {
 			consider(s.From)
 		}
-		for _, s := range p.Outlook.series.Within(w.first+j.Likely, w.last+j.Likely) {
-			consider(s.To - j.Likely)
+		for _, s := range p.Outlook.series.Within(w.first+median, w.last+median) {
+			consider(s.To - median)
 		}
 		consider(w.last)
 	}
@@ -150,7 +154,7 @@ func (p *Plan) take(j Job, at units.Seconds, most int) int {
 	}
 	for _, pool := range pools {
 		for i, s := range pool.free {
-			if s.At < at+j.Longest && (i+1 == len(pool.free) || pool.free[i+1].At > at) {
+			if s.At < at+j.Length && (i+1 == len(pool.free) || pool.free[i+1].At > at) {
 				most = min(most, Fit(s.Free, j.Need))
 			}
 		}
@@ -158,7 +162,7 @@ func (p *Plan) take(j Job, at units.Seconds, most int) int {
 	// Rounding may put its end a hair into the next step.
 	most = max(most, 1)
 	for _, pool := range pools {
-		pool.free.Take(at, units.Seconds(math.Ceil(float64((at+j.Longest)/p.Grain)))*p.Grain, Scale(j.Need, float64(most)))
+		pool.free.Take(at, units.Seconds(math.Ceil(float64((at+j.Length)/p.Grain)))*p.Grain, Scale(j.Need, float64(most)))
 	}
 	return most
 }
