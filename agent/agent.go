@@ -11,11 +11,13 @@ import (
 	"log/slog"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/attribution"
 	"github.com/rheostat-sched/rheostat/agent/internal/device"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/bmc"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -46,6 +48,18 @@ type Options struct {
 	Resume string
 }
 
+// period is the time between readings of the meters that give watts and not joules.
+func (o Options) period(s Settings) time.Duration {
+	if o.Role == Observer {
+		return minSpacing
+	}
+	return min(max(s.Interval.Duration(), minSpacing), time.Second)
+}
+
+// startPatience is how long a start waits for a GPU driver or a BMC. Until they answer,
+// the samples are gaps.
+const startPatience = 5 * time.Second
+
 // Agent is a running agent. It is safe for concurrent use.
 type Agent struct {
 	log     *slog.Logger
@@ -73,6 +87,7 @@ type Agent struct {
 	schedule    schedule
 	rating      rating
 	history     history
+	warnings    []string
 	advertiser  *advertiser
 }
 
@@ -86,6 +101,7 @@ func Start(ctx context.Context, s Settings, o Options) (*Agent, error) {
 		o.Sysfs = rapl.Dir(s.Sysfs)
 	}
 	a := &Agent{log: o.Log, epoch: rand.Text(), born: time.Now(), settings: s, tasksExpected: make(chan struct{}, 1)}
+	a.rating.boards = map[string]extremes{}
 	var err error
 	// The limits come first, so that they are restored even if the rest fails.
 	if a.leases, err = openLeases(s, o); err != nil {
@@ -124,21 +140,37 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 		return err
 	}
 	a.tasks = attribution.New(tasks)
-	a.devices, err = device.Open(ctx, device.Config{Source: scheduler.Source(s.Source), Sysfs: o.Sysfs, PMCD: s.PMCD, Model: a.modelWatts})
-	if err != nil {
+	if a.devices, err = a.openDevices(ctx, s, o); err != nil {
 		return err
 	}
 	if o.Role == Embedded {
 		a.checkpoints.latest.Boot = bootID()
 		a.resume(o.Resume)
 	}
-	a.rating.source, a.rating.rated = a.devices.Source(), a.leases.rated()
+	a.rating.source, a.rating.rated, a.warnings = a.devices.Source(), a.leases.rated(), a.devices.Warnings()
 	if a.rating.source == scheduler.SourceModel {
 		a.leases.forbid("its power is estimated, not measured")
 	}
 	a.rating.derive(s)
 	a.checkRange()
 	return nil
+}
+
+func (a *Agent) openDevices(ctx context.Context, s Settings, o Options) (_ *device.Set, err error) {
+	c := device.Config{
+		Source: scheduler.Source(s.Source), Sysfs: o.Sysfs, PMCD: s.PMCD, Model: a.modelWatts, Remote: o.Role == Remote,
+		Exclude: s.Exclude, Boards: a.leases.hardware.boards, Period: o.period(s), Patience: startPatience,
+	}
+	if s.BMC != "" {
+		controller := bmc.Config{Address: s.BMC, CredentialsFile: s.BMCCredentialsFile, CAFile: s.BMCCAFile, Insecure: s.BMCInsecure}
+		if c.BMC, err = bmc.New(controller); err != nil {
+			return nil, fault.Inputf("bmc: %w", err)
+		}
+		if c.Protocol = controller.Protocol(); o.Role == Observer {
+			c.Patience = time.Minute // Its user waits for one figure, and a gap would be a failure.
+		}
+	}
+	return device.Open(ctx, c)
 }
 
 // openDaemon adds what serving the network and a Mesos agent takes.
@@ -187,7 +219,10 @@ func (a *Agent) node() Node {
 	node := a.rating.node
 	latest := a.history.latest()
 	node.Epoch, node.Seq, node.Gap, node.Now = a.epoch, latest.Seq, latest.Gap, a.clock(time.Now())
-	node.ReadOnly = a.readOnly
+	node.ReadOnly, node.Warnings = a.readOnly, slices.Concat(a.warnings, node.Warnings)
+	if node.Source != scheduler.SourceModel {
+		node.Boards = a.describeBoards()
+	}
 	a.leases.describe(&node)
 	if node.CanCap && a.settings.MinWatts > 0 {
 		node.MinCap = a.settings.MinWatts
@@ -210,11 +245,13 @@ func (a *Agent) SetCap(_ context.Context, request CapRequest) (Cap, error) {
 // Release restores the node's original limits. It is safe to repeat.
 func (a *Agent) Release(_ context.Context, claim Claim) error { return a.leases.release(claim) }
 
-// TaskStarted begins to attribute energy to a process and its descendants.
-func (a *Agent) TaskStarted(key string, pid int) {
+// TaskStarted begins to attribute energy to a process and its descendants. gpus are
+// the indices or UUIDs of the boards that it holds.
+func (a *Agent) TaskStarted(key string, pid int, gpus []string) {
 	a.checkpoints.Lock()
 	defer a.checkpoints.Unlock()
 	a.tasks.Started(key, pid)
+	a.tasks.Holds(key, gpus)
 	a.storeCheckpoint()
 	a.expectTasks()
 }
@@ -242,7 +279,7 @@ func (a *Agent) Reload(s Settings) error {
 	next.Token, next.TokenFile, next.PublicMetrics = s.Token, s.TokenFile, s.PublicMetrics
 	next.CertFile, next.KeyFile = s.CertFile, s.KeyFile
 	if !reflect.DeepEqual(next, s) {
-		a.log.Warn("changes to source, sysfs, pmcd, state_dir, listen, advertise_caps, slurm_node and mesos_* take effect only at a restart")
+		a.log.Warn("changes to source, sysfs, pmcd, exclude, bmc*, state_dir, listen, advertise_caps, slurm_node and mesos_* take effect only at a restart")
 	}
 	a.settings, a.certificate = next, certificate
 	if next.Interval > 1 {

@@ -20,6 +20,12 @@ type Node struct {
 	MaxCap units.Watts `json:"max_cap_watts,omitempty"`
 	// CannotCap says why CanCap is false.
 	CannotCap string `json:"cannot_cap,omitempty"`
+	// PartlyCapped says which parts take no limit, where others do.
+	PartlyCapped string `json:"partly_capped,omitempty"`
+	// Boards are the GPUs that are measured.
+	Boards []Board `json:"boards,omitempty"`
+	// Warnings name devices that are not measured, and settings that readings contradict.
+	Warnings []string `json:"warnings,omitempty"`
 	// ReadOnly is set when the agent has no token, and so takes no caps.
 	ReadOnly bool `json:"read_only,omitempty"`
 	// Cap is the cap in force, if any.
@@ -41,6 +47,18 @@ type Node struct {
 	Seq uint64 `json:"seq"`
 	// Now reads the agent's clock: Unix time at its start, and steady from then on.
 	Now units.Seconds `json:"now_s"`
+}
+
+// Board is a GPU.
+type Board struct {
+	// Zone is its name in samples, and ID its UUID or PCI address.
+	Zone  string      `json:"zone"`
+	ID    string      `json:"id"`
+	Model string      `json:"model,omitempty"`
+	Idle  units.Watts `json:"idle_watts,omitempty"`
+	// Limit is its power limit at present, and MinLimit the lowest that it takes.
+	Limit    units.Watts `json:"limit_watts,omitempty"`
+	MinLimit units.Watts `json:"min_limit_watts,omitempty"`
 }
 
 // Origin says where one of a node's figures came from.
@@ -90,7 +108,7 @@ type Sample struct {
 	Slurm      units.Joules `json:"slurm_joules,omitempty"`
 	SlurmEnded []EndedTask  `json:"slurm_ended,omitempty"`
 
-	// Cap is the cap in force at the end, and Throttled whether it held a package down.
+	// Cap is the cap in force at the end, and Throttled whether it held a part down.
 	Cap       units.Watts `json:"cap_watts,omitempty"`
 	Throttled bool        `json:"throttled,omitempty"`
 	// CPU is the number of busy cores. Both are 0 where the node is not this machine.
@@ -98,8 +116,8 @@ type Sample struct {
 	RAM units.MiB `json:"ram_used"`
 }
 
-// ZoneShare is one zone's energy in a sample. Only packages and DRAM are part of
-// the total.
+// ZoneShare is one zone's energy in a sample. Packages, DRAM, boards and "rest" make up
+// the total, which is also "node" where that is measured.
 type ZoneShare struct {
 	Name   string       `json:"name"`
 	Joules units.Joules `json:"joules"`
@@ -154,7 +172,7 @@ type CapRequest struct {
 	Claim
 	// Watts caps the node's total, DRAM and idle included.
 	Watts units.Watts `json:"watts,omitempty"`
-	// Percent caps each package at that share of its maximum.
+	// Percent caps each package and board at that share of its maximum.
 	Percent float64 `json:"percent,omitempty"`
 	// Lease is 30 s and OnExpiry is [Restore], unless given.
 	Lease    units.Seconds `json:"lease_s,omitempty"`
@@ -171,7 +189,7 @@ type Cap struct {
 	// Watts is the total that the node is held to, which differs from the request
 	// where the hardware does not go that far.
 	Watts units.Watts `json:"watts"`
-	// Limits holds each package's limit, as confirmed by reading it back.
+	// Limits holds each package's limit, and each board's by its ID, as confirmed by reading it back.
 	Limits map[string]units.Watts `json:"limits"`
 	// Remaining is what is left of the lease. A [Drain] or [Hold] cap may stay when it is 0.
 	Remaining units.Seconds `json:"remaining_s"`

@@ -6,21 +6,25 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/device"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
 const calibrationFile = "calibration.json"
 
-// Calibration is a node's measured power at idle and at full load.
+// Calibration is a node's measured power at idle and at full load, less its boards',
+// whose limits say what they can draw.
 type Calibration struct {
 	stored
 	Idle units.Watts `json:"idle_watts"`
 	Max  units.Watts `json:"max_watts"`
 	At   time.Time   `json:"at"`
+	// WholeNode is set if it covers more than the processors and DRAM.
+	WholeNode bool `json:"whole_node,omitempty"`
 }
 
 // Calibrate measures the node for the time each as it is, which should be idle,
@@ -34,14 +38,18 @@ func Calibrate(ctx context.Context, s Settings, o Options, each time.Duration, l
 		return Calibration{}, err
 	}
 	defer a.Close()
-	if a.devices.Source() == scheduler.SourceModel {
+	if a.devices.Estimated() {
 		return Calibration{}, errors.New("this machine's power is only estimated, so there is nothing to calibrate; set curve instead")
+	}
+	node, _ := a.Node(ctx)
+	if slices.Equal(node.Domains, []string{device.GPU}) {
+		return Calibration{}, errors.New("only this machine's GPUs are measured, and their limits say what they can draw, so there is nothing to calibrate")
 	}
 	if a.leases.saved.Originals != nil {
 		return Calibration{}, errors.New("the node is capped, which would hide its maximum; release the cap first")
 	}
 	fmt.Fprintf(progress, "Measuring for %v at idle, then for as long under load.\n", units.SecondsOf(each))
-	c := Calibration{stored: current, At: time.Now().UTC()}
+	c := Calibration{stored: current, At: time.Now().UTC(), WholeNode: slices.Contains(node.Domains, device.WholeNode)}
 	if c.Idle, err = a.meanOver(ctx, each); err != nil {
 		return c, err
 	}
@@ -73,6 +81,11 @@ func (a *Agent) meanOver(ctx context.Context, length time.Duration) (units.Watts
 	m, err := a.Measure(ctx, func() { wait.For(ctx, length) })
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
+	}
+	for _, b := range a.leases.hardware.boards.List() {
+		if !b.Integrated {
+			m.Watts -= m.Zones[b.Name]
+		}
 	}
 	return tenths(m.Watts), err
 }

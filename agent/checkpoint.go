@@ -55,7 +55,7 @@ func (a *Agent) noteCheckpoint() {
 	c.latest = checkpoint{Boot: boot}
 	if counters, ok := a.devices.Counters(); ok {
 		a.mu.Lock()
-		c.latest = checkpoint{Format: checkpointFormat, Boot: boot, Counters: counters, Lowest: a.rating.lowest, Quiet: a.rating.quiet, Zones: a.zones}
+		c.latest = checkpoint{Format: checkpointFormat, Boot: boot, Counters: counters, Lowest: a.rating.host.lowest, Quiet: a.rating.quiet, Zones: a.zones}
 		a.mu.Unlock()
 	}
 	a.storeCheckpoint()
@@ -87,6 +87,6 @@ func (a *Agent) resume(path string) {
 	}
 	if age := units.SecondsOf(time.Since(c.Counters.At)); age > 0 && age < a.history.keep && a.devices.Rewind(c.Counters) {
 		a.tasks.Resume(c.Accounts)
-		a.usage, a.rating.lowest, a.rating.quiet, a.zones = followUsage(c.Counters.Usage()), c.Lowest, c.Quiet, c.Zones
+		a.usage, a.rating.host.lowest, a.rating.quiet, a.zones = followUsage(c.Counters.Usage()), c.Lowest, c.Quiet, c.Zones
 	}
 }

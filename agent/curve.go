@@ -17,6 +17,10 @@ const (
 	typicalPerThread units.Watts = 2.75
 )
 
+func typicalFullLoad() units.Watts {
+	return typicalBase + typicalPerThread*units.Watts(runtime.NumCPU())
+}
+
 // curve is watts at evenly spaced loads, from idle to full.
 type curve []float64
 
@@ -25,8 +29,7 @@ type curve []float64
 func curveFor(m Metering) curve {
 	shape := curve(m.Curve)
 	if len(shape) == 0 {
-		full := typicalBase + typicalPerThread*units.Watts(runtime.NumCPU())
-		full = cmp.Or(m.MaxWatts, m.IdleWatts/typicalShape.at(0), full)
+		full := cmp.Or(m.MaxWatts, m.IdleWatts/typicalShape.at(0), typicalFullLoad())
 		shape = typicalShape.stretched(full*typicalShape.at(0), full)
 	}
 	idle := cmp.Or(m.IdleWatts, shape.at(0))

@@ -25,6 +25,12 @@ func restoreIf(s Settings, lift func(*leases) bool) (left *Cap, err error) {
 	if l.saved, err = l.store.load(); err != nil {
 		return nil, err
 	}
+	if l.saved.Originals != nil {
+		l.hardware.reachCapped(l.saved.Originals)
+	} else if l.saved.Lease != nil {
+		l.hardware.reach(s.Metering, time.Second, restorePatience)
+	}
+	defer l.hardware.boards.Close()
 	if l.examine(); l.lock == nil && l.saved.Originals != nil {
 		return nil, fmt.Errorf("the limits cannot be restored: %w", l.cannot)
 	}
@@ -41,7 +47,10 @@ func restoreIf(s Settings, lift func(*leases) bool) (left *Cap, err error) {
 // renewed it.
 func GuardLimits(ctx context.Context, s Settings, exited <-chan struct{}) error {
 	l := newLeases(s, Options{Sysfs: rapl.Dir(s.Sysfs)})
+	defer func() { l.hardware.boards.Close() }()
 	crashed := exited == nil
+	// A GPU driver that is being reloaded is waited for.
+	boardTries := 60
 	var lastExpiry time.Time
 	for {
 		found, err := l.store.load()
@@ -64,12 +73,14 @@ func GuardLimits(ctx context.Context, s Settings, exited <-chan struct{}) error 
 		case exited != nil:
 			// A suspended agent keeps its locks and its state, and checks the limits
 			// when it goes on. A failure is tried again.
-			if l.hardware.scan(found.Originals) == nil {
-				_ = l.hardware.write(found.Originals, nil)
+			if l.hardware.reachCapped(found.Originals); l.hardware.scan(found.Originals) == nil {
+				_ = l.hardware.write(found.Originals)
 			}
 		default:
 			_, err := restoreIf(s, func(l *leases) bool { return l.saved.onExpiry() == Drain && l.saved.lapsed() })
-			if !errors.Is(err, errInUse) {
+			if err != nil && hasBoard(found.Originals) && boardTries > 0 {
+				boardTries--
+			} else if !errors.Is(err, errInUse) {
 				return err
 			}
 		}

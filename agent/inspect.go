@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/rapl"
 )
@@ -21,9 +22,12 @@ const (
 // InspectLimits returns an error if the node cannot be capped. It changes no limit
 // and restores none. The one write that finds a lock is made with sole charge of
 // the limits, so that it cannot put back a cap that an agent has just lifted.
-func InspectLimits(m Metering) (LimitsState, error) {
+// partly is [Node.PartlyCapped].
+func InspectLimits(m Metering) (state LimitsState, partly string, err error) {
 	l := newLeases(Settings{Metering: m}, Options{Sysfs: rapl.Dir(m.Sysfs)})
-	err := l.hardware.scan(nil)
+	l.hardware.reach(m, time.Second, startPatience)
+	defer l.hardware.boards.Close()
+	err = l.hardware.scan(nil)
 	if err == nil {
 		err = l.hardware.check()
 	}
@@ -32,16 +36,17 @@ func InspectLimits(m Metering) (LimitsState, error) {
 	}
 	defer l.unlock()
 	if errors.Is(err, errInUse) || err == nil && !l.lockMachine() {
-		return LimitsInUse, nil
+		return LimitsInUse, "", nil
 	} else if err != nil {
-		return LimitsFree, err
+		return LimitsFree, "", err
 	}
 	found, err := l.store.load()
 	if err != nil {
-		return LimitsFree, err
+		return LimitsFree, "", err
 	}
 	if found.Originals != nil {
-		return LimitsLeftCapped, nil
+		return LimitsLeftCapped, "", nil
 	}
-	return LimitsFree, l.hardware.checkWritable()
+	err = l.hardware.checkWritable()
+	return LimitsFree, l.hardware.partly(), err
 }

@@ -97,7 +97,7 @@ func FuzzCapRequest(f *testing.F) {
 	f.Add(`{"watts": 120, "lease_s": 30, "on_expiry": "restore", "holder": "a", "seq": 1}`)
 	f.Add(`{"percent": 1e-300}`)
 	f.Add(`{"watts": 1e308}`)
-	h := hardware{parts: []cappable{{found: 100}}}
+	h := hardware{layout: layout{parts: []cappable{{found: 100}}}}
 	f.Fuzz(func(t *testing.T, body string) {
 		var request CapRequest
 		if decodeBody(httptest.NewRequest("PUT", "/", strings.NewReader(body)), &request) != nil {

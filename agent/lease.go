@@ -7,9 +7,11 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/device"
 	"github.com/rheostat-sched/rheostat/agent/internal/tasks"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/units"
@@ -43,10 +45,16 @@ type leases struct {
 	// failure is the last failure to keep or to undo a cap.
 	failure error
 
-	reserve dramReserve
+	reserve reserve
+	// most is the node's maximum, where it has parts that only readings bound.
+	most units.Watts
 	// unthrottled has the latest draw of each part that no limit held down.
 	unthrottled map[string]units.Watts
-	limits      map[string]rapl.Limit
+	// throttled is when each board was last held down.
+	throttled map[string]time.Time
+	// limits are in force for the request divided.
+	limits  map[string]rapl.Limit
+	divided CapRequest
 	// watts is what the node is held to, and changed when that was last ordered.
 	watts   units.Watts
 	changed time.Time
@@ -176,11 +184,20 @@ func (l *leases) enforce() error {
 	if err := l.saveNewOriginals(); err != nil {
 		return err
 	}
-	limits, total := l.hardware.divide(request, l.dram(), l.unthrottled)
-	if err := l.write(limits, before); err != nil {
+	kept := l.reserved() + l.hardware.fixedWatts()
+	limits, total := l.hardware.divide(request, kept, l.unthrottled)
+	if request == l.divided && l.hardware.steady(before, limits, max(request.Watts, total)-kept, l.unthrottled) {
+		limits = before
+	}
+	// No part is given watts until the others have given them up.
+	others, raised := l.hardware.stages(limits, before)
+	if err := l.write(others); err != nil {
 		return err
 	}
-	if l.limits, l.watts = limits, tenths(total); total <= request.Watts+roundoff {
+	if err := l.write(raised); err != nil {
+		return err
+	}
+	if l.limits, l.divided, l.watts = limits, request, tenths(total); total <= request.Watts+roundoff {
 		l.watts = min(request.Watts, l.maxCap())
 	}
 	return nil
@@ -188,51 +205,49 @@ func (l *leases) enforce() error {
 
 // maxCap is the lowest cap that leaves every part at its ceiling.
 func (l *leases) maxCap() units.Watts {
-	dram := max(l.hardware.dramRated, l.dram(), l.reserve.peak*dramMargin)
-	return units.Watts(math.Ceil(float64(l.hardware.sum(cappable.ceiling) + dram)))
+	kept := max(l.hardware.dramRated, l.reserved(), l.reserve.peak*reserveMargin) + l.hardware.fixedWatts()
+	return units.Watts(math.Ceil(float64(max(l.hardware.sum(cappable.ceiling)+kept, l.most))))
 }
 
-func (l *leases) dram() units.Watts {
+func (l *leases) reserved() units.Watts {
 	if l.reserve.seen == 0 {
 		return l.hardware.dramGuess
 	}
 	return l.reserve.watts
 }
 
-// observe takes in a sample's zones, which are nil for a gap, and returns the cap
-// in force and whether it held a package down.
-func (l *leases) observe(zones []rapl.Energy, i interval) (watts units.Watts, throttled bool) {
+// observe takes in a reading, and returns the cap in force and whether it held a part down.
+func (l *leases) observe(reading device.Reading, most units.Watts) (watts units.Watts, throttled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var dram units.Watts
-	packages := 0
-	l.unthrottled = map[string]units.Watts{}
-	for _, zone := range zones {
-		switch drawn := zone.Joules.Per(i.length()); zone.Kind {
-		case rapl.DRAM:
-			dram += drawn
-		case rapl.Package:
-			packages++
-			if limit, capped := l.limits[zone.Zone]; capped && drawn >= limit.Watts()*throttledShare {
-				throttled = true
-			} else {
-				l.unthrottled[zone.Zone] = drawn
-			}
+	var unlimited units.Watts
+	size := 0
+	l.unthrottled, l.most = map[string]units.Watts{}, most
+	for _, e := range reading.Domains {
+		if e.Kind == string(rapl.Package) || e.Kind == device.GPU {
+			size++
+		}
+		drawn := e.Joules.Per(reading.Length())
+		if at := slices.IndexFunc(l.hardware.parts, func(p cappable) bool { return p.zone == e.Name }); at >= 0 {
+			throttled = l.follow(l.hardware.parts[at], drawn, reading) || throttled
+		} else if e.Counted() {
+			unlimited += max(drawn-l.hardware.fixed[e.Name], 0)
 		}
 	}
-	if zones != nil {
+	// A part that is new is not yet known to take a limit.
+	if size > 0 && size <= l.hardware.size {
 		var limit units.Watts
-		if l.changed.Before(i.start) {
+		if l.changed.Before(reading.Start) {
 			limit = l.watts
 		}
-		l.reserve.observe(dram, rapl.Total(zones).Per(i.length()), limit, i.length())
+		l.reserve.observe(unlimited, reading.Total().Per(reading.Length()), limit, reading.Length())
 	}
 	switch stale := time.Since(l.scanned) > rescanTime; {
 	case l.forbidden:
 	case stale && l.cannot != nil && !errors.Is(l.cannot, rapl.ErrRefused):
 		l.examine()
-	case stale || packages != len(l.hardware.parts):
-		// A package may have come, gone or changed places. A failure shows in settle.
+	case stale || size != l.hardware.size:
+		// A part may have come, gone or changed places. A failure shows in settle.
 		_ = l.scan()
 	}
 	if l.lock != nil {
@@ -241,14 +256,31 @@ func (l *leases) observe(zones []rapl.Energy, i interval) (watts units.Watts, th
 	return l.watts, throttled
 }
 
+// follow notes a part's demand, and reports whether its limit held it down.
+func (l *leases) follow(p cappable, drawn units.Watts, reading device.Reading) (throttled bool) {
+	// A board's reading trails a rise in its limit by up to this.
+	const boardLag = 2 * time.Second
+	limit, capped := l.limits[p.name]
+	if throttled = capped && drawn >= limit.Watts()*throttledShare; p.board() {
+		if throttled {
+			l.throttled[p.name] = reading.End
+		}
+		// A busy board sits at the limit that it was found with, cap or none.
+		if reading.Start.Sub(l.throttled[p.name]) < boardLag {
+			return throttled && limit.Watts() < p.ceiling()
+		}
+	}
+	if !throttled {
+		l.unthrottled[p.name] = drawn
+	}
+	return throttled
+}
+
 // rated returns the node's figures by its hardware.
-func (l *leases) rated() (r hardwareRating) {
+func (l *leases) rated() hardwareRating {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if maximum := l.hardware.sum(cappable.maximum); maximum > 0 {
-		r.maximum, r.nominal = maximum+l.hardware.dramRated, l.hardware.sum(cappable.nominal)+l.hardware.dramRated
-	}
-	return r
+	return l.hardware.rating
 }
 
 func (l *leases) describe(node *Node) {
@@ -266,12 +298,14 @@ func (l *leases) describe(node *Node) {
 		return
 	}
 	node.CanCap, node.MaxCap = true, l.maxCap()
-	dram := l.reserve.peak * dramMargin
+	node.PartlyCapped = l.hardware.partly()
+	kept := l.reserve.peak * reserveMargin
 	if l.reserve.seen == 0 {
-		dram = l.hardware.dramGuess
+		kept = l.hardware.dramGuess
 	}
+	kept += l.hardware.fixedWatts()
 	const step = 5 // so that the figure seldom changes
-	node.MinCap = units.Watts(math.Ceil(float64(max(l.hardware.sum(cappable.nominal)*honouredShare+dram, node.Idle))/step) * step)
+	node.MinCap = units.Watts(math.Ceil(float64(max(l.hardware.sum(cappable.honoured)+kept, node.Idle))/step) * step)
 }
 
 func (l *leases) current() *Cap {

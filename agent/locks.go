@@ -38,13 +38,17 @@ func tryLock(file *os.File) error {
 
 // lockMachine reports false if an agent with another state directory has a cap in
 // force, which this one would take for the original. The lock is on a counter, since
-// every agent of the machine finds that, and by default only root can open it.
+// every agent of the machine finds that, and by default only root can open it. With
+// only boards to cap, it is on a directory.
 func (l *leases) lockMachine() bool {
 	root, onDisk := l.hardware.fsys.(rapl.Dir)
 	if l.machineLock != nil || !onDisk {
 		return true
 	}
 	counter, err := os.Open(filepath.Join(string(root), "class/powercap/intel-rapl:0/energy_uj"))
+	if err != nil && l.hardware.boards != nil {
+		counter, err = os.Open(filepath.Join(string(root), "class"))
+	}
 	if err != nil {
 		return true
 	}

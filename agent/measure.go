@@ -17,7 +17,9 @@ type Measurement struct {
 	Joules  units.Joules     `json:"joules"`
 	Seconds units.Seconds    `json:"seconds"`
 	Source  scheduler.Source `json:"source"`
-	// Zones has each zone's mean watts. Only packages and DRAM are part of the total.
+	// Domains are those of [scheduler.Meter].
+	Domains []string `json:"domains,omitempty"`
+	// Zones has each zone's mean watts. See [ZoneShare].
 	Zones map[string]units.Watts `json:"zones"`
 	// Tasks is the part of Joules that went to tasks, above idle. TasksUnknown, if set,
 	// says why that is not all that they spent.
@@ -35,6 +37,8 @@ func (a *Agent) Measure(ctx context.Context, work func()) (Measurement, error) {
 		Joules: to.Total - from.Total, Seconds: to.End - from.End, Source: to.Source,
 		Tasks: after.tasks - before.tasks, TasksUnknown: after.lastBlank, Zones: map[string]units.Watts{},
 	}
+	node, _ := a.Node(ctx)
+	m.Domains = node.Domains
 	if lost := after.unmeasured - before.unmeasured; lost > 0 {
 		return m, fmt.Errorf("power was unknown for %v of %v: %s", lost, m.Seconds, after.lastGap)
 	}

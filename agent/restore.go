@@ -7,13 +7,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/rapl"
 )
 
 func newLeases(s Settings, o Options) *leases {
-	l := &leases{log: o.Log, store: newLimitsStore(s.stateDir(), o.Sysfs), hardware: hardware{fsys: o.Sysfs}}
+	l := &leases{log: o.Log, store: newLimitsStore(s.stateDir(), o.Sysfs), throttled: map[string]time.Time{}}
+	l.hardware = hardware{fsys: o.Sysfs, refusals: map[string]error{}}
 	l.tasks.Mesos, _ = mesosClient(s) // A mistake in those settings must not keep a node capped.
 	l.tasks.SlurmNode = s.SlurmNode
 	l.expiry, l.stop = time.NewTimer(0), func() {}
@@ -30,16 +32,33 @@ func openLeases(s Settings, o Options) (l *leases, err error) {
 	if l.saved, err = l.store.load(); err != nil {
 		return nil, err
 	}
+	l.hardware.reach(s.Metering, o.period(s), startPatience)
 	if o.Role == Observer {
 		_ = l.scan() // With no zones, the maximum is unknown.
 		l.forbid("it is only being measured")
 		return l, nil
+	}
+	if l.outOfReach(s) {
+		// A failure shows when this agent in turn tries to restore them.
+		_, _ = restoreIf(s, func(*leases) bool { return true })
 	}
 	l.examine()
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
 	l.watching.Go(func() { l.watchExpiry(ctx) })
 	return l, nil
+}
+
+// outOfReach reports whether an earlier agent capped a device that the settings now leave out.
+func (l *leases) outOfReach(s Settings) bool {
+	for name := range l.saved.Originals {
+		if _, err := l.hardware.boards.Limit(name); isBoard(name) && err != nil && (len(s.Exclude) > 0 || s.Source == "model") {
+			return true
+		} else if !isBoard(name) && l.hardware.noPackages {
+			return true
+		}
+	}
+	return false
 }
 
 // scan finds the hardware as it is now, and never takes a cap for an original limit.
@@ -115,6 +134,7 @@ func (l *leases) inherit(found saved) (err error) {
 func (l *leases) recheck() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	clear(l.hardware.refusals)
 	l.examine()
 }
 
@@ -130,6 +150,13 @@ func (l *leases) saveNewOriginals() error {
 	next := l.saved
 	next.Originals = map[string]rapl.Limit{}
 	maps.Copy(next.Originals, l.saved.Originals)
+	// What was last seen of a board may be another agent's cap, just lifted.
+	newBoard := slices.ContainsFunc(l.hardware.parts, func(p cappable) bool { return p.board() && !next.Originals[p.name].Enabled })
+	if newBoard {
+		if err := errors.Join(l.hardware.boards.Refresh(), l.hardware.scan(l.saved.Originals)); err != nil {
+			return err
+		}
+	}
 	for _, p := range l.hardware.parts {
 		if _, known := next.Originals[p.name]; !known {
 			limit, err := p.Limit()
@@ -165,7 +192,7 @@ func (l *leases) restore() error {
 		l.unlockMachine()
 		return nil
 	}
-	if err := l.write(l.saved.Originals, nil); err != nil {
+	if err := l.write(l.saved.Originals); err != nil {
 		return fmt.Errorf("restoring the original limits: %w", err)
 	}
 	l.saved.Originals = nil
@@ -176,10 +203,10 @@ func (l *leases) restore() error {
 }
 
 // write looks for the zones again if they are not where they were.
-func (l *leases) write(limits, before map[string]rapl.Limit) error {
-	err := l.hardware.write(limits, before)
+func (l *leases) write(limits map[string]rapl.Limit) error {
+	err := l.hardware.write(limits)
 	if errors.Is(err, os.ErrNotExist) && l.scan() == nil {
-		return l.hardware.write(limits, before)
+		return l.hardware.write(limits)
 	}
 	return err
 }
@@ -195,5 +222,6 @@ func (l *leases) close() (err error) {
 		err = l.restore()
 	}
 	l.unlock()
+	l.hardware.boards.Close()
 	return err
 }

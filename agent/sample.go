@@ -24,7 +24,7 @@ func (a *Agent) sample(ctx context.Context) {
 		return
 	}
 	a.mu.Lock()
-	idle := a.rating.node.Idle
+	idle, most := a.rating.node.Idle, a.rating.most
 	a.mu.Unlock()
 	i, used := interval{reading.Start, reading.End}, a.usage()
 	sample := Sample{Start: a.clock(i.start), End: a.clock(i.end), Source: a.devices.Source(), CPU: used.cores, RAM: used.ram}
@@ -38,7 +38,10 @@ func (a *Agent) sample(ctx context.Context) {
 		microjoules := int64(math.Round(float64(reading.Total()) * 1e6))
 		sample.Joules = fromMicrojoules(microjoules)
 		sample.Watts = sample.Joules.Per(i.length())
-		divide = func(tr *attribution.Tracker) attribution.Split { return tr.Split(microjoules, i.length(), idle) }
+		boards := a.boardShares(reading, idle)
+		divide = func(tr *attribution.Tracker) attribution.Split {
+			return tr.Split(microjoules, i.length(), idle, boards...)
+		}
 	}
 	split := divide(a.tasks)
 	if jobs := a.tasks.Jobs(); jobs != nil {
@@ -48,21 +51,20 @@ func (a *Agent) sample(ctx context.Context) {
 	if sample.attribute(split); len(split.Tasks) > 0 {
 		a.expectTasks()
 	}
-	zones := raplZones(reading)
 	for _, e := range reading.Domains {
 		if e.Name != "" {
 			sample.Zones = append(sample.Zones, ZoneShare{Name: e.Name, Joules: e.Joules})
 		}
 	}
-	sample.Cap, sample.Throttled = a.leases.observe(zones, i)
-	a.record(sample, zones, used.load)
+	sample.Cap, sample.Throttled = a.leases.observe(reading, most)
+	a.record(sample, reading, used.load)
 }
 
-// raplZones returns the packages and DRAM of a reading, or nil if it has none.
-func raplZones(reading device.Reading) (zones []rapl.Energy) {
+// raplZones counts the packages and DRAM of a reading.
+func raplZones(reading device.Reading) (zones int) {
 	for _, e := range reading.Domains {
-		if kind := rapl.Kind(e.Kind); kind.Counted() {
-			zones = append(zones, rapl.Energy{Zone: e.Name, Kind: kind, Joules: e.Joules})
+		if rapl.Kind(e.Kind).Counted() {
+			zones++
 		}
 	}
 	return zones
@@ -103,7 +105,7 @@ func appendEnded(ended []EndedTask, task attribution.Task) []EndedTask {
 	return append(ended, EndedTask{Key: task.Key, Joules: fromMicrojoules(task.Total)})
 }
 
-func (a *Agent) record(sample Sample, zones []rapl.Energy, load float64) {
+func (a *Agent) record(sample Sample, reading device.Reading, load float64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if wasGap := a.history.latest().Gap != ""; sample.Gap != "" && !wasGap {
@@ -112,12 +114,13 @@ func (a *Agent) record(sample Sample, zones []rapl.Energy, load float64) {
 		a.log.Info("power is measured again")
 	}
 	a.history.add(sample)
-	if len(zones) > a.zones {
+	a.rating.source, a.warnings = sample.Source, a.devices.Warnings()
+	if zones := raplZones(reading); zones > a.zones {
 		// What the node drew with fewer zones says nothing of its idle power.
-		a.zones, a.rating.lowest, a.rating.last = len(zones), 0, 0
+		a.zones, a.rating.host = zones, extremes{}
 	}
 	a.rating.rated = a.leases.rated()
-	a.rating.observe(sample, zones, load)
+	a.rating.observe(reading, sample.Throttled, load)
 	if err := a.rating.loadCalibration(a.calibrationPath); err != nil {
 		a.log.Warn("the new calibration is ignored", "reason", err)
 	}

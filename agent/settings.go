@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/read/settings"
 	"github.com/rheostat-sched/rheostat/units"
@@ -18,11 +19,18 @@ const DefaultPort = 9839
 // Metering is the settings that say how a node is measured. The tags are those of
 // package configs.
 type Metering struct {
-	Source   string        `key:"source" default:"auto" oneof:"auto,rapl,pcp,model" help:"where power readings come from; auto is rapl, or model on a machine that has none"`
+	Source   string        `key:"source" default:"auto" oneof:"auto,rapl,pcp,model" help:"the processors' meter; auto is rapl, or model on a machine with no meter at all"`
 	Sysfs    string        `key:"sysfs" path:"" default:"/sys" help:"directory that stands for /sys"`
 	PMCD     string        `key:"pmcd" default:"127.0.0.1:44321" help:"HOST:PORT of the pmcd that the pcp source reads"`
 	Interval units.Seconds `key:"interval" default:"1s" min:"0.1" max:"30" help:"time between samples"`
 	StateDir string        `key:"state_dir" path:"" help:"where the original limits and the calibration are kept (default: /var/lib/rheostat for root, else ~/.local/state/rheostat)"`
+
+	Exclude []string `key:"exclude" oneof:"rapl,nvidia,amd,acpi" help:"meters to leave out of the node's power"`
+
+	BMC                string `key:"bmc" help:"this node's BMC, to read the whole node's power from: https://HOST for Redfish, or ipmi://HOST"`
+	BMCCredentialsFile string `key:"bmc_credentials_file" path:"" help:"file with the BMC's USER:PASSWORD"`
+	BMCCAFile          string `key:"bmc_ca_file" path:"" help:"the BMC's certificate, or those that sign it"`
+	BMCInsecure        bool   `key:"bmc_insecure" help:"trust any certificate of the BMC's"`
 
 	IdleWatts units.Watts `key:"idle_watts" help:"the node's idle power (default: derived)"`
 	MaxWatts  units.Watts `key:"max_watts" help:"the node's power at full load (default: derived)"`
@@ -56,6 +64,10 @@ type Settings struct {
 // Complete checks the settings against each other.
 func (m *Metering) Complete() error {
 	switch {
+	case strings.Contains(m.BMC, "@"):
+		return settings.Invalid("bmc", "the user and password go in bmc_credentials_file, not in the address")
+	case (m.BMC == "") != (m.BMCCredentialsFile == ""):
+		return settings.Invalid("bmc", "reading a BMC needs both bmc and bmc_credentials_file")
 	case m.MaxWatts > 0 && m.IdleWatts >= m.MaxWatts:
 		return settings.Invalid("idle_watts", "%v is not below max_watts, %v; both are totals for the node", m.IdleWatts, m.MaxWatts)
 	case len(m.Curve) == 0:

@@ -137,6 +137,7 @@ type Local struct {
 	MaxWatts  units.Watts   `key:"max_watts" help:"this machine's power at full load (default: derived)"`
 	Curve     []float64     `key:"curve" help:"the estimate's watts at evenly spaced loads from idle to full"`
 	Sysfs     string        `key:"sysfs" path:"" default:"/sys" help:"directory that stands for /sys"`
+	Exclude   []string      `key:"exclude" oneof:"rapl,nvidia,amd,acpi" help:"meters to leave out of this machine's power"`
 	StateDir  string        `key:"state_dir" path:"" help:"where the original power limits are saved"`
 	Interval  units.Seconds `key:"interval" default:"0.25s" min:"0.01" help:"time between power samples"`
 }

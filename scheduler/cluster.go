@@ -59,7 +59,7 @@ func (c *Core) metered(e Metered) {
 
 func (m Meter) equal(o Meter) bool {
 	return m.Source == o.Source && m.Idle == o.Idle && m.Max == o.Max && m.Watts == o.Watts &&
-		m.CanCap == o.CanCap && m.MinCap == o.MinCap && slices.Equal(m.Domains, o.Domains)
+		m.CanCap == o.CanCap && m.MinCap == o.MinCap && m.GPUWatts == o.GPUWatts && slices.Equal(m.Domains, o.Domains)
 }
 
 // describe tells the accounts of a change to a node.

@@ -130,7 +130,7 @@ type ForeignEnded struct {
 	At    units.Seconds
 }
 
-// Source says where a power reading came from.
+// Source says where a power reading came from. Several are joined, as in "rapl+nvidia".
 type Source string
 
 // The sources of power readings. The last two are not measurements.
@@ -145,7 +145,7 @@ const (
 // totals over the measured domains.
 type Meter struct {
 	Source Source `json:"source"`
-	// Domains are the kinds of zone in the total, such as "package" and "dram".
+	// Domains are the kinds of zone in the total: "package", "dram", [DomainGPU] and [DomainNode].
 	Domains []string    `json:"domains,omitempty"`
 	Idle    units.Watts `json:"idle_watts"`
 	// Max is 0 where it is not known.
@@ -155,6 +155,8 @@ type Meter struct {
 	CanCap bool        `json:"can_cap"`
 	// MinCap is the lowest cap that the node honours.
 	MinCap units.Watts `json:"min_watts,omitempty"`
+	// GPUWatts is the part of Watts that is its GPUs'.
+	GPUWatts units.Watts `json:"gpu_watts,omitempty"`
 }
 
 // Metered says that a node's power can be read, or that its description has

@@ -147,7 +147,7 @@ func (c *Cluster) follow(a *attempt) scheduler.Update {
 	}
 	status := a.handle.Wait(c.following, func(status supervisor.Status) {
 		if seen = true; metered && c.config.Started != nil {
-			c.config.Started(key, status.PID)
+			c.config.Started(key, status.PID, a.gpus)
 		}
 		running(status)
 		a.begun()

@@ -36,12 +36,12 @@ type Config struct {
 	Grace units.Seconds
 
 	// Started and Exited, unless nil, let a power agent attribute energy. pid is
-	// the root of the attempt's process tree and cpu that tree's CPU time. Exited
-	// follows Started, and comes before the final update.
+	// the root of the attempt's process tree, gpus those that it holds, and cpu that
+	// tree's CPU time. Exited follows Started, and comes before the final update.
 	//
 	// An adopted attempt that has ended gets Exited alone, unless it had a container.
 	// Neither is called for a container of Podman's.
-	Started func(key string, pid int)
+	Started func(key string, pid int, gpus []string)
 	Exited  func(key string, cpu units.Seconds)
 }
 

@@ -172,7 +172,7 @@ func TestPowerAgentHearsOfTheWholeTree(t *testing.T) {
 		cpu   units.Seconds
 	)
 	r = start(t, local.Config{
-		Started: func(key string, pid int) { heard = append(heard, fmt.Sprint("started ", key, " ", pid)) },
+		Started: func(key string, pid int, _ []string) { heard = append(heard, fmt.Sprint("started ", key, " ", pid)) },
 		Exited:  func(key string, used units.Seconds) { heard, cpu = append(heard, "exited "+key), used },
 	})
 	// An orphan spins until the kernel has counted 30 ticks, or 0.3 s, against it.

@@ -18,6 +18,11 @@ interval: 1s
 # Put this node's watts in its Mesos agent's offers.
 #mesos_agent: 127.0.0.1:5051
 
+# Read the whole node's power from its BMC. The file holds USER:PASSWORD.
+#bmc: https://node1-bmc
+#bmc_credentials_file: bmc.credentials
+#bmc_ca_file: bmc.crt
+
 # Totals for the node, in place of those derived or calibrated.
 #idle_watts: 60W
 #max_watts: 260W

@@ -49,6 +49,8 @@ type account struct {
 	// members are its live processes, parents before their children.
 	members []*member
 	groups  []*group
+	// boardPIDs are those of its processes that have been seen on a GPU.
+	boardPIDs []int
 	// tree is the CPU time of the members that no group covers, and of the
 	// children that they have reaped.
 	tree time.Duration
@@ -120,7 +122,7 @@ func (a *account) takeCPU() time.Duration {
 // book adds a share to the account and fills in the rest of the task.
 func (a *account) book(t *Task, whyUnknown string, lives bool) {
 	a.total += t.Energy
-	if t.CPU > 0 {
+	if t.CPU > 0 || a.boards != "" || a.boardPIDs != nil {
 		a.unknown = cmp.Or(a.unknown, whyUnknown)
 	}
 	a.closed = a.exited() || !a.local && !lives

@@ -22,6 +22,8 @@ type origin struct {
 	agentID, endpoint string
 	// job is the Slurm job that it is in, if any.
 	job slurmjob.Job
+	// boards lists the GPUs that it was given, with commas between.
+	boards string
 }
 
 // parseEnviron reads /proc/PID/environ, and keeps nothing else of it. A command
@@ -43,6 +45,10 @@ func parseEnviron(environ []byte) (key string, from origin) {
 			from.agentID = string(value)
 		case "MESOS_AGENT_ENDPOINT":
 			from.endpoint = string(value)
+		case "SLURM_STEP_GPUS": // Unlike CUDA's numbers, Slurm's are the node's.
+			from.boards = string(value)
+		case "SLURM_JOB_GPUS":
+			from.boards = cmp.Or(from.boards, string(value))
 		}
 	}
 	// Any process can set these, and keys end up in JSON and in metric labels.

@@ -56,6 +56,11 @@ func (tr *Tracker) recogniseJob(p process) bool {
 		earlier := cmp.Or(tr.carried[carryKey(job)], tr.older[carryKey(job)])
 		a.owner, a.job, a.total, a.unknown = ours, job, earlier.Total, earlier.Unknown
 	}
+	if a.boards == "" {
+		environ, _ := tr.kernel.read(tr.kernel.path(p.pid, "environ"))
+		_, from := parseEnviron(environ)
+		a.boards = from.boards
+	}
 	counted := (job.V1 || job.V2) && a.count(tr.kernel, cgroup{job.V1, job.Cgroup, job.Cgroup})
 	tr.members[p.pid] = a.join(tr.kernel, p, counted)
 	if p.start < tr.born {

@@ -1,5 +1,5 @@
 // Package attribution splits a node's energy among idle, its tasks and everything
-// else, by CPU time. docs/attribution.md gives the method and its limits.
+// else, by CPU time and by who has its GPUs. docs/attribution.md gives the method and its limits.
 package attribution
 
 import (
@@ -166,17 +166,17 @@ func (tr *Tracker) Exited(key string, cpu units.Seconds) {
 }
 
 // Split ends an interval in which the node spent some microjoules.
-func (tr *Tracker) Split(microjoules int64, interval units.Seconds, idle units.Watts) Split {
-	return tr.endInterval(max(microjoules, 0), idle.Over(interval), "")
+func (tr *Tracker) Split(microjoules int64, interval units.Seconds, idle units.Watts, boards ...Board) Split {
+	return tr.endInterval(max(microjoules, 0), idle.Over(interval), "", boards...)
 }
 
 // Gap ends an interval whose energy is not known. The tasks that used the CPU in
-// it become unknown. Tasks may be final in the result, as in any other.
+// it, or have a GPU, become unknown. Tasks may be final in the result, as in any other.
 func (tr *Tracker) Gap() Split { return tr.endInterval(0, 0, ranInGap) }
 
 // endInterval books an interval. whyUnknown, if not empty, makes the tasks that ran
 // in it unknown.
-func (tr *Tracker) endInterval(microjoules int64, idle units.Joules, whyUnknown string) Split {
+func (tr *Tracker) endInterval(microjoules int64, idle units.Joules, whyUnknown string, boards ...Board) Split {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tr.observe()
@@ -194,8 +194,17 @@ func (tr *Tracker) endInterval(microjoules int64, idle units.Joules, whyUnknown 
 			booked, times = append(booked, a), append(times, a.takeCPU())
 		}
 	}
-	split := share(microjoules, idle, tr.busy-before, times)
+	dynamic := share(microjoules, idle, 0, nil).Other
+	parts, left := make([]int64, len(boards)), dynamic
+	for i, b := range boards {
+		parts[i] = min(int64(b.Share*float64(dynamic)), left)
+		left -= parts[i]
+	}
+	split := share(microjoules-(dynamic-left), idle, tr.busy-before, times)
 	tr.backlog.add(split.Other, tr.busy-before, times, whyUnknown)
+	for i, b := range boards {
+		split.Other += tr.splitBoard(b, parts[i], booked, split.Tasks)
+	}
 	tr.backlog.catchUp(booked)
 	for i, a := range booked {
 		a.book(&split.Tasks[i], whyUnknown, tr.lives(a))

@@ -26,12 +26,13 @@ type cumulative interface {
 	rewind(Counters) bool
 }
 
-// Counters returns the read at which the last interval ended, if there is such a one.
+// Counters returns the read at which the last interval ended, if there is such a one:
+// only the processors count on while nothing reads them.
 // It is for use just after [Set.Read] has ended an interval.
 func (s *Set) Counters() (c Counters, ok bool) {
-	r := s.readers[0]
+	r := s.processors
 	d, ok := r.device.(cumulative)
-	if !ok || r.answer != nil || r.lost {
+	if !ok || r.answer != nil || r.lost || s.Source() != r.name {
 		return c, false
 	}
 	c = d.counters()
@@ -42,9 +43,9 @@ func (s *Set) Counters() (c Counters, ok bool) {
 // Rewind makes a new set's first interval start at an earlier one's read, and reports
 // whether it could.
 func (s *Set) Rewind(c Counters) bool {
-	r := s.readers[0]
+	r := s.processors
 	d, ok := r.device.(cumulative)
-	if ok = ok && r.name == c.Source && d.rewind(c); ok {
+	if ok = ok && s.Source() == c.Source && d.rewind(c); ok {
 		r.start.at, r.last = c.At, c.At
 	}
 	return ok

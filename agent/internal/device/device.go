@@ -1,5 +1,5 @@
-// Package device reads a node's energy meters as one. Adding a kind of meter is a
-// file with a [Device] and a line in the registry.
+// Package device reads a node's meters as one. Adding a kind of meter is a file and a
+// line in one of the two lists below, or for GPUs in package gpu.
 package device
 
 import (
@@ -8,23 +8,22 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/gpu"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/bmc"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// registry lists the kinds of device. Of those that measure the same part of a
-// node, the first that opens is used. The processors' meter comes first, since
-// every node has one and its reads time the samples.
-var registry = []struct {
-	part string
-	name scheduler.Source
-	open func(context.Context, Config) (Device, error)
-}{
-	{"processors", scheduler.SourceRAPL, openRAPL},
-	{"processors", scheduler.SourcePCP, openPCP},
-	{"processors", scheduler.SourceModel, openModel},
-}
+// Of each list, the first meter that the node has is used.
+var (
+	processorMeters = []struct {
+		name scheduler.Source
+		open func(context.Context, Config) (Device, error)
+	}{{scheduler.SourceRAPL, openRAPL}, {scheduler.SourcePCP, openPCP}, {scheduler.SourceModel, openModel}}
+
+	wallMeters = []func(Config) *wallMeter{openBMC, openACPI}
+)
 
 // errAbsent is the error of opening a device that the node lacks or that is not wanted.
 var errAbsent = errors.New("no such device")
@@ -41,11 +40,22 @@ type Config struct {
 	PMCD string
 	// Model gives the node's watts at a load from 0 to 1.
 	Model func(load float64) units.Watts
+
+	// Remote is set if only the processors' meter is the node's, and all else this machine's.
+	Remote bool
+	// Exclude names meters.
+	Exclude []string
+	Boards  *gpu.Boards
+	// BMC, unless nil, is read by Protocol.
+	BMC      bmc.Client
+	Protocol string
+	// Period is the time between reads in the background, and Patience the wait for the first.
+	Period, Patience time.Duration
 }
 
 func (c Config) auto() bool { return c.Source == "auto" || c.Source == "" }
 
-// Device is one meter. Opening it reads it for the first time. Its methods are
+// Device is a meter of the processors' energy. Opening it reads it for the first time. Its methods are
 // never called concurrently, and Read may be slow or hang.
 type Device interface {
 	// Read returns each domain's energy since the last read. Any error but
@@ -56,8 +66,13 @@ type Device interface {
 	Close() error
 }
 
-// WholeNode is the name of the domain that contains all others.
-const WholeNode = "node"
+// The kinds of domain besides RAPL's. WholeNode contains all others, and Rest is the part
+// of it that is in none of them. Those two are names as well.
+const (
+	GPU       = scheduler.DomainGPU
+	WholeNode = scheduler.DomainNode
+	Rest      = "rest"
+)
 
 // Domain is a part of a node whose energy is measured.
 type Domain struct {
@@ -89,10 +104,13 @@ func (r Reading) Length() units.Seconds { return units.SecondsOf(r.End.Sub(r.Sta
 // Total adds up the domains that lie in no other that is measured.
 func (r Reading) Total() (total units.Joules) {
 	for _, e := range r.Domains {
-		contained := e.Within != "" && slices.ContainsFunc(r.Domains, func(outer Energy) bool { return outer.Name == e.Within })
+		contained := e.Within != "" && slices.ContainsFunc(r.Domains, func(outer Energy) bool { return outer.Name == e.Within || outer.Name == WholeNode })
 		if !contained && !e.Overlaps {
 			total += e.Joules
 		}
 	}
 	return total
 }
+
+// Counted reports whether the domain is one of those that make up the node with no overlap.
+func (d Domain) Counted() bool { return d.Name != "" && d.Within == WholeNode && !d.Overlaps }

@@ -1,74 +1,162 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent/internal/gpu"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
-// promptRead is how long a sample waits for a device other than the first.
-const promptRead = 20 * time.Millisecond
-
 // Set is all of a node's devices. It is not safe for concurrent use.
-type Set struct{ readers []*reader }
+type Set struct {
+	// processors' reads time the samples. The others are read in the background.
+	processors *reader
+	boards     *gpu.Boards
+	walls      []*wallMeter
+	stop       context.CancelFunc
+}
 
 // Open finds a node's devices, and starts the first interval.
 func Open(ctx context.Context, c Config) (*Set, error) {
-	s, measured := &Set{}, map[string]bool{}
-	for _, kind := range registry {
-		if measured[kind.part] {
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s := &Set{stop: stop}
+	if !c.Remote && c.Source != scheduler.SourceModel {
+		s.boards = c.Boards
+		s.openWalls(ctx, background, c)
+	}
+	// An estimate is never added to a measurement.
+	measured := s.boards.Expected() || s.wall() != nil
+	for _, kind := range processorMeters {
+		if kind.name == scheduler.SourceModel && measured {
+			s.processors = newReader("", &clock{time.Now()})
+			break
+		}
+		if slices.Contains(c.Exclude, string(kind.name)) {
 			continue
 		}
-		switch d, err := kind.open(ctx, c); {
-		case err == nil:
-			s.readers, measured[kind.part] = append(s.readers, newReader(kind.name, d)), true
-		case !errors.Is(err, errAbsent):
-			return nil, errors.Join(err, s.Close())
+		if d, err := kind.open(ctx, c); err == nil {
+			s.processors = newReader(kind.name, d)
+			break
+		} else if !errors.Is(err, errAbsent) {
+			stop()
+			return nil, err
 		}
 	}
-	if !measured[registry[0].part] {
-		return nil, errors.Join(fmt.Errorf("there is no source %q", c.Source), s.Close())
+	if s.processors == nil {
+		stop()
+		return nil, fmt.Errorf("there is no source %q", c.Source)
 	}
+	if s.Estimated() {
+		s.boards, s.walls = nil, nil
+		stop()
+	}
+	_, _ = s.boards.Take() // Their first interval starts now too.
 	return s, nil
 }
 
-// Source names the processors' meter.
-func (s *Set) Source() scheduler.Source { return s.readers[0].name }
-
-// Read reads all devices at once, and reports false if the interval stays open.
-// The interval is the first device's. Each other counts at its mean power between
-// its own last two reads, so that a slow one holds nothing up. A gap in any is a
-// gap for the node, whose total would be too low.
-func (s *Set) Read(ctx context.Context) (Reading, bool) {
-	for _, r := range s.readers {
-		r.begin(ctx)
+func (s *Set) openWalls(ctx, background context.Context, c Config) {
+	ctx, cancel := context.WithTimeout(ctx, c.Patience)
+	defer cancel()
+	for _, open := range wallMeters {
+		m := open(c)
+		if m == nil || slices.Contains(c.Exclude, m.name) || s.wall() != nil {
+			continue
+		}
+		tried := make(chan struct{})
+		go m.poll(background, tried)
+		select {
+		case <-tried:
+		case <-ctx.Done():
+		}
+		s.walls = append(s.walls, m)
 	}
-	if !s.readers[0].await(hungAfter) {
+}
+
+// wall returns the meter of the whole node, or nil.
+func (s *Set) wall() *wallMeter {
+	if at := slices.IndexFunc(s.walls, func(m *wallMeter) bool { return m.lacking() == nil }); at >= 0 {
+		return s.walls[at]
+	}
+	return nil
+}
+
+// Estimated reports whether the power is the model's.
+func (s *Set) Estimated() bool { return s.processors.name == scheduler.SourceModel }
+
+// Source names the meters, such as "rapl" or "rapl+nvidia+acpi".
+func (s *Set) Source() scheduler.Source {
+	names := []string{string(s.processors.name)}
+	for _, b := range s.boards.List() {
+		names = append(names, b.Vendor)
+	}
+	if m := s.wall(); m != nil {
+		names = append(names, m.name)
+	}
+	return scheduler.Source(strings.Trim(strings.Join(slices.Compact(names), "+"), "+"))
+}
+
+// Warnings says which of the node's devices are not measured.
+func (s *Set) Warnings() []string {
+	warnings := s.boards.Warnings()
+	for _, m := range s.walls {
+		if err := m.lacking(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("the %s meter is not used: %v", m.name, err))
+		}
+	}
+	return warnings
+}
+
+// Read reports false if the interval stays open. A gap in any device is a gap for the
+// node, whose total would be too low.
+func (s *Set) Read(ctx context.Context) (Reading, bool) {
+	if s.processors.begin(ctx); !s.processors.await(hungAfter) {
 		return Reading{}, false
 	}
-	reading := s.readers[0].latest
-	for _, r := range s.readers[1:] {
-		if r.await(promptRead); reading.Gap == nil {
-			reading.Gap = r.latest.Gap
-		}
-		for _, e := range r.latest.Domains {
-			e.Joules = e.Joules.Per(r.latest.Length()).Over(reading.Length())
-			reading.Domains = append(reading.Domains, e)
-		}
+	r := s.processors.latest
+	draws, gap := s.boards.Take()
+	r.Gap, r.Domains = cmp.Or(r.Gap, gap), slices.Clip(r.Domains)
+	for _, d := range draws {
+		inPackage := d.Integrated && s.processors.name != ""
+		r.Domains = append(r.Domains, Energy{Domain{d.Name, GPU, WholeNode, inPackage}, d.Watts.Over(r.Length())})
 	}
-	if reading.Gap != nil {
-		reading.Domains = nil
+	if m := s.wall(); m != nil && r.Gap == nil {
+		var rest units.Watts
+		fast := r.Total()
+		rest, r.Gap = m.restOver(r, fast.Per(r.Length()))
+		r.Domains = append(r.Domains,
+			Energy{Domain{Name: Rest, Kind: Rest, Within: WholeNode}, rest.Over(r.Length())},
+			Energy{Domain{Name: WholeNode, Kind: WholeNode}, fast + rest.Over(r.Length())})
 	}
-	return reading, true
+	if r.Gap == nil && len(r.Domains) == 0 {
+		r.Gap = errors.New("no device gives a reading")
+	}
+	if r.Gap != nil {
+		r.Domains = nil
+	}
+	return r, true
 }
 
-// Close closes the devices, without waiting for one that hangs.
-func (s *Set) Close() (err error) {
-	for _, r := range s.readers {
-		err = errors.Join(err, r.close())
-	}
-	return err
+// Close closes the devices, without waiting for one that hangs. The boards are the caller's.
+func (s *Set) Close() error {
+	s.stop()
+	return s.processors.close()
 }
+
+// clock times the samples of a node whose processors have no meter.
+type clock struct{ last time.Time }
+
+func (c *clock) Read(context.Context) ([]Energy, error) {
+	c.last = time.Now()
+	return nil, nil
+}
+
+func (c *clock) LastRead() (time.Time, time.Duration) { return c.last, 0 }
+
+func (*clock) Close() error { return nil }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,11 +47,8 @@ func (s *steady) LastRead() (time.Time, time.Duration) { return s.stamp, s.stamp
 func (s *steady) Close() error                         { return nil }
 
 // readEachSecond returns the intervals that end in some reads, which must be contiguous.
-func readEachSecond(t *testing.T, reads int, devices ...Device) (readings []Reading) {
-	set := &Set{}
-	for _, d := range devices {
-		set.readers = append(set.readers, newReader("test", d))
-	}
+func readEachSecond(t *testing.T, reads int, d Device) (readings []Reading) {
+	set := &Set{processors: newReader("test", d), stop: func() {}}
 	defer set.Close()
 	for range reads {
 		time.Sleep(time.Second)
@@ -111,40 +107,6 @@ func TestADeviceThatIsAlwaysSlowIsNotMerged(t *testing.T) {
 		d.read, d.delay = d.read.Add(-time.Second), func() (time.Duration, error) { return time.Second, nil }
 		if got := readEachSecond(t, 5, d); len(got) != 5 || watts(got[0]) != 80 || watts(got[4]) != 80 {
 			t.Errorf("got %+v", got)
-		}
-	})
-}
-
-func TestNothingIsCountedTwice(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		parts := func() []Device {
-			return []Device{newSteady("package-0", WholeNode, 80), newSteady("package-0/core", "package-0", 50), newSteady("board-0", WholeNode, 300)}
-		}
-		if got := watts(readEachSecond(t, 1, parts()...)[0]); got != 380 {
-			t.Errorf("a package and a board read %g W", got)
-		}
-		if got := watts(readEachSecond(t, 1, append(parts(), newSteady("", WholeNode, 9), newSteady(WholeNode, "", 500))...)[0]); got != 500 {
-			t.Errorf("with a meter of the whole node, they read %g W", got)
-		}
-	})
-}
-
-func TestASlowDeviceDelaysNoOtherAndAHungOneIsAGap(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		board := newSteady("board-0", WholeNode, 300, 0, 2500*time.Millisecond, 0, 0, 8*time.Second)
-		var got strings.Builder
-		for _, r := range readEachSecond(t, 20, newSteady("package-0", WholeNode, 80), board) {
-			switch {
-			case r.End.Sub(r.Start) > time.Second+promptRead:
-				got.WriteString("late")
-			case r.Gap != nil && r.Total() == 0:
-				got.WriteString("-")
-			case math.Abs(watts(r)-380) < 1e-6:
-				got.WriteString("w")
-			}
-		}
-		if want := "wwwwwwwwwww------www"; got.String() != want {
-			t.Errorf("watts and gaps are %s, want %s", &got, want)
 		}
 	})
 }

@@ -62,7 +62,7 @@ func load(cmd *cobra.Command) (agent.Settings, error) {
 func start(ctx context.Context, s agent.Settings, o agent.Options) (*agent.Agent, error) {
 	a, err := agent.Start(ctx, s, o)
 	if errors.Is(err, rapl.ErrAbsent) || errors.Is(err, rapl.ErrHidden) || errors.Is(err, rapl.ErrUnreadable) {
-		return nil, fmt.Errorf("%w; for an estimate instead, use --source model", err)
+		return nil, fmt.Errorf("%w; for an estimate instead, use --source model, or to measure only GPUs, --exclude rapl", err)
 	}
 	return a, err
 }
@@ -146,6 +146,12 @@ func announce(log *slog.Logger, address string, node agent.Node) {
 	log.Info("listening", "address", address, "source", node.Source, "watts", node.Watts, "from", node.WattsFrom, "can_cap", node.CanCap)
 	if node.Source == scheduler.SourceModel {
 		log.Warn("power is estimated from CPU use, not measured")
+	}
+	for _, warning := range node.Warnings {
+		log.Warn(warning)
+	}
+	if node.PartlyCapped != "" {
+		log.Info(node.PartlyCapped)
 	}
 	if node.Watts == 0 {
 		log.Warn(unknownWatts)

@@ -19,7 +19,7 @@ func calibrate() *cobra.Command {
 		Use:   "calibrate [-- COMMAND]",
 		Short: "Measure this node's power at idle and at full load",
 		Long: "Measures the node as it is, which must be idle, and then with every core busy, or under\n" +
-			"COMMAND if that draws more. A running agent takes up the result within a sample.",
+			"COMMAND if that draws more. GPUs are left out. A running agent takes up the result within a sample.",
 		Example: "  rheostat agent calibrate --for 30s -- stress-ng --matrix 0",
 		RunE:    runCalibration,
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -31,7 +32,7 @@ func Measure() *cobra.Command {
 		Use:   "measure [-- COMMAND]",
 		Short: "Show this machine's watts, or a command's joules",
 		Long: "Measures the whole machine for a time, or while COMMAND runs. The command's own share,\n" +
-			"above idle, is worked out from its CPU time. With --json its output goes to standard error.",
+			"above idle, is worked out from its CPU time and GPUs. With --json its output goes to standard error.",
 		Example: "  rheostat measure --for 5s\n  rheostat measure --json -- make -j8",
 		RunE:    measure,
 	}
@@ -81,6 +82,10 @@ func measure(cmd *cobra.Command, args []string) error {
 	}
 	defer a.Close()
 
+	node, _ := a.Node(ctx)
+	for _, warning := range node.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+	}
 	asJSON := cmd.Flag("json").Value.String() == "true"
 	var r result
 	var failure error
@@ -121,7 +126,7 @@ func runAsTask(ctx context.Context, a *agent.Agent, args []string, stdout *os.Fi
 	if err != nil {
 		return nil, fault.Input(err)
 	}
-	a.TaskStarted(key, child.Process.Pid)
+	a.TaskStarted(key, child.Process.Pid, strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ","))
 	defer func() { a.TaskExited(key, units.SecondsOf(tree.CPU())) }()
 	select {
 	case exit := <-tree.Exited:
@@ -161,8 +166,10 @@ func exitError(name string, exit syscall.WaitStatus) error {
 
 func (r result) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	source := string(r.Source) + " (packages and DRAM, not the wall socket)"
-	if r.Source == scheduler.SourceModel {
+	source := fmt.Sprintf("%s (%s, not the wall socket)", r.Source, scheduler.Meter{Domains: r.Domains}.Scope())
+	if slices.Contains(r.Domains, scheduler.DomainNode) {
+		source = string(r.Source) + " (the whole node; rest is what its other zones leave out)"
+	} else if r.Source == scheduler.SourceModel {
 		source = "model (an estimate from CPU use, not a measurement)"
 	}
 	fmt.Fprintf(w, "power\t%v\nenergy\t%v in %v\n", r.Watts, r.Joules, r.Seconds)

@@ -68,6 +68,12 @@ func describeAgent(c *chart, kind platform.Kind, node scheduler.NodeInfo, f flee
 		through = "its pmcd"
 	}
 	c.ok(name, "%s answers (source: %s, idle: %s, maximum: %s, clock: %+.2f s)", through, f.Source, known(f.Idle), known(f.Max), f.Skew)
+	if len(f.Boards) > 0 || slices.Contains(f.Domains, scheduler.DomainNode) {
+		c.ok(name, "its power covers %s (GPUs: %d)", f.Scope(), len(f.Boards))
+	}
+	for _, warning := range f.Warnings {
+		c.warn(name, "%s", warning)
+	}
 	checkRating(c, name, f.Node)
 	switch {
 	case kind.Inventory:
@@ -89,6 +95,8 @@ func describeAgent(c *chart, kind platform.Kind, node scheduler.NodeInfo, f flee
 		c.warn(name, "its agent has no token, and so takes no caps; start it with --token-file")
 	case !f.CanCap:
 		c.warn(name, "it cannot be capped, so a budget is kept there by admission alone: %s", f.CannotCap)
+	case f.PartlyCapped != "":
+		c.note(name, "it can be capped, but %s", f.PartlyCapped)
 	}
 	if max(f.Skew, -f.Skew) > mostSkew+f.RoundTrip/2 {
 		c.warn(name, "its clock is %+.1f s from this machine's, which shifts the times of tasks that end in an outage; run NTP on both, then restart its agent", f.Skew)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 	"github.com/rheostat-sched/rheostat/pcp"
 	"github.com/rheostat-sched/rheostat/rapl"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -24,21 +25,26 @@ const patience = 5 * time.Second
 func checkNode(ctx context.Context, c *chart, settings configs.Run, runsTasks bool) {
 	c.section("This node")
 	local := settings.Local
-	metering := agent.Metering{
-		Source: string(scheduler.SourceRAPL), Sysfs: local.Sysfs, StateDir: local.StateDir, Interval: local.Interval,
-		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts,
+	metering := fleet.Metering(local)
+	zones, err := rapl.Zones(rapl.Dir(local.Sysfs))
+	if err != nil {
+		metering.Exclude = append(slices.Clone(metering.Exclude), "rapl")
+	} else {
+		c.ok("zones", "%s", describeZones(zones))
 	}
-	switch zones, err := rapl.Zones(rapl.Dir(local.Sysfs)); {
+	switch {
+	case checkCounters(ctx, c, metering, runsTasks && !settings.Agents.AllowUnmeasured):
+		if err != nil {
+			c.note("zones", "%v", err)
+		}
+		checkLimits(c, metering, zones)
+	case err == nil:
 	case errors.Is(err, rapl.ErrAbsent) && !runsTasks:
 		c.note("zones", "no RAPL here, which matters only if tasks run here")
-	case err != nil && !runsTasks:
+	case !runsTasks:
 		c.note("zones", "%v. That matters only if tasks run here", err)
-	case err != nil:
-		c.warn("zones", "%v. A local run estimates power from CPU use instead, and sets no caps", err)
 	default:
-		c.ok("zones", "%s", describeZones(zones))
-		checkCounters(ctx, c, metering, runsTasks && !settings.Agents.AllowUnmeasured)
-		checkLimits(c, metering, zones)
+		c.warn("zones", "%v. A local run estimates power from CPU use instead, and sets no caps", err)
 	}
 	checkPCP(ctx, c, net.JoinHostPort("127.0.0.1", strconv.Itoa(settings.PCP.Port)))
 }
@@ -58,27 +64,50 @@ func describeZones(zones []rapl.Zone) string {
 	return strings.Join(names, ", ")
 }
 
-// checkCounters takes a real reading, as an agent does.
-func checkCounters(ctx context.Context, c *chart, metering agent.Metering, needed bool) {
+// checkCounters takes a real reading, as an agent does, and reports false if there is no meter.
+func checkCounters(ctx context.Context, c *chart, metering agent.Metering, needed bool) (metered bool) {
 	a, err := agent.Start(ctx, agent.Settings{Metering: metering}, agent.Options{Role: agent.Observer})
 	if errors.Is(err, rapl.ErrUnreadable) {
-		c.warn("counters", "%v. Until then a local run estimates power from CPU use, and an agent does not start", err)
-		return
+		c.warn("counters", "%v. Until then a local run estimates power from CPU use or measures only its GPUs, and an agent does not start", err)
+		return true
 	} else if err != nil {
 		c.problem(needed, "counters", err)
-		return
+		return true
 	}
 	defer a.Close()
+	node, _ := a.Node(ctx) // an agent in this process always answers
+	for _, warning := range node.Warnings {
+		c.warn("devices", "%s", warning)
+	}
+	if node.Source == scheduler.SourceModel {
+		return false
+	}
 	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		page, _ := a.Samples(ctx, 0, true) // an agent in this process always answers
+		page, _ := a.Samples(ctx, 0, true)
 		if at := slices.IndexFunc(page.Samples, func(s agent.Sample) bool { return s.Gap == "" }); at >= 0 {
-			c.ok("counters", "readable, at %s now", page.Samples[at].Watts)
+			describeDevices(c, page.Node, page.Samples[at])
+			c.ok("counters", "readable, at %s now for %s", page.Samples[at].Watts, page.Node.Scope())
 			checkRating(c, "watts", page.Node)
-			return
+			return true
 		}
 		if time.Now().After(deadline) {
 			c.problem(needed, "counters", fmt.Errorf("no reading: %s", cmp.Or(page.Node.Gap, "they do not move")))
-			return
+			return true
+		}
+	}
+}
+
+func describeDevices(c *chart, node agent.Node, s agent.Sample) {
+	for _, zone := range s.Zones {
+		watts := zone.Joules.Per(s.End - s.Start)
+		if at := slices.IndexFunc(node.Boards, func(b agent.Board) bool { return b.Zone == zone.Name }); at >= 0 {
+			b, limit := node.Boards[at], "no limit"
+			if b.Limit > 0 {
+				limit = "a limit of " + b.Limit.String()
+			}
+			c.ok(b.Zone, "%s, at %s now, with %s", cmp.Or(b.Model, b.ID), watts, limit)
+		} else if zone.Name == "rest" {
+			c.ok("rest", "the whole node draws %s more than its other zones", watts)
 		}
 	}
 }
@@ -97,13 +126,15 @@ func checkRating(c *chart, subject string, n agent.Node) {
 }
 
 func checkLimits(c *chart, metering agent.Metering, zones []rapl.Zone) {
-	switch state, err := agent.InspectLimits(metering); {
+	switch state, partly, err := agent.InspectLimits(metering); {
 	case err != nil:
 		c.warn("caps", "%v. A budget is kept on this node by admission alone", err)
 	case state == agent.LimitsInUse:
 		c.note("caps", "a running agent has charge of the limits, so they were not tried; its GET /v1/node has can_cap")
 	case state == agent.LimitsLeftCapped:
 		c.warn("caps", "an agent that is no longer running left this node capped; lift that with 'rheostat agent restore --force'")
+	case partly != "":
+		c.note("caps", "this node can be capped, but %s", partly)
 	default:
 		c.ok("caps", "the limits are not locked, and can be set")
 		for _, z := range zones {

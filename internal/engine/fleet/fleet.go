@@ -167,7 +167,7 @@ func (f *Fleet) EnergyDue(attempt scheduler.AttemptID, name string) bool {
 }
 
 // Started is the hook for a task that has begun on this machine.
-func (f *Fleet) Started(key string, pid int) { f.local.TaskStarted(key, pid) }
+func (f *Fleet) Started(key string, pid int, gpus []string) { f.local.TaskStarted(key, pid, gpus) }
 
 // Exited is the hook for its end, with the CPU time of its whole process tree.
 func (f *Fleet) Exited(key string, cpu units.Seconds) { f.local.TaskExited(key, cpu) }

@@ -162,12 +162,12 @@ func TestASecondRunIsToldWhoHoldsTheNode(t *testing.T) {
 }
 
 // task runs a short process as an attempt, and says that it used some CPU time.
-func task(t *testing.T, key string, started func(string, int), exited func(string, units.Seconds)) {
+func task(t *testing.T, key string, started func(string, int, []string), exited func(string, units.Seconds)) {
 	cmd := exec.Command("true")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	started(key, cmd.Process.Pid)
+	started(key, cmd.Process.Pid, nil)
 	if err := cmd.Wait(); err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/rheostat-sched/rheostat/agent"
@@ -29,13 +30,10 @@ type localAgent struct {
 	guard             *guard.Guard
 }
 
-// startLocal runs this machine's agent in process. A first run on a laptop finds
-// RAPL readable only by root, so here alone that falls back to the model.
+// startLocal runs this machine's agent in process. A first run on a laptop finds RAPL
+// readable only by root, so here alone that falls back to the GPUs on offer, or to the model.
 func startLocal(ctx context.Context, local configs.Local, resume string, warn func(string, ...any)) (*localAgent, error) {
-	s := agent.Settings{Metering: agent.Metering{
-		Source: string(scheduler.SourceRAPL), Sysfs: local.Sysfs, StateDir: local.StateDir, Interval: local.Interval,
-		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts, Curve: local.Curve,
-	}}
+	s := agent.Settings{Metering: Metering(local)}
 	if err := s.Complete(); err != nil {
 		return nil, fault.Inputf("local: %w", err)
 	}
@@ -43,17 +41,23 @@ func startLocal(ctx context.Context, local configs.Local, resume string, warn fu
 	if resume != "" {
 		options.Resume = filepath.Join(resume, meterFile)
 	}
+	_, unread := rapl.Zones(rapl.Dir(s.Sysfs))
 	a, err := agent.Start(ctx, s, options)
-	for _, reason := range []error{rapl.ErrAbsent, rapl.ErrHidden, rapl.ErrUnreadable} {
-		if errors.Is(err, reason) {
-			warn("power is estimated from CPU use, not measured, because %v", err)
-			s.Source = string(scheduler.SourceModel)
-			a, err = agent.Start(ctx, s, options)
-			break
+	if errors.Is(err, rapl.ErrHidden) || errors.Is(err, rapl.ErrUnreadable) {
+		if unread, s.Exclude = err, append(slices.Clone(s.Exclude), "rapl"); local.GPUs == 0 {
+			s.Source, s.Exclude = string(scheduler.SourceModel), local.Exclude
 		}
+		a, err = agent.Start(ctx, s, options)
 	}
 	if err != nil {
 		return nil, err
+	}
+	switch node, _ := a.Node(ctx); {
+	case unread == nil:
+	case node.Source == scheduler.SourceModel:
+		warn("power is estimated from CPU use, not measured, because %v", unread)
+	case !slices.Contains(node.Domains, scheduler.DomainNode):
+		warn("the processors' power is not measured, because %v", unread)
 	}
 	l := &localAgent{Agent: a, settings: s, warn: warn}
 	if l.cap() != nil { // which an earlier run left
@@ -89,4 +93,12 @@ func (l *localAgent) Close() (err error) {
 		}
 	})
 	return err
+}
+
+// Metering returns how a run measures this machine.
+func Metering(local configs.Local) agent.Metering {
+	return agent.Metering{
+		Source: "auto", Sysfs: local.Sysfs, Exclude: local.Exclude, StateDir: local.StateDir, Interval: local.Interval,
+		IdleWatts: local.IdleWatts, MaxWatts: local.MaxWatts, Curve: local.Curve,
+	}
 }

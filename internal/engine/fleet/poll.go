@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent"
@@ -28,6 +29,8 @@ type poller struct {
 	silence  string
 	// gap is the agent's reason for having no reading at present.
 	gap string
+	// warned has the agent's warnings that have been passed on.
+	warned []string
 }
 
 func (p *poller) run() {
@@ -161,6 +164,12 @@ func (p *poller) fetch(ctx context.Context, fresh bool) (more bool, err error) {
 }
 
 func (p *poller) post(page agent.Page) {
+	for _, warning := range page.Node.Warnings {
+		if !slices.Contains(p.warned, warning) {
+			p.warned = append(p.warned, warning)
+			p.fleet.warn("%s: %s", p.name, warning)
+		}
+	}
 	events := p.describe(page.Node)
 	for _, sample := range page.Samples {
 		start, end, share := p.timeline.place(sample)

@@ -32,7 +32,7 @@ func openLocal(run platform.Run) (platform.Platform, error) {
 	m.tasks = local.New(local.Config{
 		Local:   run.Settings.Local,
 		Name:    name,
-		Started: func(key string, pid int) { m.fleet.Started(key, pid) },
+		Started: func(key string, pid int, gpus []string) { m.fleet.Started(key, pid, gpus) },
 		Exited:  func(key string, cpu units.Seconds) { m.fleet.Exited(key, cpu) },
 	})
 	m.cluster, m.embedded = m.tasks, true

@@ -68,9 +68,7 @@ func TestTheRealIPMIEmulator(t *testing.T) {
 	emulator := bmctest.NewIPMI(t)
 	client := connect(t, emulator.Config)
 	expectSwitching(t, client, emulator.IsOn)
-	if watts, err := client.Watts(t.Context()); err == nil || !strings.Contains(err.Error(), "Invalid command") {
-		t.Errorf("a BMC without DCMI gave %v W, %v", watts, err)
-	}
+	expectWatts(t, client, 0) // It has no DCMI.
 }
 
 func TestDCMIReadings(t *testing.T) {

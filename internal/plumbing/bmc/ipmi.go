@@ -3,6 +3,7 @@ package bmc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/units"
@@ -40,7 +42,8 @@ func (c ipmi) run(ctx context.Context, command ...string) (string, error) {
 	var complaint strings.Builder
 	tool.Env, tool.Stderr, tool.WaitDelay = append(os.Environ(), "IPMITOOL_PASSWORD="+c.password), &complaint, time.Second
 	output, err := tool.Output()
-	if err != nil {
+	// A process that reaps all its children leaves no status, so the output must tell.
+	if err != nil && (!errors.Is(err, syscall.ECHILD) || len(output) == 0) {
 		return "", fmt.Errorf("ipmitool %s on %s: %s (%w)", strings.Join(command, " "), c.host, strings.Join(strings.Fields(complaint.String()), " "), cmp.Or(ctx.Err(), err))
 	}
 	return string(output), nil
@@ -51,7 +54,9 @@ var powerReading = regexp.MustCompile(`(?s)Instantaneous power reading:\s+([1-9]
 
 func (c ipmi) Watts(ctx context.Context) (units.Watts, error) {
 	output, err := c.run(ctx, "dcmi", "power", "reading")
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "Invalid command") {
+		return 0, fmt.Errorf("%w: %w", ErrNoReading, err)
+	} else if err != nil {
 		return 0, err
 	}
 	found := powerReading.FindStringSubmatch(output)

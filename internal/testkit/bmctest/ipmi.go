@@ -83,6 +83,6 @@ func (e *IPMI) IsOn() bool {
 func Tool(t testing.TB, script string) bmc.Config {
 	dir := t.TempDir()
 	write(t, dir, "ipmitool", "#!/bin/sh\n"+script+"\n")
-	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	testenv.OnPath(t, dir)
 	return bmc.Config{Address: "ipmi://127.0.0.1", CredentialsFile: credentials(t)}
 }
