@@ -80,6 +80,8 @@ type Page struct {
 	Samples []Sample `json:"samples"`
 	// More is set when later samples did not fit.
 	More bool `json:"more,omitempty"`
+	// Running has, by key, the energy above idle so far of the tasks in the latest sample.
+	Running map[string]units.Joules `json:"running,omitempty"`
 }
 
 // Sample is one interval on the agent's clock. Each starts where the last ended.

@@ -14,6 +14,8 @@ type history struct {
 	// keep is the age at which a sample is forgotten.
 	keep    units.Seconds
 	samples []Sample
+	// running is replaced with each sample, and never changed.
+	running map[string]units.Joules
 	sums
 }
 

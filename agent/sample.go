@@ -57,7 +57,7 @@ func (a *Agent) sample(ctx context.Context) {
 		}
 	}
 	sample.Cap, sample.Throttled = a.leases.observe(reading, most)
-	a.record(sample, reading, used.load)
+	a.record(sample, totals(split), reading, used.load)
 }
 
 // raplZones counts the packages and DRAM of a reading.
@@ -105,7 +105,18 @@ func appendEnded(ended []EndedTask, task attribution.Task) []EndedTask {
 	return append(ended, EndedTask{Key: task.Key, Joules: fromMicrojoules(task.Total)})
 }
 
-func (a *Agent) record(sample Sample, reading device.Reading, load float64) {
+// totals returns the energy so far of the tasks for which that is known.
+func totals(split attribution.Split) map[string]units.Joules {
+	known := make(map[string]units.Joules, len(split.Tasks))
+	for _, task := range split.Tasks {
+		if task.Unknown == "" {
+			known[task.Key] = fromMicrojoules(task.Total)
+		}
+	}
+	return known
+}
+
+func (a *Agent) record(sample Sample, running map[string]units.Joules, reading device.Reading, load float64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if wasGap := a.history.latest().Gap != ""; sample.Gap != "" && !wasGap {
@@ -114,6 +125,7 @@ func (a *Agent) record(sample Sample, reading device.Reading, load float64) {
 		a.log.Info("power is measured again")
 	}
 	a.history.add(sample)
+	a.history.running = running
 	a.rating.source, a.warnings = sample.Source, a.devices.Warnings()
 	if zones := raplZones(reading); zones > a.zones {
 		// What the node drew with fewer zones says nothing of its idle power.

@@ -42,7 +42,7 @@ func (a *Agent) Samples(ctx context.Context, after uint64, fresh bool) (Page, er
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	page := Page{Node: a.node()}
+	page := Page{Node: a.node(), Running: a.history.running}
 	page.Samples, page.More = a.history.after(after)
 	return page, ctx.Err()
 }

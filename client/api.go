@@ -28,11 +28,23 @@ type Job struct {
 	Submitted time.Time        `json:"submitted"`
 	Ended     time.Time        `json:"ended,omitzero"`
 	Counts    scheduler.Counts `json:"counts"`
+	Energy
 	// Tasks has the latest attempt of each task that has had one or has ended, in
 	// order of id. It is left out of a [Status].
 	Tasks []Task `json:"tasks,omitempty"`
 	// Waits says why tasks wait. A [Status] has only the first of each job's.
 	Waits []Wait `json:"waits,omitempty"`
+}
+
+// Energy is what a job has drawn above idle so far, on all its nodes and in all its
+// attempts.
+type Energy struct {
+	// Joules is nil while none of it is known.
+	Joules *units.Joules `json:"joules,omitempty"`
+	// Partial is set if Joules leaves out an attempt whose energy is not known, and
+	// Modelled if some of it is an estimate.
+	Partial  bool `json:"joules_partial,omitempty"`
+	Modelled bool `json:"joules_modelled,omitempty"`
 }
 
 // State is where a job is in its life.
@@ -63,18 +75,30 @@ type Task struct {
 	Node    string    `json:"node,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
-	// Joules is the attempt's energy above idle, which is known a moment after its
-	// end, if at all. [Client.Wait] waits for it. Source is its node's; "model"
-	// makes the figure an estimate.
+	// Joules is the attempt's energy above idle so far, if that is known. The final
+	// figure comes a moment after its end, and [Client.Wait] waits for it. Source is its
+	// node's; "model" makes the figure an estimate.
 	Joules  *units.Joules    `json:"joules,omitempty"`
 	Source  scheduler.Source `json:"source,omitempty"`
 	Message string           `json:"message,omitempty"`
 }
 
+// Output is the last 8 MiB of each stream of a task's latest attempt. Node is empty if
+// it has not been launched.
+type Output struct {
+	Task    string `json:"task"`
+	Attempt int    `json:"attempt"`
+	Node    string `json:"node,omitempty"`
+	Stdout  string `json:"stdout"`
+	Stderr  string `json:"stderr"`
+}
+
 // Wait is why Count like tasks wait, from the one with the id First on.
 type Wait struct {
-	First  string `json:"first"`
-	Count  int    `json:"count"`
+	First string `json:"first"`
+	Count int    `json:"count"`
+	// Nodes, if more than 1, is how many of those tasks start together.
+	Nodes  int    `json:"nodes,omitempty"`
 	Reason string `json:"reason"`
 }
 

@@ -85,6 +85,11 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 	return call[Job](ctx, c, http.MethodGet, "/v1/jobs/"+segment(id), nil)
 }
 
+// Output returns what a task has written so far, by its id or that id's number.
+func (c *Client) Output(ctx context.Context, task string) (Output, error) {
+	return call[Output](ctx, c, http.MethodGet, "/v1/tasks/"+segment(task)+"/output", nil)
+}
+
 // Status returns how the server stands.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, http.MethodGet, "/v1/status", nil)

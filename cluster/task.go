@@ -1,13 +1,13 @@
 package cluster
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/workload"
 )
 
 // Env returns the variables that an attempt gets on every cluster: the task's
@@ -27,11 +27,33 @@ func (r Run) Env(l scheduler.Launch) map[string]string {
 	env["RHEOSTAT_TASK_RANK"] = strconv.Itoa(rank)
 	env["RHEOSTAT_TASK_SIZE"] = strconv.Itoa(len(hosts))
 	env["RHEOSTAT_TASK_HOSTS"] = strings.Join(hosts, ",")
+	if dir := workDir(l.Task); dir != "" {
+		env[dirVariable] = dir
+	}
 	return env
 }
 
-// OutputDir returns the directory for an attempt's "stdout" and "stderr". It is
-// made of numbers, because task names never form paths.
-func (r Run) OutputDir(id scheduler.AttemptID) string {
-	return filepath.Join(r.Dir, "tasks", fmt.Sprintf("%d.%d", id.Task, id.Try))
+const dirVariable = "RHEOSTAT_TASK_DIR"
+
+// workDir returns where a task should run, or "" to leave that to the cluster. An image
+// has files of its own, among which the submitter's directory means nothing.
+func workDir(t *workload.Task) string {
+	if t.Image != "" || filepath.IsAbs(t.Dir) {
+		return t.Dir
+	}
+	return filepath.Join(t.SubmitDir, t.Dir)
+}
+
+// Script returns the shell command that runs a task in its directory, given [Run.Env].
+// Nodes need not share the submitter's files, so only a directory that was asked for
+// has to be there.
+func Script(t *workload.Task) string {
+	const enter = `cd -- "$` + dirVariable + `"`
+	switch {
+	case t.Dir != "":
+		return enter + " || exit; " + t.Cmd
+	case workDir(t) != "":
+		return enter + "; " + t.Cmd
+	}
+	return t.Cmd
 }

@@ -26,6 +26,9 @@ func Check(t Task) error {
 	if strings.TrimSpace(t.Cmd) == "" && t.Image == "" {
 		return errors.New("cmd is missing; give a shell command or an image, or simulate the run with --master sim")
 	}
+	if t.Dir != "" && t.Cmd == "" {
+		return errors.New("dir needs a cmd, since an image's own command runs in its own directory")
+	}
 	return checkRequest(t)
 }
 
@@ -103,6 +106,9 @@ func checkTexts(t Task) error {
 	}
 	if err := checkArgument(t.Image); err != nil {
 		return input.About("image", err)
+	}
+	if err := checkArgument(t.SubmitDir + t.Dir); err != nil {
+		return input.About("dir", err)
 	}
 	for name, value := range t.Env {
 		if name == "" || strings.Contains(name, "=") {

@@ -37,6 +37,7 @@ var fields = []field{
 	amount("inst", input.ParseInt, func(e *entry) *int { return &e.Inst }),
 	amount("nodes", input.ParseInt, func(e *entry) *int { return &e.Nodes }),
 	text("image", func(e *entry) *string { return &e.Image }),
+	text("dir", func(e *entry) *string { return &e.Dir }),
 	amount("gpus", input.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
 	amount("watts", input.ParseWatts, func(e *entry) *units.Watts { return &e.Watts }),
 	mapping("class_to_watts", input.ParseWatts, func(e *entry) *map[string]units.Watts { return &e.ClassToWatts }),

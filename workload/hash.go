@@ -31,6 +31,9 @@ func Hash(tasks []Task, truths []Truth) string {
 		if t.MaxDelay != nil {
 			row = row.texts("max_delay").numbers(float64(*t.MaxDelay))
 		}
+		if t.Dir != "" {
+			row = row.texts("dir", t.Dir)
+		}
 		if truths != nil {
 			row = row.numbers(float64(truths[i].Duration), truths[i].Sensitivity, float64(len(truths[i].Phases)))
 			if truths[i].Busy {

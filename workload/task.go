@@ -15,6 +15,11 @@ type Task struct {
 	Name  string `json:"name"`
 	Cmd   string `json:"cmd,omitempty"`
 	Image string `json:"image,omitempty"`
+	// Dir is the directory in which Cmd runs. A relative one starts at SubmitDir.
+	Dir string `json:"dir,omitempty"`
+	// SubmitDir is where the task was submitted from, and runs if its node has that
+	// directory. It is no part of a workload's files or of its hash.
+	SubmitDir string `json:"submit_dir,omitempty"`
 	// Inst is the number of instances, at least 1.
 	Inst int `json:"inst"`
 	// Nodes is the number of distinct nodes that the job takes at once, each with

@@ -51,7 +51,7 @@ type written struct {
 // marshal returns row i as one line of JSON, from which the other formats are made.
 func (w Workload) marshal(i int) ([]byte, error) {
 	row := written{Task: w.Tasks[i]}
-	if w.Truths != nil {
+	if row.SubmitDir = ""; w.Truths != nil {
 		truth := w.Truths[i]
 		if truth.Duration != units.Never && len(truth.Phases) < 2 {
 			row.Duration = &truth.Duration

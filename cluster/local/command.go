@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/internal/ambient"
 	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
 )
@@ -26,7 +27,7 @@ func (c *Cluster) spec(a *attempt) (spec supervisor.Spec, err error) {
 	}
 	if l.Task.Image == "" {
 		// Of two values for a name, the later holds.
-		spec.Command, spec.Env = []string{"/bin/sh", "-c", "--", l.Task.Cmd}, append(ambient.ForTasks(visibleVariable), own...)
+		spec.Command, spec.Env = []string{"/bin/sh", "-c", "--", cluster.Script(l.Task)}, append(ambient.ForTasks(visibleVariable), own...)
 		if len(c.gpus) > 0 {
 			spec.Env = append(spec.Env, gpuEnv(a.gpus)...)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/cluster/internal/ambient"
 	"github.com/rheostat-sched/rheostat/cluster/internal/output"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -76,7 +77,7 @@ func (e engine) run(name string, task *workload.Task, env, gpus []string) []stri
 	if task.Cmd == "" {
 		return append(command, "--", task.Image)
 	}
-	return append(command, "--entrypoint=/bin/sh", "--", task.Image, "-c", task.Cmd)
+	return append(command, "--entrypoint=/bin/sh", "--", task.Image, "-c", cluster.Script(task))
 }
 
 func (e engine) remove(name string) []string { return []string{string(e), "rm", "--force", name} }

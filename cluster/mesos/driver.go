@@ -153,7 +153,9 @@ func (d *Driver) Start(ctx context.Context, run cluster.Run) error {
 		d.warn("the Mesos secret goes to %s unencrypted; set mesos.tls", first.Leader)
 	}
 	ctx, d.stop = context.WithCancel(context.WithoutCancel(ctx))
+	d.mu.Lock()
 	d.outputs = startFetcher(d.client, run, d.timing.list)
+	d.mu.Unlock()
 	d.attach(first, run.Adopt)
 	d.watchers.Go(func() { d.stayConnected(ctx, first) })
 	return nil

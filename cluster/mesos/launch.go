@@ -8,6 +8,7 @@ import (
 	api "github.com/mesos/mesos-go/api/v1/lib"
 	"github.com/mesos/mesos-go/api/v1/lib/scheduler/calls"
 
+	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
 
@@ -117,7 +118,7 @@ func (d *Driver) taskInfo(launch scheduler.Launch, agent api.AgentID, resources 
 		// Without a shell or a command, an image runs its own entry point.
 		Command: &api.CommandInfo{
 			Shell:       new(launch.Task.Cmd != ""),
-			Value:       optional(launch.Task.Cmd),
+			Value:       optional(cluster.Script(launch.Task)),
 			Environment: &api.Environment{Variables: variables},
 		},
 	}

@@ -28,8 +28,6 @@ import (
 )
 
 const (
-	// maxOutput is how much of the end of each file is fetched.
-	maxOutput = 8 << 20
 	// agentsAtOnce bounds the Mesos agents that are asked at one time.
 	agentsAtOnce = 32
 	// maxShown failures have their last lines shown, and as many fetches their errors.
@@ -241,18 +239,43 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 	return nil
 }
 
+// ReadOutput returns the end of an attempt's "stdout" or "stderr". What has not been
+// fetched, as while it runs, is read from its sandbox.
+func (d *Driver) ReadOutput(ctx context.Context, id scheduler.AttemptID, node, name string) ([]byte, error) {
+	outputs, box := d.sandboxOf(id, node)
+	if outputs == nil {
+		return nil, errors.New("the cluster has not been joined yet")
+	}
+	text, err := outputs.run.ReadOutput(id, name)
+	if errors.Is(err, fs.ErrNotExist) && box.Endpoint != "" {
+		if text, err = outputs.read(ctx, box, name); err != nil {
+			err = fmt.Errorf("its sandbox on %s cannot be read (mesos.fetch_output: all keeps copies): %w", node, err)
+		}
+	}
+	return text, err
+}
+
+func (d *Driver) sandboxOf(id scheduler.AttemptID, node string) (*fetcher, sandbox) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.outputs == nil || d.nodes.byName[node] == nil {
+		return d.outputs, sandbox{}
+	}
+	return d.outputs, sandbox{AttemptID: id, Endpoint: d.nodes.byName[node].endpoint, Framework: d.framework.id()}
+}
+
 // read returns the end of a file in a sandbox. An agent gives 64 KiB at a time.
 func (f *fetcher) read(ctx context.Context, box sandbox, name string) (text []byte, err error) {
 	file := path.Join("/frameworks", box.Framework, "executors", f.run.Key(box.AttemptID), "runs/latest", name)
-	for offset, end := uint64(0), uint64(maxOutput); offset < end; {
+	for offset, end := uint64(0), uint64(cluster.MaxOutput); offset < end; {
 		answer, err := f.client.AskAgent(ctx, box.Endpoint, calls.ReadFileWithLength(file, offset, end-offset))
 		if err != nil {
 			return nil, err
 		}
 		data := answer.GetReadFile().GetData()
 		if offset == 0 {
-			if end = answer.GetReadFile().GetSize_(); end > maxOutput {
-				offset = end - maxOutput
+			if end = answer.GetReadFile().GetSize_(); end > cluster.MaxOutput {
+				offset = end - cluster.MaxOutput
 				text = fmt.Appendf(nil, "[the first %d bytes are left in the sandbox]\n", offset)
 				continue
 			}

@@ -55,7 +55,7 @@ func (j *job) writeScript(run cluster.Run) error {
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			script += "\texport " + name + "=" + quote(env[name]) + "\n"
 		}
-		script += fmt.Sprintf("\tset -- %s %s ;;\n", quote(string(p.dir)), quote(p.Task.Cmd))
+		script += fmt.Sprintf("\tset -- %s %s ;;\n", quote(string(p.dir)), quote(cluster.Script(p.Task)))
 	}
 	script += "*) exit 1 ;;\nesac\nexec /bin/sh -c " + quote(wrapper) + ` rheostat "$@"` + "\n"
 	return os.WriteFile(j.parts[0].dir.path(scriptFile), []byte(script), 0o600)

@@ -72,6 +72,7 @@ func NewRoot() *cobra.Command {
 		servecmd.Serve(),
 		servecmd.Submit(),
 		servecmd.Status(),
+		servecmd.Logs(),
 		servecmd.Kill(),
 		servecmd.Set(),
 		reportcmd.Experiment(runQuietly, checkQuietly),

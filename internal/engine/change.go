@@ -13,11 +13,23 @@ import (
 
 const maxBudget units.Watts = 1e12
 
-// The journal's reasons for a change of settings that lasts, and for the end of one.
+// Origin is why a record changes a policy, a capper or a budget. Journals hold it as
+// the record's reason.
+type Origin string
+
+// The origins of a change that lasts, of its repetition after a restart, and of its end.
 const (
-	SetOnRequest = "set on request"
-	AsConfigured = "as configured"
+	SetOnRequest Origin = "set on request"
+	setBefore    Origin = "as set before the restart"
+	AsConfigured Origin = "as configured"
 )
+
+// OriginOf reports whether a record begins or ends a change that lasts, and which.
+func OriginOf(r *scheduler.Record) (Origin, bool) {
+	origin := Origin(r.Reason)
+	setting := r.Kind == scheduler.KindPolicy || r.Kind == scheduler.KindCapper || r.Kind == scheduler.KindBudget
+	return origin, setting && (origin == SetOnRequest || origin == AsConfigured)
+}
 
 // Change is new settings for a long-lived run. What is empty stays as it is.
 type Change struct {
@@ -44,10 +56,10 @@ func (c *Control) InForce() Change {
 func (c *Control) Apply(change Change) error { return c.apply(change, SetOnRequest) }
 
 // Restore makes a change from before a restart, checked as a resume's settings are.
-func (c *Control) Restore(change Change) error { return c.apply(change, "as set before the restart") }
+func (c *Control) Restore(change Change) error { return c.apply(change, setBefore) }
 
-func (c *Control) apply(change Change, reason string) (err error) {
-	s, restored := c.s, reason != SetOnRequest
+func (c *Control) apply(change Change, origin Origin) (err error) {
+	s, restored := c.s, origin != SetOnRequest
 	trial := s.checker(metersOf(s.core.Nodes()))
 	if change.Policy != "" {
 		trial.config.Policy, trial.config.PolicyName, err = schedulers.NewTuned(change.Policy, s.settings.Params)
@@ -90,9 +102,9 @@ func (c *Control) apply(change Change, reason string) (err error) {
 	now := s.platform.Now()
 	why := func(named bool) string {
 		if named {
-			return reason
+			return string(origin)
 		}
-		return AsConfigured
+		return string(AsConfigured)
 	}
 	if change.Policy != "" || change.Reset {
 		s.core.SetPolicy(now, s.config.PolicyName, s.config.Policy, why(change.Policy != ""))

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -42,6 +43,8 @@ type Control struct {
 	Dir, ID string
 	Start   time.Time
 
+	platform.Inspector
+
 	s *session
 	// configuredCapper is the setting as it was before any change.
 	configuredCapper string
@@ -61,8 +64,10 @@ type call struct {
 }
 
 func newControl(s *session, past int) *Control {
+	inspector, _ := s.platform.(platform.Inspector)
 	return &Control{
-		Dir: s.dir, ID: s.meta.ID, Start: s.meta.Start, s: s, configuredCapper: s.settings.Capper.Name,
+		Inspector: inspector,
+		Dir:       s.dir, ID: s.meta.ID, Start: s.meta.Start, s: s, configuredCapper: s.settings.Capper.Name,
 		calls: make(chan call, 1024), ended: make(chan struct{}),
 		sinceCheckpoint: past, checkpointAt: time.Now(),
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -101,6 +102,11 @@ func (s *session) openNew(run *platform.Run) error {
 		return err
 	}
 	s.core = scheduler.New(s.config.Config)
+	if here, err := os.Getwd(); err == nil && !s.kind.Simulated {
+		for i := range in.Tasks {
+			in.Tasks[i].SubmitDir = here
+		}
+	}
 	s.core.Submit(0, in.Tasks, "")
 	return s.readGrid(0)
 }

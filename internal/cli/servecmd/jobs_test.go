@@ -186,3 +186,43 @@ func TestStoreIsMadeAgainFromTheJournal(t *testing.T) {
 	_, page := s.request("GET", "/metrics", s.token(), "")
 	contains(t, page, "rheostat_jobs_ended_total{state=\"finished\"} 1\n", "rheostat_jobs_open 0\n")
 }
+
+func TestACommandRunsWhereItWasSubmitted(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t).start()
+	user := &site{t: t, dir: t.TempDir()}
+	if err := os.WriteFile(user.path("go.sh"), []byte(`printf '<%s>' "$@" "$A"; echo oops >&2`), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	user.spawn("submit", "--server", s.path("run"), "--id", "j", "--wait", "--env", "A=1", "--", "./go.sh", "it's", "$HOME", "", "--wait").exits(0, "go.sh-1")
+	if p := s.run("logs j").exits(0); p.stdout.String() != "<it's><$HOME><><--wait><1>" || p.stderr.String() != "oops\n" {
+		t.Errorf("its logs are %q and %q", p.stdout.String(), p.stderr.String())
+	}
+	s.spawn("submit", "--id", "k", "--wait", "--inst", "2", "--name", "n", "--", "echo $RHEOSTAT_TASK_ID | tr n N").exits(0)
+	s.run("logs k").exits(0, "N-2\nN-3\n", "==> n-3 on ")
+	if outputs := answerOf[[]client.Output](s.run("logs n-3 --json").exits(0)); len(outputs) != 1 || outputs[0].Stdout != "N-3\n" {
+		t.Errorf("the task's logs are %+v", outputs)
+	}
+	s.run("submit --wait --dir nowhere -- true").exits(1, "nowhere")
+	s.run("submit --nodes 2 -- true").exits(2, "asks for 2 nodes, and this machine is one")
+	s.run("submit --ram lots -- true").exits(2, "ram")
+	s.run("submit sleep 1").exits(2, "rheostat submit -- sleep 1")
+	s.run("submit --cpu 2 tasks.csv").exits(2, "--cpu is for a command")
+	s.run("logs nothing").exits(2, "no job or task")
+}
+
+func TestRunningJobsHaveJoulesAndLogsAndAreKilledTogether(t *testing.T) {
+	t.Parallel()
+	s := onLocal(t, "--agents-interval", "0.2").start()
+	s.run("submit --id a " + s.job("hold", "echo begun; "+gated, 1)).exits(0)
+	s.run("submit --id b -- true").exits(0)
+	testenv.Await(t, "the running job has joules", func() bool {
+		job := s.status().Jobs[0]
+		return job.State == client.Running && job.Joules != nil && *job.Joules > 0 && job.Modelled && !job.Partial
+	})
+	s.run("status a").exits(0, "energy above idle: ", "J (modelled)")
+	s.run("logs a").exits(0, "begun")
+	s.run("logs b").exits(0, "b has not been launched")
+	s.run("kill b nothing a").exits(2, "a: 1 task told", "b: 1 task told", `no job or task "nothing"`)
+	s.run("status a --wait").exits(1, "job a: killed")
+}

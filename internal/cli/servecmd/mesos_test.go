@@ -5,7 +5,9 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,7 +22,7 @@ import (
 	"github.com/rheostat-sched/rheostat/workload"
 )
 
-// onMesos returns a site on a cluster of one node, whose power agent it starts.
+// onMesos returns a site on a cluster, whose first node's power agent it starts.
 func onMesos(t testing.TB, cluster mesostest.Cluster) *site {
 	port := testenv.FreePort(t)
 	s := newSite(t, "--master", cluster.Addr(), "--agents-port", port, "--watts", "ignore")
@@ -51,6 +53,24 @@ func TestJobsOutliveTheServerOnMesos(t *testing.T) {
 		}
 		s.restart(syscall.SIGINT, 130)
 		s.run("submit --wait "+s.job("bad", "exit 3", 1)).exits(1, "1 failed")
+	})
+}
+
+func TestAJobOnTwoNodesIsOneJob(t *testing.T) {
+	t.Parallel()
+	mesostest.Each(t, mesostest.Options{Agents: slices.Repeat(twoCores.Agents, 2)}, func(t *testing.T, cluster mesostest.Cluster) {
+		s := onMesos(t, cluster)
+		s.flags = append(s.flags, "--agents-allow-unmeasured")
+		s.start().spawn("submit", "--id", "a", "--name", "mpi", "--nodes", "2", "--cpu", "2", "--estimate", "1h", "--", "echo begun; sleep 600").exits(0)
+		s.awaitRunning("a")
+		s.run("submit --id b --name next --nodes 2 -- echo done").exits(0)
+		s.run("submit --nodes 3 -- true").exits(2, "3 nodes")
+		s.run("status b").exits(0, "next-3 waits: it needs 2 nodes at once", "it has a reservation, and is expected to start in")
+		testenv.Await(t, "both parts' output", func() bool { return strings.Count(s.run("logs a").exits(0).stdout.String(), "begun") == 2 })
+		s.run("kill mpi-2").exits(0, "2 tasks told to end")
+		s.run("status a --wait").exits(1, "job a: killed")
+		testenv.Await(t, "the next job ends", func() bool { return s.status().Open == 0 })
+		s.run("logs b").exits(0, "done")
 	})
 }
 

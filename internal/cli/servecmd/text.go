@@ -78,9 +78,9 @@ func writeStatus(text *strings.Builder, s client.Status) {
 		return
 	}
 	table, unlisted := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0), s.Open
-	fmt.Fprintln(table, "\nJOB\tSTATE\tPRIORITY\tSUBMITTED\tTASKS")
+	fmt.Fprintln(table, "\nJOB\tSTATE\tPRIORITY\tSUBMITTED\tENERGY\tTASKS")
 	for _, j := range s.Jobs {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s", j.ID, j.State, j.Priority, j.Submitted.Local().Format(time.DateTime), tally(j.Counts))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s", j.ID, j.State, j.Priority, j.Submitted.Local().Format(time.DateTime), energy(j.Energy), tally(j.Counts))
 		for _, w := range j.Waits {
 			fmt.Fprint(table, "; "+describeWait(w))
 		}
@@ -95,14 +95,17 @@ func writeStatus(text *strings.Builder, s client.Status) {
 }
 
 func describeWait(w client.Wait) string {
-	if w.Count > 1 {
-		return fmt.Sprintf("%s and %d more wait: %s", w.First, w.Count-1, w.Reason)
+	if instances := w.Count / max(w.Nodes, 1); instances > 1 {
+		return fmt.Sprintf("%s and %d more wait: %s", w.First, instances-1, w.Reason)
 	}
 	return fmt.Sprintf("%s waits: %s", w.First, w.Reason)
 }
 
 func writeJob(text *strings.Builder, j client.Job) {
 	fmt.Fprintf(text, "job %s: %s (tasks: %s)\n", j.ID, j.State, tally(j.Counts))
+	if j.Joules != nil {
+		fmt.Fprintf(text, "energy above idle: %s\n", energy(j.Energy))
+	}
 	tasks := j.Tasks
 	if j.Counts.Finished > shownFinished {
 		tasks = slices.DeleteFunc(slices.Clone(tasks), func(t client.Task) bool { return t.State == scheduler.Finished })
@@ -111,7 +114,8 @@ func writeJob(text *strings.Builder, j client.Job) {
 		table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nTASK\tATTEMPT\tSTATE\tNODE\tTIME\tENERGY\tMESSAGE")
 		for _, t := range tasks {
-			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\n", t.ID, t.Attempt, t.State, t.Node, runTime(t), energy(t), strings.Join(strings.Fields(t.Message), " "))
+			drawn := energy(client.Energy{Joules: t.Joules, Modelled: t.Source == scheduler.SourceModel})
+			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\n", t.ID, t.Attempt, t.State, t.Node, runTime(t), drawn, strings.Join(strings.Fields(t.Message), " "))
 		}
 		table.Flush()
 	}
@@ -135,12 +139,16 @@ func runTime(t client.Task) string {
 	return units.SecondsOf(cmp.Or(t.Ended, time.Now()).Sub(t.Started)).String()
 }
 
-func energy(t client.Task) string {
-	switch {
-	case t.Joules == nil:
+func energy(e client.Energy) string {
+	if e.Joules == nil {
 		return ""
-	case t.Source == scheduler.SourceModel:
-		return t.Joules.String() + " (modelled)"
 	}
-	return t.Joules.String()
+	text := e.Joules.String()
+	if e.Partial {
+		text = "at least " + text
+	}
+	if e.Modelled {
+		text += " (modelled)"
+	}
+	return text
 }

@@ -25,6 +25,8 @@ type energyMatcher struct {
 	mu      sync.Mutex
 	waiting map[scheduler.AttemptID]endedAttempt
 	early   map[scheduler.AttemptID]reportedEnergy
+	// running is the agent's latest word on the tasks that it follows, by key.
+	running map[string]units.Joules
 	// from and to are the span of the samples that the present agent has given.
 	from, to units.Seconds
 }
@@ -72,6 +74,19 @@ func (m *energyMatcher) take(s agent.Sample, offset units.Seconds) {
 			m.early[attempt] = reportedEnergy{task, m.fleet.run.Now()}
 		}
 	}
+}
+
+func (m *energyMatcher) follow(running map[string]units.Joules) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.running = running
+}
+
+func (m *energyMatcher) soFar(attempt scheduler.AttemptID) (units.Joules, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	joules, known := m.running[m.fleet.run.Key(attempt)]
+	return joules, known && !m.away.Load()
 }
 
 func (m *energyMatcher) awaited() bool {

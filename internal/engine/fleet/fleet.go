@@ -166,6 +166,14 @@ func (f *Fleet) EnergyDue(attempt scheduler.AttemptID, name string) bool {
 	return n != nil && n.energy.due(attempt)
 }
 
+// EnergySoFar returns what a running attempt had drawn by its node's latest sample.
+func (f *Fleet) EnergySoFar(attempt scheduler.AttemptID, name string) (joules units.Joules, known bool) {
+	if n := f.node(name); n != nil {
+		return n.energy.soFar(attempt)
+	}
+	return 0, false
+}
+
 // Started is the hook for a task that has begun on this machine.
 func (f *Fleet) Started(key string, pid int, gpus []string) { f.local.TaskStarted(key, pid, gpus) }
 

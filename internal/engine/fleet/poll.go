@@ -183,6 +183,7 @@ func (p *poller) post(page agent.Page) {
 		}
 	}
 	p.send(events)
+	p.energy.follow(page.Running)
 	for _, sample := range page.Samples {
 		p.energy.take(sample, p.timeline.offset)
 	}

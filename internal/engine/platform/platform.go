@@ -38,6 +38,15 @@ type Platform interface {
 	Abort()
 }
 
+// Inspector looks into attempts, from any goroutine. Every [Platform] that is not
+// simulated is one.
+type Inspector interface {
+	// EnergySoFar returns what a running attempt has drawn above idle, if that is known.
+	EnergySoFar(attempt scheduler.AttemptID, node string) (units.Joules, bool)
+	// ReadOutput returns the end of an attempt's "stdout" or "stderr", given the run directory.
+	ReadOutput(ctx context.Context, dir string, attempt scheduler.AttemptID, node, name string) ([]byte, error)
+}
+
 // Kind is an entry in the registry of platforms.
 type Kind struct {
 	// Name is what run.json calls it.

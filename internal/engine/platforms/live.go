@@ -221,6 +221,22 @@ func (w *live) EnergyDue(attempt scheduler.AttemptID, node string) bool {
 	return w.fleet.EnergyDue(attempt, node)
 }
 
+func (w *live) EnergySoFar(attempt scheduler.AttemptID, node string) (units.Joules, bool) {
+	return w.fleet.EnergySoFar(attempt, node)
+}
+
+// remoteOutput is a cluster whose tasks do not write in the run directory.
+type remoteOutput interface {
+	ReadOutput(ctx context.Context, attempt scheduler.AttemptID, node, name string) ([]byte, error)
+}
+
+func (w *live) ReadOutput(ctx context.Context, dir string, attempt scheduler.AttemptID, node, name string) ([]byte, error) {
+	if remote, ok := w.cluster.(remoteOutput); ok {
+		return remote.ReadOutput(ctx, attempt, node, name)
+	}
+	return cluster.Run{Dir: dir}.ReadOutput(attempt, name)
+}
+
 func (w *live) Leave(ctx context.Context, detach, releaseCaps bool) error {
 	if w.left {
 		return nil

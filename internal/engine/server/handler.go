@@ -21,6 +21,7 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("GET /v1/jobs/{id}/result", answer(s.result))
 	mux.Handle("DELETE /v1/jobs/{id}", answer(s.killJob))
 	mux.Handle("DELETE /v1/tasks/{id}", answer(s.killTask))
+	mux.Handle("GET /v1/tasks/{id}/output", answer(s.output))
 	mux.Handle("GET /v1/status", answer(s.status))
 	mux.Handle("PATCH /v1/settings", answer(s.set))
 	mux.HandleFunc("GET /metrics", s.metrics)

@@ -152,10 +152,9 @@ func (x *index) note(r *scheduler.Record) {
 		x.spent(r)
 	case scheduler.KindMeter:
 		x.sources[r.Node] = r.Meter.Source
-	case scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindBudget:
-		if r.Reason == engine.SetOnRequest || r.Reason == engine.AsConfigured {
-			x.changed(r)
-		}
+	}
+	if origin, lasts := engine.OriginOf(r); lasts {
+		x.changed(r, origin)
 	}
 }
 
@@ -191,7 +190,7 @@ func (x *index) progressed(a *scheduler.Attempt) {
 		t.Source = x.sources[t.Node]
 	}
 	if j.left() == 0 {
-		x.Ended[string(j.summary().State)]++
+		x.Ended[string(j.standing().State)]++
 		if j.done != nil {
 			close(j.done)
 		}
@@ -204,16 +203,14 @@ func (x *index) spent(r *scheduler.Record) {
 	if j == nil {
 		return
 	}
-	if t := j.Tasks[r.Task]; t != nil && t.Attempt == r.Try {
-		if t.Joules = r.Joules; x.byID[j.ID] == nil {
-			x.hold(j)
-		}
+	if j.spent(r.AttemptID, r.Joules); x.byID[j.ID] == nil {
+		x.hold(j)
 	}
 }
 
-func (x *index) changed(r *scheduler.Record) {
+func (x *index) changed(r *scheduler.Record, origin engine.Origin) {
 	c, name := &x.Changes, r.Name
-	if r.Reason == engine.AsConfigured {
+	if origin == engine.AsConfigured {
 		name = ""
 	}
 	switch {
@@ -221,7 +218,7 @@ func (x *index) changed(r *scheduler.Record) {
 		c.Policy = name
 	case r.Kind == scheduler.KindCapper:
 		c.Capper = name
-	case r.Reason == engine.AsConfigured:
+	case origin == engine.AsConfigured:
 		delete(c.Budgets, r.Name)
 	default:
 		c.Budgets[r.Name] = r.Watts

@@ -53,7 +53,7 @@ func contents(t *testing.T, x *index) string {
 		if j == nil {
 			t.Fatalf("job %s is lost: %v", id, err)
 		}
-		detail, _ := json.Marshal(j.detail())
+		detail, _ := json.Marshal(j.detail(unmetered))
 		text = append(text, detail...)
 	}
 	return string(text)

@@ -25,6 +25,8 @@ type job struct {
 	End  scheduler.TaskID `json:"end"`
 	// Tasks has those that something has happened to.
 	Tasks map[scheduler.TaskID]*client.Task `json:"tasks"`
+	// Earlier has the joules of attempts that a later one has followed, by task and try.
+	Earlier map[scheduler.TaskID]map[int]units.Joules `json:"earlier_joules,omitempty"`
 	// Counts has the tasks that have ended, and Faulty is set if any of those
 	// neither finished nor was ended on request.
 	Counts scheduler.Counts `json:"counts"`
@@ -59,6 +61,9 @@ func settled(t *client.Task) bool { return t.State.Final() && !t.Again }
 func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Time) {
 	t := j.Tasks[a.Task]
 	if t == nil || a.Try > t.Attempt {
+		if t != nil {
+			j.retire(a.Task, t)
+		}
 		t = &client.Task{ID: j.label(a.Task), Attempt: a.Try, State: scheduler.Launched, Node: a.Node}
 		j.Tasks[a.Task] = t
 	}
@@ -83,7 +88,14 @@ func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Tim
 }
 
 // summary returns the job without its tasks.
-func (j *job) summary() client.Job {
+func (j *job) summary(soFar meter) client.Job {
+	s := j.standing()
+	s.Energy = j.energy(soFar)
+	return s
+}
+
+// standing is the summary less the energy.
+func (j *job) standing() client.Job {
 	s := client.Job{ID: j.ID, Priority: j.Priority, Submitted: j.Submitted, Counts: j.Counts}
 	switch {
 	case j.left() > 0:
@@ -123,10 +135,12 @@ func (j *job) countOpen(s *client.Job) {
 }
 
 // detail returns the job with its tasks.
-func (j *job) detail() client.Job {
-	d := j.summary()
+func (j *job) detail(soFar meter) client.Job {
+	d := j.summary(soFar)
 	for _, id := range slices.Sorted(maps.Keys(j.Tasks)) {
-		d.Tasks = append(d.Tasks, *j.Tasks[id])
+		t := *j.Tasks[id]
+		t.Joules = j.joulesOf(id, soFar)
+		d.Tasks = append(d.Tasks, t)
 	}
 	return d
 }

@@ -2,8 +2,6 @@ package server
 
 import (
 	"net/http"
-	"strconv"
-	"strings"
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -22,15 +20,8 @@ func (s *Server) killJob(r *http.Request) (client.Kill, error) {
 }
 
 func (s *Server) killTask(r *http.Request) (client.Kill, error) {
-	label := r.PathValue("id")
-	digits := label[strings.LastIndex(label, "-")+1:]
-	number, _ := strconv.ParseUint(digits, 10, 62) // no task has the number 0
-	id := scheduler.TaskID(number)
 	return s.kill(r, func() (first, end scheduler.TaskID, err error) {
-		j, err := s.index.owner(id)
-		if err == nil && (j == nil || label != digits && label != j.label(id)) {
-			err = refusal(http.StatusNotFound, "there is no task %.300q", label)
-		}
+		_, id, err := s.findTask(r.PathValue("id"))
 		return id, id + 1, err
 	})
 }

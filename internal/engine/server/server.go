@@ -119,7 +119,7 @@ func (s *Server) Journalled(records []scheduler.Record) {
 		r := &records[i]
 		s.index.note(r)
 		s.power.note(r)
-		if r.Reason == engine.SetOnRequest || r.Reason == engine.AsConfigured {
+		if _, lasts := engine.OriginOf(r); lasts {
 			s.notice(describeChange(r))
 		}
 	}

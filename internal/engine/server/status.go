@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
@@ -35,15 +37,27 @@ func (s *Server) find(id string) (*job, error) {
 	return j, err
 }
 
+// findTask returns a task and its job, by its id or that id's number. The caller holds the lock.
+func (s *Server) findTask(label string) (*job, scheduler.TaskID, error) {
+	digits := label[strings.LastIndex(label, "-")+1:]
+	number, _ := strconv.ParseUint(digits, 10, 62) // no task has the number 0
+	id := scheduler.TaskID(number)
+	j, err := s.index.owner(id)
+	if err == nil && (j == nil || label != digits && label != j.label(id)) {
+		err = refusal(http.StatusNotFound, "there is no task %.300q", label)
+	}
+	return j, id, err
+}
+
 // view returns a job as show presents it.
-func (s *Server) view(id string, show func(*job) client.Job) (client.Job, error) {
+func (s *Server) view(id string, show func(*job, meter) client.Job) (client.Job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j, err := s.find(id)
 	if err != nil {
 		return client.Job{}, err
 	}
-	return show(j), nil
+	return show(j, s.control.EnergySoFar), nil
 }
 
 func (s *Server) job(r *http.Request) (detail client.Job, err error) {
@@ -52,7 +66,7 @@ func (s *Server) job(r *http.Request) (detail client.Job, err error) {
 		if err != nil {
 			return err
 		}
-		detail = j.detail()
+		detail = j.detail(s.control.EnergySoFar)
 		explain(core, func(first scheduler.TaskID) *client.Job {
 			if j.has(first) {
 				return &detail
@@ -69,7 +83,7 @@ func explain(core *scheduler.Core, pick func(first scheduler.TaskID) *client.Job
 	left := explainedPairs / max(len(core.Nodes()), 100)
 	for w := range core.Waits(func(first, _ scheduler.TaskID) bool { return pick(first) != nil }) {
 		j := pick(w.First)
-		j.Waits = append(j.Waits, client.Wait{First: w.First.Label(w.Spec.Name), Count: w.Count, Reason: w.Reason})
+		j.Waits = append(j.Waits, client.Wait{First: w.First.Label(w.Spec.Name), Count: w.Count, Nodes: w.Spec.Nodes, Reason: w.Reason})
 		if left--; left <= 0 {
 			return
 		}
@@ -83,12 +97,12 @@ func (s *Server) result(r *http.Request) (client.Job, error) {
 	defer cancel()
 	id := r.PathValue("id")
 	var done <-chan struct{}
-	found, err := s.view(id, func(j *job) client.Job {
+	found, err := s.view(id, func(j *job, soFar meter) client.Job {
 		if j.done == nil && j.left() > 0 {
 			j.done = make(chan struct{})
 		}
 		done = j.done
-		return j.summary()
+		return j.summary(soFar)
 	})
 	if err != nil {
 		return found, err
@@ -152,7 +166,7 @@ func (s *Server) status(r *http.Request) (status client.Status, err error) {
 		status.Jobs = make([]client.Job, len(listed))
 		summaries := map[*job]*client.Job{}
 		for i, j := range listed {
-			status.Jobs[i], summaries[j] = j.summary(), &status.Jobs[i]
+			status.Jobs[i], summaries[j] = j.summary(s.control.EnergySoFar), &status.Jobs[i]
 		}
 		explain(core, func(first scheduler.TaskID) *client.Job {
 			if i, ok := s.index.search(first); ok {

@@ -36,7 +36,7 @@ func TestAStoreOfTheLastReleaseOpens(t *testing.T) {
 	write(t, dir, storeFile, data)
 	x := indexOf(t, dir, nil)
 	for id, want := range map[string]client.State{"good": client.Finished, "bad": client.Failed, "later": client.Waiting} {
-		if j, err := x.named(id); j == nil || j.summary().State != want || id == "good" && j.Tasks[1].Joules == nil {
+		if j, err := x.named(id); j == nil || j.standing().State != want || id == "good" && j.Tasks[1].Joules == nil {
 			t.Errorf("job %s is %+v, %v; want it %s", id, j, err, want)
 		}
 	}

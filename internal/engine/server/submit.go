@@ -124,7 +124,7 @@ func (s *Server) complete(id string, given *submission) (size int, err error) {
 		if err := workload.Check(*t); err != nil {
 			return 0, refusal(http.StatusBadRequest, "task %d (%.40q): %v", i+1, t.Name, err)
 		}
-		if size += t.Inst; size > mostJobTasks {
+		if size += t.Tasks(); size > mostJobTasks {
 			return 0, refusal(http.StatusRequestEntityTooLarge, "a job may have at most %d task instances; split it", mostJobTasks)
 		}
 	}
