@@ -24,6 +24,7 @@ func (r Run) Env(l scheduler.Launch) map[string]string {
 	if l.Gang != nil {
 		rank, hosts = int(l.Attempt.Task-l.Gang.First), l.Gang.Hosts
 	}
+	env["RHEOSTAT_TASK_JOB"] = r.Key(scheduler.AttemptID{Task: l.Attempt.Task - scheduler.TaskID(rank), Try: l.Attempt.Try})
 	env["RHEOSTAT_TASK_RANK"] = strconv.Itoa(rank)
 	env["RHEOSTAT_TASK_SIZE"] = strconv.Itoa(len(hosts))
 	env["RHEOSTAT_TASK_HOSTS"] = strings.Join(hosts, ",")

@@ -15,11 +15,11 @@ import (
 
 func TestAPartKnowsItsJob(t *testing.T) {
 	for want, gang := range map[string]*scheduler.Gang{
-		"0 of 1 on localhost": nil,
-		"2 of 3 on a,b,c":     {First: 5, Nodes: []string{"n1", "n2", "n3"}, Hosts: []string{"a", "b", "c"}},
+		"r.7.1: 0 of 1 on localhost": nil,
+		"r.5.1: 2 of 3 on a,b,c":     {First: 5, Nodes: []string{"n1", "n2", "n3"}, Hosts: []string{"a", "b", "c"}},
 	} {
-		env := cluster.Run{}.Env(scheduler.Launch{Attempt: scheduler.AttemptID{Task: 7, Try: 1}, Task: &workload.Task{}, Gang: gang})
-		if got := env["RHEOSTAT_TASK_RANK"] + " of " + env["RHEOSTAT_TASK_SIZE"] + " on " + env["RHEOSTAT_TASK_HOSTS"]; got != want {
+		env := cluster.Run{ID: "r"}.Env(scheduler.Launch{Attempt: scheduler.AttemptID{Task: 7, Try: 1}, Task: &workload.Task{}, Gang: gang})
+		if got := env["RHEOSTAT_TASK_JOB"] + ": " + env["RHEOSTAT_TASK_RANK"] + " of " + env["RHEOSTAT_TASK_SIZE"] + " on " + env["RHEOSTAT_TASK_HOSTS"]; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -1,0 +1,22 @@
+#!/bin/bash
+# Runs an MPICH program on a job's nodes, a process on each core: ./mpi.sh PROGRAM [ARG...]
+#
+# mpiexec, on rank 0, says what each node should run, and each part runs its own line. The
+# processes thus stay inside their tasks, where they are measured and killed, and need no ssh.
+# The nodes must share the current directory.
+set -euo pipefail
+lines=.mpi-$RHEOSTAT_TASK_JOB
+
+run_own_line() {
+	until grep -qsx HYDRA_LAUNCH_END "$lines"; do sleep 0.1; done
+	$(sed -n "$((RHEOSTAT_TASK_RANK + 1))s/^HYDRA_LAUNCH: //p" "$lines")
+}
+
+if [ "$RHEOSTAT_TASK_RANK" != 0 ]; then
+	run_own_line
+	exit
+fi
+trap 'rm -f "$lines"' EXIT
+run_own_line &
+mpiexec -launcher manual -hosts "$RHEOSTAT_TASK_HOSTS" -localhost "${RHEOSTAT_TASK_HOSTS%%,*}" -ppn "$RHEOSTAT_TASK_CPU" \
+	-n $((RHEOSTAT_TASK_SIZE * RHEOSTAT_TASK_CPU)) "$@" | sed -un "/^HYDRA_LAUNCH/!p; /^HYDRA_LAUNCH/w $lines"
