@@ -36,7 +36,7 @@ func TestInChromium(t *testing.T) {
 	ctx := startChromium(t)
 	for name, test := range map[string]func(context.Context, *testing.T){
 		"mouse": testMouse, "keyboard": testKeyboard, "dark phone": testDarkPhone, "saving": testSaving, "jobs and sleep": testJobsAndSleep,
-		"large run": testLargeRun, "hostile names": testHostileNames, "comparison": testComparison,
+		"large run": testLargeRun, "merged steps": testMergedSteps, "hostile names": testHostileNames, "comparison": testComparison,
 	} {
 		t.Run(name, func(t *testing.T) { test(ctx, t) })
 	}
@@ -190,6 +190,20 @@ func testLargeRun(ctx context.Context, t *testing.T) {
 	if strings.Contains(page.texts(tasksTitle), "|node-1|") {
 		t.Error("the chart did not go to the job's node")
 	}
+}
+
+// testMergedSteps has more changes than a page shows one by one.
+func testMergedSteps(ctx context.Context, t *testing.T) {
+	l, rows := madeup.Small().Log(), make([]logs.Row, exactSteps+1)
+	for i := range rows {
+		limit := []units.Watts{155.6, 180}[i%2]
+		rows[i] = logs.Row{Start: units.Seconds(i) / 1000, End: units.Seconds(i+1) / 1000, Watts: limit - 10, Cap: limit, Source: scheduler.SourceSim}
+	}
+	l.Power["node-1"] = rows
+	page := openRun(ctx, t, l)
+	mustContain(t, page.pointAt(page.place(capsTitle, 30, 0.5)), "power: 145.6 W to 170 W, mean 15", "cap: 155.6 W to 180 W\n")
+	page.press(chartOf(capsTitle), "+")
+	mustContain(t, page.texts(capsTitle), "From ", "too many changes")
 }
 
 func testHostileNames(ctx context.Context, t *testing.T) {

@@ -25,7 +25,7 @@ func (v *runView) caps() page.Section {
 	section.Charts = v.heatmap(power, v.rowCurve(func(row logs.Row) (units.Watts, bool) { return row.Watts, true }))
 
 	caps := chart.Heatmap{Label: "cap", Unit: "W", Blank: "no cap", Set: true, Pale: 0x5b3a9eff, Deep: 0xc9b8eeff}
-	caps.Heading = v.heading("Caps by node", "The limit on a node's power, while it has one. Darker is tighter. ")
+	caps.Heading = v.heading("Caps by node", "The limit on a node's power, while it has one. Darker is tighter.")
 	capped := v.heatmap(caps, v.rowCurve(func(row logs.Row) (units.Watts, bool) { return row.Cap, row.Cap > 0 }))
 	section.Charts = append(section.Charts, capped...)
 
@@ -67,7 +67,7 @@ func (v *runView) heatmap(h chart.Heatmap, of func(node string) curve.Curve) []c
 	detail := math.MaxInt
 	if steps > exactSteps {
 		detail = max(mergedSteps/len(v.nodes), 10)
-		h.Subtitle += fmt.Sprintf("A node with more changes has %s slices of time, each in the colour of its mean.", count(detail))
+		h.Note = fmt.Sprintf("There are too many changes to show: a colour is the mean over one of %s slices of time.", count(detail))
 	}
 	for _, node := range v.nodes {
 		c := of(node.Name)

@@ -39,6 +39,12 @@ func (r *row) tone(m metric) page.Tone {
 	if f == nil {
 		return ""
 	}
+	// The interval that is written is the percentage's, which may reach zero where the difference's does not.
+	if f.Percent != nil {
+		if low, high := f.Percent.Bounds(); low <= 0 && 0 <= high {
+			return ""
+		}
+	}
 	return map[int]page.Tone{-1: page.Better, 1: page.Worse}[f.sign()]
 }
 

@@ -20,16 +20,17 @@ type share struct {
 }
 
 // shareChart draws the parts of a whole.
-func shareChart(h chart.Heading, label string, unit chart.Unit, format func(float64) string, shares []share) chart.Chart {
-	total := 0.0
+func shareChart(h chart.Heading, label string, unit chart.Unit, shares []share) chart.Chart {
+	var total, largest float64
 	for _, s := range shares {
-		total += s.amount
+		total, largest = total+s.amount, max(largest, s.amount)
 	}
+	in := units.UnitFor(string(unit), largest)
 	c, panel := chart.Rows{Heading: h}, chart.Panel{Label: label, Unit: unit}
 	for _, s := range shares {
 		c.Names = append(c.Names, s.name)
 		panel.Marks = append(panel.Marks, []chart.Mark{{Key: chart.Key{Color: s.color}, Range: chart.Exactly(s.amount)}})
-		panel.Notes = append(panel.Notes, phrase(format(s.amount), percent(s.amount/total)))
+		panel.Notes = append(panel.Notes, phrase(nonzero(in, s.amount), percent(s.amount/total)))
 	}
 	c.Panels = []chart.Panel{panel}
 	return c.Draw()
@@ -55,7 +56,7 @@ func (v *runView) energy() page.Section {
 	if shares[len(shares)-1].amount < 0 {
 		section.Notes = append(section.Notes, "Other is negative: tasks were charged energy that the power log lacks, as during a gap.")
 	}
-	section.Charts = []chart.Chart{shareChart(h, "energy", "J", joules, shares)}
+	section.Charts = []chart.Chart{shareChart(h, "energy", "J", shares)}
 	return section
 }
 

@@ -16,13 +16,15 @@ func watts(w float64) string   { return units.Watts(w).String() }
 func joules(j float64) string  { return units.Joules(j).String() }
 func seconds(s float64) string { return units.Seconds(s).String() }
 
-// nonzeroSeconds is like seconds, but never writes a time that is not zero as zero.
-func nonzeroSeconds(s float64) string {
-	if s > 0 && s < 0.01 {
-		return "<0.01 s"
+// nonzero writes an amount in a unit, and never one that is above zero as zero.
+func nonzero(in units.Unit, amount float64) string {
+	if least := in.Size * math.Pow10(-in.Places); amount > 0 && amount < least {
+		return "<" + in.Format(least)
 	}
-	return seconds(s)
+	return in.Format(amount)
 }
+
+func nonzeroSeconds(s float64) string { return nonzero(units.UnitFor("s", s), s) }
 
 // percent writes a share. Only none is 0 %, and only all is 100 %.
 func percent(share float64) string {

@@ -14,8 +14,10 @@ import (
 
 // These bound the size of a page.
 const (
-	// curveSteps is the detail of the cluster's power, and minorSteps of other curves.
-	curveSteps = 6000
+	// The cluster's power is exact up to powerSteps changes, and beyond that has
+	// curveSteps slices, as the queue has. Other curves have minorSteps.
+	powerSteps = 60_000
+	curveSteps = 4000
 	minorSteps = 600
 	maxGroups  = 6
 )
@@ -37,7 +39,7 @@ func (v *runView) overTime() page.Section {
 		}
 	}
 	if len(v.Power) > 0 {
-		section.Charts = append(section.Charts, v.powerChart("Cluster power", whole, curveSteps, 230))
+		section.Charts = append(section.Charts, v.powerChart("Cluster power", whole, powerSteps, 230))
 	} else {
 		section.Notes = append(section.Notes, "No power was recorded.")
 	}
@@ -72,6 +74,9 @@ func (v *runView) powerChart(title string, budget scheduler.Budget, detail int, 
 	}
 	// The span is summed by itself, so that its peak is the summary's.
 	steps := v.GroupPower(budget.Where, v.from, v.to)
+	if len(steps) > detail {
+		detail = min(detail, curveSteps)
+	}
 	during := powerCurve(steps, 0, detail)
 	before := powerCurve(v.GroupPower(budget.Where, 0, v.from), 0, minorSteps/4)
 	after := powerCurve(v.GroupPower(budget.Where, v.to, units.Seconds(v.period.End)), 0, minorSteps/4)
@@ -103,8 +108,7 @@ func describePeak(power curve.Curve, thinned bool) string {
 	}
 	peak := power.Peak()
 	if thinned {
-		return fmt.Sprintf(" Peak %s near %s. The line is the mean of each slice of time; the band spans its true lowest and highest.",
-			watts(peak.High), seconds(peak.Start))
+		return fmt.Sprintf(" Peak %s near %s.", watts(peak.High), seconds(peak.Start))
 	}
 	return fmt.Sprintf(" Peak %s at %s.", watts(peak.High), seconds(peak.Start))
 }

@@ -21,7 +21,7 @@ import (
 const PageFile = "report.html"
 
 // Save writes a run's page into a directory, normally its own, as [PageFile].
-// The page is one file that opens offline, and is under 5 MB for any run.
+// The page is one file that opens offline, and is a few megabytes for the largest run.
 func Save(run *logs.Run, dir string) error {
 	return save(dir, PageFile, newRunView(run).page().Write)
 }

@@ -138,7 +138,8 @@ func TestRunsWithLittleInThem(t *testing.T) {
 	} {
 		run := l.Run(t)
 		_, text := pageOf(t, run)
-		if mustContain(t, text, want); strings.Contains(text, "NaN") || strings.Contains(text, "+Inf") {
+		words := regexp.MustCompile(`(?s)<script.*?</script>`).ReplaceAllString(text, "")
+		if mustContain(t, words, want); strings.Contains(words, "NaN") || strings.Contains(words, "+Inf") {
 			t.Errorf("the page that says %q has a figure that is not a number", want)
 		}
 		if err := Compare(Singles([]*Result{ResultOf(run), ResultOf(crashed.Run(t))})).Save(t.TempDir()); err != nil {
@@ -200,6 +201,14 @@ func TestGapsAreFoundFromTheRows(t *testing.T) {
 	near(t, "the gap", float64(got[0].total), float64(rows[4].Start-rows[3].End))
 }
 
+func TestTheBudgetHasACard(t *testing.T) {
+	var summary strings.Builder
+	if err := WriteSummary(&summary, eventful("a", "b").Run(t)); err != nil {
+		t.Fatal(err)
+	}
+	mustContain(t, summary.String(), "Budget       900 W to 1100 W for the cluster, and 1 budget for groups")
+}
+
 func TestLargePagesStaySmallAndKeepTheirPeak(t *testing.T) {
 	var long []string
 	for _, name := range numbered("", 2000) {
@@ -215,7 +224,7 @@ func TestLargePagesStaySmallAndKeepTheirPeak(t *testing.T) {
 		l.Power["node-1"] = slices.Insert(rows, 9, spike)
 		run := l.Run(t)
 		_, text := pageOf(t, run)
-		if mustContain(t, text, "Peak "+run.Summary.Peak.String()+" near"); len(text) > 5e6 {
+		if mustContain(t, text, "Peak "+run.Summary.Peak.String()); len(text) > 5e6 {
 			t.Errorf("%d tasks make a page of %d bytes", size.tasks, len(text))
 		}
 	}

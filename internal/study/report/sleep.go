@@ -49,7 +49,7 @@ func (v *runView) addSleep(t *chart.Timeline) {
 		}
 	}
 	if stretches > maxDrawnSleep {
-		t.Subtitle += " Nodes slept too often to draw each time."
+		t.Note = "Nodes slept too often to draw each time."
 	} else if stretches > 0 {
 		t.States, t.InState = states, rows
 	}
@@ -71,7 +71,7 @@ func (v *runView) sleepChart() []chart.Chart {
 	for state, color := range []chart.Color{chart.Palette[5], chart.Ink, chart.Amber, chart.Red} {
 		if sum := curve.Sum(changes[state], 0, v.period.End); len(changes[state]) > 0 {
 			key := chart.Key{Name: sleepKeys[state].Name, Color: color, Shape: chart.Solid}
-			c.Add(chart.Line{Key: key, Curve: curve.Of(len(sum), func(i int) curve.Step { return sum[i] }, curveSteps/2), Width: 1})
+			c.Add(chart.Line{Key: key, Curve: curve.Of(len(sum), func(i int) curve.Step { return sum[i] }, curveSteps), Width: 1})
 		}
 	}
 	return []chart.Chart{c.Draw()}

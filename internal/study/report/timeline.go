@@ -27,13 +27,19 @@ var jobColumns = []chart.Column{
 }
 
 func (v *runView) timeline() []chart.Chart {
+	jobs := 0
+	for range v.Allocations() {
+		if jobs++; jobs > maxDrawnJobs {
+			return v.occupancy()
+		}
+	}
 	t := chart.Timeline{Period: v.period, Rows: v.nodeNames(), Height: v.rowsHeight(120, 640), Columns: jobColumns}
 	t.Heading = v.heading("Tasks by node", "Each job, from its launch to its end, as tall as its share of its nodes' cores.")
 	layers, layerOf := v.layers()
-	seats, jobs, boxes := v.seats(), 0, 0
+	seats, boxes := v.seats(), 0
 	for job := range v.Allocations() {
 		span := v.span(job, seats)
-		if jobs, boxes = jobs+1, boxes+len(span.Boxes); jobs > maxDrawnJobs || boxes > maxDrawnBoxes {
+		if boxes += len(span.Boxes); boxes > maxDrawnBoxes {
 			return v.occupancy()
 		} else if len(span.Boxes) > 0 {
 			layer := &layers[layerOf(job)]
@@ -181,6 +187,6 @@ func (v *runView) occupancy() []chart.Chart {
 		}
 	}
 	h := chart.Heatmap{Label: "tasks", Unit: chart.Count, Pale: 0xf2f7fcff, Deep: 0x1b559aff, Blank: "before or after the run"}
-	h.Heading = v.heading("Tasks by node", "The number of tasks on a node. "+counted(len(v.Attempts), "attempt")+" are too many to draw: tasks.csv has each. ")
+	h.Heading = v.heading("Tasks by node", "The number of tasks on a node. "+counted(len(v.Attempts), "attempt")+" are too many to draw: tasks.csv has each.")
 	return v.heatmap(h, func(node string) curve.Curve { return curve.Sum(changes[node], float64(v.from), float64(v.to)) })
 }

@@ -46,7 +46,7 @@ func (v *runView) waits() page.Section {
 		}
 	}
 	h := v.heading("Waiting by cause", "All the waiting at each moment is put down to what held back the first task in line.")
-	section.Charts = append(section.Charts, shareChart(h, "time waited, summed over tasks", chart.Seconds, nonzeroSeconds, shares))
+	section.Charts = append(section.Charts, shareChart(h, "time waited, summed over tasks", chart.Seconds, shares))
 	if len(table.Rows) > 0 {
 		section.Tables = []page.Table{table}
 	}
@@ -69,7 +69,7 @@ func (v *runView) queueChart(queue []logs.Depth) chart.Chart {
 		c.Add(chart.Line{Key: chart.Key{Name: name, Color: color}, Curve: curve.Of(len(queue), func(i int) curve.Step {
 			start, end := v.periodOfDepth(queue, i)
 			return curve.Flat(start, end, float64(tasks(queue[i])))
-		}, curveSteps/2)})
+		}, curveSteps)})
 	}
 	add("waiting", chart.Amber, func(d logs.Depth) int { return d.Waiting })
 	add("running", chart.Blue, func(d logs.Depth) int { return d.Running })

@@ -31,6 +31,8 @@ type Heading struct {
 	Title string `json:"title"`
 	// Subtitle is about the whole chart. Zoomed in time, the stretch that is shown replaces it.
 	Subtitle string `json:"subtitle"`
+	// Note follows it at any zoom.
+	Note string `json:"note"`
 	// Mark says that the figures are not measurements, such as "Simulated".
 	Mark string `json:"mark"`
 }
@@ -66,7 +68,7 @@ func (c Chart) Pack() (string, error) {
 
 // Words returns what the chart says in words, for a reader who cannot see it.
 func (c Chart) Words() []string {
-	words := []string{c.Title, c.Mark, c.Subtitle}
+	words := []string{c.Title, c.Mark, c.Subtitle, c.Note}
 	for _, key := range c.Keys {
 		words = append(words, key.Name)
 	}

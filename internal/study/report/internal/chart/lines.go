@@ -46,14 +46,17 @@ func (l *Lines) Add(line Line) {
 
 // Draw returns the chart.
 func (l *Lines) Draw() Chart {
+	h := l.Heading
 	p, y := plot{X: l.axis(), Shades: l.Shades}, Range{}
 	for _, each := range l.Lines {
 		p.Lines = append(p.Lines, line{each.Key, steps(each.Curve), cmp.Or(each.Width, 1.6)})
 		for _, step := range each.Curve {
-			y.cover(step.Low, step.High)
+			if y.cover(step.Low, step.High); step.Low < step.High {
+				h.Note = "A band spans the true lowest and highest in a slice of time, and its line is the mean."
+			}
 		}
 	}
-	return Chart{Heading: l.Heading, Keys: l.Keys, Height: l.Height, Y: l.Unit.fromZero(l.Label, y), Plots: []plot{p}}
+	return Chart{Heading: h, Keys: l.Keys, Height: l.Height, Y: l.Unit.fromZero(l.Label, y), Plots: []plot{p}}
 }
 
 type line struct {

@@ -37,7 +37,11 @@ func (r Rows) Draw() Chart {
 		}
 		var x, y Range
 		points = drawable(points, &x, &y)
-		c.Plots = append(c.Plots, plot{X: panel.Unit.fromZero(panel.Label, x), Points: points, Notes: panel.Notes})
+		p := plot{X: panel.Unit.fromZero(panel.Label, x), Points: points, Notes: panel.Notes}
+		if len(r.Panels) > 1 {
+			p.Title = panel.Label
+		}
+		c.Plots = append(c.Plots, p)
 	}
 	return c
 }

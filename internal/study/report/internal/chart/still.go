@@ -33,7 +33,7 @@ func (s *svg) chart(c Chart, top float64) float64 {
 	}
 	s.write(fitted(c.Title, 520), xy{edge, top + 22}, Ink, `font-size="15"`+bold)
 	s.write(c.Mark, xy{stillWidth - edge, top + 22}, 0x9a5b00ff, toLeft+bold)
-	s.write(fitted(c.Subtitle, stillWidth), xy{edge, top + 42}, Muted, toRight)
+	s.write(fitted(c.Subtitle+" "+c.Note, stillWidth), xy{edge, top + 42}, Muted, toRight)
 	top = s.legend(c.Keys, top+42) + 20
 
 	gutter := 96.0
@@ -197,7 +197,7 @@ func (f *frame) captions(points []Point) {
 		}
 		text, at := fitted(p.Caption, 260), f.at(p.X.Value, p.Y.Value)
 		if place, end, ok := f.freePlace(at, widthOf(text), taken); ok {
-			f.stroke(Key{Color: p.Color}, 1, []xy{at, end})
+			f.stroke(Key{Color: Ink}, 0.7, []xy{at, end})
 			f.write(text, xy{place.left + 2, place.top + 7}, Ink, toRight)
 			taken = append(taken, place)
 			for _, on := range along(at, end) {
@@ -211,11 +211,12 @@ func (f *frame) captions(points []Point) {
 func (f *frame) freePlace(at xy, wide float64, taken []rectangle) (best rectangle, end xy, ok bool) {
 	least := math.Inf(1)
 	for reach := 16.0; reach < min(least, 160); reach += 12 {
-		for turn := range 24 {
-			sin, cos := math.Sincos(float64(turn) * math.Pi / 12)
+		for turn := range 12 {
+			// Every line slants, so that none passes for a whisker.
+			sin, cos := math.Sincos(float64(25+20*(turn%3)+90*(turn/3)) * math.Pi / 180)
 			to := xy{at.x + reach*cos, at.y + reach*sin}
 			place := rectangle{to.x, to.y - 7, to.x + wide + 4, to.y + 7}
-			if cos < -0.01 {
+			if cos < 0 {
 				place.left, place.right = to.x-wide-4, to.x
 			}
 			clearing := rectangle{place.left - 5, place.top - 5, place.right + 5, place.bottom + 5}

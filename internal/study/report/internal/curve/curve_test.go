@@ -42,3 +42,10 @@ func TestShrinkingKeepsExtremesAndArea(t *testing.T) {
 		}
 	})
 }
+
+func TestSumCountsWhatOverlaps(t *testing.T) {
+	got := Sum([]Change{{4, -1}, {1, 1}, {4, 1}, {2, 1}, {3, -1}, {9, -1}}, 0, 6)
+	if want := (Curve{Flat(0., 1, 0.), Flat(1., 2, 1.), Flat(2., 3, 2.), Flat(3., 6, 1.)}); !slices.Equal(got, want) {
+		t.Errorf("the sum is %v, want %v", got, want)
+	}
+}

@@ -21,6 +21,8 @@ type Figure struct {
 	Label, Value, Detail string
 	// Bad draws attention to it.
 	Bad bool
+	// Link is the address that the value leads to, if any.
+	Link string
 }
 
 // Section is a part of a page. Each field may be empty.

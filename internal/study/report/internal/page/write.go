@@ -63,7 +63,7 @@ func (p *Page) body() markup {
 
 func (f Figure) render() markup {
 	return element("div"+class("bad", f.Bad),
-		element("dt", text(f.Label)), element("dd", text(f.Value)), element(`dd class="detail"`, text(f.Detail)))
+		element("dt", text(f.Label)), element("dd", Link{Text: f.Value, Address: f.Link}.render()), element(`dd class="detail"`, text(f.Detail)))
 }
 
 func (s Section) render() markup {
@@ -92,14 +92,13 @@ func (r Row) render() markup {
 }
 
 func (c Cell) render() markup {
-	content := element("span", text(c.Text))
-	if c.Link != "" {
-		content = Link{Text: c.Text, Address: c.Link}.render()
-	}
-	return element("td"+class("number", c.Number), content,
+	return element("td"+class("number", c.Number), Link{Text: c.Text, Address: c.Link}.render(),
 		optional("small"+class(string(c.Tone), c.Tone != ""), text(c.Below)), optional(`div class="links"`, each(c.Links, Link.render)))
 }
 
 func (l Link) render() markup {
+	if l.Address == "" {
+		return element("span", text(l.Text))
+	}
 	return element("a"+attribute("href", l.Address)+attribute("title", l.Title), text(l.Text))
 }

@@ -18,7 +18,7 @@
  * @typedef {{title: string, x: Axis, shades?: (Key & {periods: Period[]})[], strips?: Strips, layers?: Layer[], lines?: Line[],
  *   bands?: (Key & {points: Point[]})[], points?: Point[], columns?: Axis[], notes?: string[]}} Plot
  */
-/** @typedef {{title: string, subtitle: string, mark: string, keys?: Key[], height: number, y: Axis, plots: Plot[]}} Chart */
+/** @typedef {{title: string, subtitle: string, note: string, mark: string, keys?: Key[], height: number, y: Axis, plots: Plot[]}} Chart */
 
 /** @param {string} packed @param {number} id @returns {Promise<Chart>} */
 async function unpack(packed, id) {

@@ -36,13 +36,13 @@ class Figure {
     this.holder.onkeydown = (event) => this.type(event);
     this.holder.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
 
-    this.resetter = button("Reset zoom", () => this.reset());
+    this.resetter = button("Reset", () => this.reset(), "Reset zoom");
     const hint = html("span", {}, matchMedia("(pointer: coarse)").matches ? "Touch to read, pinch to zoom" : "Drag to zoom. Keys: arrows, + and −");
     const zoomers = this.zooms.length ? [hint, button("+", () => this.scale(0.5), "Zoom in"), button("−", () => this.scale(2), "Zoom out"), this.resetter] : [];
     const saved = () => layOut(chart, savedWidth).drawing;
     element.append(this.holder, html("div", { className: "tools" }, ...zoomers,
-      button("Save as SVG", () => download(chart.title, "svg", new XMLSerializer().serializeToString(saved().svg(false)))),
-      button("Save as PDF", () => download(chart.title, "pdf", saved().pdf()))));
+      button("Save SVG", () => download(chart.title, "svg", new XMLSerializer().serializeToString(saved().svg(false)))),
+      button("Save PDF", () => download(chart.title, "pdf", saved().pdf()))));
     for (const plot of chart.plots) if (plot.layers) finder(this, plot);
     this.width = 0;
     new ResizeObserver(() => this.holder.clientWidth === this.width || requestAnimationFrame(() => this.draw())).observe(this.holder);
@@ -233,7 +233,7 @@ class Figure {
     }
     const places = this.frames.flatMap((each) => pointsInView(each).map((point) => ({ x: each.x.at(point.x.value), y: each.y.at(point.y.value) })).sort((a, b) => a.x - b.x || a.y - b.y));
     /** @param {Place} place */
-    const here = (place) => place.x === at.x && place.y === at.y;
+    const here = (place) => Math.hypot(place.x - at.x, place.y - at.y) < 0.01;
     return (arrow.x + arrow.y > 0 ? places[places.findLastIndex(here) + 1] : places.at(Math.max(places.findIndex(here), 0) - 1)) ?? places[0] ?? at;
   }
 }

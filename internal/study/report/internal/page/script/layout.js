@@ -9,7 +9,8 @@ function layOut(chart, width) {
   const drawing = new Drawing(width);
   const [narrow, first] = [width < 560, chart.plots[0]];
   const time = first?.x.zoom === "time" ? new Scale(first.x, 0, 1) : undefined;
-  const subtitle = time?.zoomed ? `From ${time.label(time.low)} to ${time.label(time.high)}.` : chart.subtitle;
+  const crowded = chart.y.names && new Scale(chart.y, 0, 1).size > chart.height ? "Zoom in to see every node." : "";
+  const subtitle = `${time?.zoomed ? `From ${time.label(time.low)} to ${time.label(time.high)}.` : chart.subtitle} ${chart.note} ${crowded}`;
   drawing.write(chart.mark, width - edge, 20, "#9a5b00ff", { bold: true, align: 1 });
   let top = paragraph(drawing, chart.title, 1, width - widthOf(chart.mark, { bold: true }) - 3 * edge, ink, { size: 15, bold: true });
   top = legend(drawing, chart.keys ?? [], paragraph(drawing, subtitle, top + 3, width - 2 * edge, muted, {})) + 20;
@@ -88,7 +89,7 @@ function axes(drawing, { plot, x, y, area: [left, top, right, bottom] }, first) 
   if (!y.axis.names) drawing.stroke(rule, 1, up.map(({ at }) => [left, at, right, at]));
   else if (y.at(1) - y.at(0) >= 14) {
     const stripes = up.map(({ at }) => Math.floor(y.value(at))).filter((row) => row % 2 === 0);
-    drawing.fill(faded(rule, 0.4), stripes.map((row) => corners(left, y.snap(row), right, y.snap(row + 1))));
+    drawing.fill(faded(rule, 0.5), stripes.map((row) => corners(first ? edge + 10 : left, y.snap(row), right, y.snap(row + 1))));
   }
   drawing.stroke(grey, 1, [[left, bottom + 0.5, right, bottom + 0.5]]);
   for (const { at, text } of across) drawing.write(text, Math.min(at, drawing.width - widthOf(text) / 2 - 2), bottom + 14, muted, { align: 0.5 });

@@ -3,6 +3,8 @@
 
 /** The spans that match the reader's search, and the one that was picked. @type {{found?: Set<Span>, picked?: Span}} */
 const chosen = {};
+/** The directions of a line to a caption. None passes for a whisker. */
+const slants = [0, 90, 180, 270].flatMap((quarter) => [25, 45, 65].map((degrees) => ((quarter + degrees) * Math.PI) / 180));
 
 /** @param {Drawing} drawing @param {Frame} frame */
 function marks(drawing, frame) {
@@ -94,7 +96,7 @@ function spans(drawing, { x, y }, layer, few) {
     }
   }
   drawing.fill(layer.color, bright);
-  drawing.fill(faded(layer.color, 0.15), dim);
+  drawing.fill(faded(grey, 0.25), dim);
   drawing.stroke("#00000066", 0.6, borders);
   // Green tells how light a colour looks. The style sheet leaves these two inks alone.
   const color = parseInt(layer.color.slice(3, 5), 16) > 0x70 ? "#000000ff" : "#fefefeff";
@@ -115,10 +117,15 @@ function outline(drawing, { x, y }, span) {
 function stairs(drawing, { x, y }, { steps, color, shape, width }) {
   /** @type {[number[][], number[][]]} */
   const [runs, ranges] = [[], []];
+  let [column, least, most] = [-1, 0, 0];
   for (let i = seek(steps, x.low), step; (step = steps[i]) && step.start < x.high; i++) {
     const [left, right] = [x.at(Math.max(step.start, x.low)), x.at(Math.min(step.end, x.high))];
     if (!runs.length || step.start > (steps[i - 1]?.end ?? 0)) runs.push([]);
-    runs.at(-1)?.push(left, y.at(step.value), right, y.at(step.value));
+    const [run = [], level] = [runs.at(-1), y.at(step.value)];
+    // A step that is too short to see, and no higher or lower than others in its column, adds nothing.
+    if (Math.floor(4 * right) !== column || !run.length) [column, least, most] = [Math.floor(4 * right), Infinity, -Infinity];
+    if (level < least || level > most || (steps[i + 1]?.start ?? Infinity) > step.end || Math.floor(4 * x.at(steps[i + 1]?.end ?? 0)) !== column) run.push(left, level, right, level);
+    [least, most] = [Math.min(least, level), Math.max(most, level)];
     // A peak narrower than a dot would otherwise fade from view.
     if (step.low < step.high) ranges.push(corners(left, y.at(step.high), Math.max(right, left + 0.8), y.at(step.low)));
   }
@@ -157,10 +164,10 @@ function captions(drawing, { plot, x, y, area }, points) {
     /** @type {{cost: number, place: Rect, line: Rect[], end: number[]} | undefined} */
     let best;
     for (let reach = 16; reach < Math.min(best?.cost ?? Infinity, 160); reach += 12) {
-      for (let turn = 0; turn < 24; turn++) {
-        const [cos, sin] = [Math.cos((turn * Math.PI) / 12), Math.sin((turn * Math.PI) / 12)];
+      for (const angle of slants) {
+        const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
         const [endX, endY] = [across + reach * cos, down + reach * sin];
-        const left = cos < -0.01 ? endX - wide : endX;
+        const left = cos < 0 ? endX - wide : endX;
         /** @type {Rect} */
         const place = [left, endY - 7, left + wide, endY + 7];
         if (left < area[0] || place[1] < area[1] || place[2] > area[2] || place[3] > area[3] || touches(place, 5)) continue;
@@ -170,7 +177,7 @@ function captions(drawing, { plot, x, y, area }, points) {
       }
     }
     if (!best) continue;
-    drawing.stroke(point.color, 1, [[across, down, ...best.end]]);
+    drawing.stroke(ink, 0.7, [[across, down, ...best.end]]);
     drawing.fill(faded(paper, 0.8), [corners(...best.place)]);
     drawing.write(text, best.place[0] + 2, best.place[1] + 7);
     taken.push(best.place, ...best.line);

@@ -84,7 +84,7 @@ function finder(figure, { layers = [], columns = [] }) {
     table.replaceChildren(html("tr", { hidden: !spans.length }, ...head), ...spans.map((span) => html("tr", {},
       html("td", {}, button(span.label, () => goTo(span)), html("small", {}, span.note)),
       html("td", {}, nodeList(span)),
-      ...columns.map((column, i) => html("td", { className: "number" }, typeof span.values[i] === "number" ? quantity(column, span.values[i], units[i]) : "")))));
+      ...columns.map((column, i) => html("td", { className: "number" }, typeof span.values[i] === "number" ? quantity(column, span.values[i], units[i]) : "–")))));
   };
   /** @param {Span} span */
   const goTo = (span) => {

@@ -17,7 +17,7 @@ function enliven(table) {
     }, `Sort by ${title || "name"}`));
   }
   const name = table.caption?.textContent ?? table.closest("section")?.querySelector("h2")?.textContent ?? "table";
-  table.parentElement?.after(html("div", { className: "tools" }, button("Save as CSV", () => download(name, "csv", csv(heads, [...body.rows])))));
+  table.parentElement?.after(html("div", { className: "tools" }, button("Save CSV", () => download(name, "csv", csv(heads, [...body.rows])))));
 }
 
 /** Returns a cell's text, its margin, the smaller text below it and that text's margin. @param {HTMLTableCellElement | undefined} cell @returns {[string, string, string, string]} */
