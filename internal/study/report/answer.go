@@ -43,6 +43,8 @@ type verdict struct {
 
 	goal
 	row *row
+	// several is set if its rivals have baselines other than its own.
+	several bool
 }
 
 // flaw says why a row cannot win or be on the front, or "" if it can.
@@ -66,12 +68,18 @@ func eligible(set []*row, m metric) []*row {
 
 // answer returns a verdict for each goal that the rows of a set have figures for.
 func (c *Comparison) answer(set []*row, among string) (verdicts []verdict) {
+	several := len(partition(set, func(r *row) string { return r.Baseline })) > 1
 	for _, g := range goals {
 		rivals := eligible(set, g.metric)
 		if len(set) < 2 || len(rivals) == 0 {
 			continue
 		}
-		best := slices.MinFunc(rivals, func(a, b *row) int {
+		// A lead that is sure goes before a larger one that may be noise.
+		finalists := slices.DeleteFunc(slices.Clone(rivals), func(r *row) bool { return r.Figures[g.key].sign() >= 0 })
+		if len(finalists) == 0 || several {
+			finalists = rivals
+		}
+		best := slices.MinFunc(finalists, func(a, b *row) int {
 			// Where nothing is gained, the baseline stands.
 			if (stats.Sample{a.mean(g.metric), b.mean(g.metric)}).Constant() {
 				return differ(a.base, a) - differ(b.base, b)
@@ -79,7 +87,7 @@ func (c *Comparison) answer(set []*row, among string) (verdicts []verdict) {
 			return cmp.Compare(a.mean(g.metric), b.mean(g.metric))
 		})
 		g.metric = c.priced(g.metric)
-		v := verdict{Metric: g.key, Among: among, Best: best.Name, Baseline: best.Baseline, contrast: best.Figures[g.key].contrast, goal: g, row: best}
+		v := verdict{Metric: g.key, Among: among, Best: best.Name, Baseline: best.Baseline, contrast: best.Figures[g.key].contrast, goal: g, row: best, several: several}
 		v.Clear = v.sign() < 0
 		for _, r := range rivals {
 			if gap := r.against(best, g.metric); r != best && !gap.single && gap.sign() == 0 {
@@ -93,7 +101,7 @@ func (c *Comparison) answer(set []*row, among string) (verdicts []verdict) {
 
 // winner names the best row, unless the noise alone may have put it ahead of its baseline.
 func (v verdict) winner() string {
-	if v.Difference != nil && v.sign() == 0 && !v.single && v.row.base.flaw() == "" {
+	if v.Difference != nil && v.sign() == 0 && !v.single && !v.several && v.row.base.flaw() == "" {
 		return "no clear winner"
 	}
 	return v.row.label()
@@ -115,10 +123,16 @@ func (v verdict) detail() string {
 		text = v.margin() + " than the baseline, which " + r.base.flaw()
 	case v.single:
 		text = v.margin() + " in a single run, which may be noise"
+	case v.several && v.sign() == 0:
+		text = v.margin() + " than " + r.base.label() + ", within the noise"
+	case v.several:
+		text = v.margin() + " than " + r.base.label()
 	default:
 		text = v.margin()
 	}
-	if len(v.Ties) > 0 {
+	if len(v.Ties) == 1 {
+		text += "; tied with " + truncate(v.Ties[0], nameLength)
+	} else if len(v.Ties) > 1 {
 		text += "; tied with " + counted(len(v.Ties), "other")
 	}
 	return text

@@ -20,8 +20,10 @@ func TestTheAnswerSaysHowSureItIs(t *testing.T) {
 	broke.Results[2].Summary.OverBudget, lost.Results[1].Summary.Lost, short.Missing = new(units.Seconds(1)), 1, 1
 	slow := groupOf(t, "slow", 5, 200, 201, 202)
 	for want, groups := range map[string][]Group{
-		"best: 50.2 ±1.9 % (101 s) less; tied with 1 other":                  {slow, groupOf(t, "close", 5, 97, 101, 105), groupOf(t, "best", 5, 98, 100, 102)},
+		"best: 50.2 ±1.9 % (101 s) less; tied with close":                    {slow, groupOf(t, "close", 5, 97, 101, 105), groupOf(t, "best", 5, 98, 100, 102)},
 		"no clear winner: lucky has 0.5 ±5.1 % (1 s) less, within the noise": {slow, groupOf(t, "lucky", 5, 195, 200, 205)},
+		"sure: 5.0 ±0.1 % (10 s) less; tied with wild":                       {slow, groupOf(t, "wild", 5, 100, 150, 250), groupOf(t, "sure", 5, 190, 191, 192)},
+		"of b: 50.0 % (50 s) less than b":                                    {slow, {Name: "b", Baseline: "b", Results: groupOf(t, "", 5, 100, 100).Results}, {Name: "of b", Baseline: "b", Results: groupOf(t, "", 5, 50, 50).Results}},
 		"slow: the baseline, at 201 s":                                       {slow, broke, lost, short},
 		"slow: 9950.0 ±":                                                     {groupOf(t, "broke", 5, 2, 2, 2), slow},
 		"once: 50.0 % (100 s) less in a single run, which may be noise":      {groupOf(t, "first", 5, 200), groupOf(t, "once", 5, 100)},
