@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -13,36 +14,11 @@ import (
 const maxHosts = 1 << 20
 
 // Hosts returns the names in a list such as "n[08-10,12],r[1-2]g[1-4]".
-func Hosts(list string) (names []string) {
+func Hosts(list string) []string {
 	if list == "(null)" || strings.HasPrefix(list, "None ") {
 		return nil
 	}
-	for start, i, inRange := 0, 0, false; i <= len(list); i++ {
-		if i < len(list) && (list[i] != ',' || inRange) {
-			inRange = list[i] == '[' || inRange && list[i] != ']'
-			continue
-		}
-		if i > start {
-			names = expand(names, "", list[start:i])
-		}
-		start = i + 1
-	}
-	return names
-}
-
-func expand(names []string, prefix, pattern string) []string {
-	head, rest, _ := strings.Cut(pattern, "[")
-	ranges, tail, found := strings.Cut(rest, "]")
-	if !found {
-		return append(names, prefix+pattern)
-	}
-	for span := range strings.SplitSeq(ranges, ",") {
-		first, last, _ := strings.Cut(span, "-")
-		for i := number(first); i <= max(number(last), number(first)) && len(names) < maxHosts; i++ {
-			names = expand(names, fmt.Sprintf("%s%s%0*d", prefix, head, len(first), i), tail)
-		}
-	}
-	return names
+	return input.Hosts(list, maxHosts)
 }
 
 // HostList is the inverse of [Hosts]. Runs of numbers become ranges, since one argument
