@@ -26,6 +26,8 @@ type Meta struct {
 	Start time.Time `json:"start"`
 	// TraceStart is the date that zero stands for in a simulation of a dated trace.
 	TraceStart time.Time `json:"trace_start,omitzero"`
+	// Notes say what of the workload was left out, ignored or assumed.
+	Notes []string `json:"notes,omitempty"`
 	// Version is that of the program that began the run.
 	Version string `json:"version"`
 	// Master is the kind of cluster: "local", "mesos" or "sim". It is "elektron"

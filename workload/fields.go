@@ -35,7 +35,7 @@ var fields = []field{
 	amount("cpu", input.ParseNumber, func(e *entry) *float64 { return &e.CPU }),
 	amount("ram", input.ParseMiB, func(e *entry) *units.MiB { return &e.RAM }),
 	amount("inst", input.ParseInt, func(e *entry) *int { return &e.Inst }),
-	amount("nodes", input.ParseInt, func(e *entry) *int { return &e.Nodes }),
+	amount("nodes", parseNodes, func(e *entry) *int { return &e.Nodes }),
 	text("image", func(e *entry) *string { return &e.Image }),
 	text("dir", func(e *entry) *string { return &e.Dir }),
 	amount("gpus", input.ParseNumber, func(e *entry) *float64 { return &e.GPUs }),
@@ -81,6 +81,15 @@ func findField(name string) (int, error) {
 func optionalSeconds(text string) (*units.Seconds, error) {
 	seconds, err := input.ParseSeconds(text)
 	return &seconds, err
+}
+
+// parseNodes refuses 0, which in a Task stands for 1.
+func parseNodes(text string) (int, error) {
+	nodes, err := input.ParseInt(text)
+	if err == nil && nodes < 1 {
+		err = fmt.Errorf("%d is out of range; give 1 or more, or leave it out for one node", nodes)
+	}
+	return nodes, err
 }
 
 func verbatim(text string) (string, error) { return text, nil }

@@ -134,6 +134,9 @@ func TestMistakesNameFileLineTaskAndField(t *testing.T) {
 		{"w.csv", "user,nodes,runtime_s\na,1,5\nb,2,5\nTotal,3,10\n", "w.csv:4: this row is the total", simulated},
 		{"w.csv", "nodes|runtime_s|comment\n1|5|\"a\n2|6|b\n3|7|c\"\n", "w.csv:2: a quotation mark opens here and closes on line 4", simulated},
 		{"w.csv", "cpu,ram,draw (kW)\n1,1,\"[[5,0.2]]\"\n", `the title's unit "kW" does not reach`, simulated},
+		{"w.csv", "cpu,ram,duration,nodes\n1,1,1,0\n", "w.csv:2: task 1: nodes: 0 is out of range", simulated},
+		{"w.csv", "cpu,ram,duration,nodes\n1,1,1,1.5\n", "nodes:", simulated},
+		{"w.csv", "cpu,ram,duration,inst,nodes\n1,1,1,1e6,21\n", "nodes: 21 is out of range; give from 1 to 20", simulated},
 		{"w.swf", "; log\n1 0 0 5\n", "w.swf:2: 4 fields", simulated},
 	} {
 		if _, err := Parse(c.name, []byte(c.text), c.opts); err == nil || !strings.Contains(err.Error(), c.want) {

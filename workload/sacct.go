@@ -16,7 +16,7 @@ import (
 const sacctCommand = "sacct -aDP -S now-30days -o JobID,User,State,Submit,Eligible,Start,ElapsedRaw,TimelimitRaw,AllocTRES,NodeList,ConsumedEnergyRaw"
 
 // sacctColumns are those that are replayed, or that only say the same again.
-var sacctColumns = append([]string{"user", "uid", "submit", "eligible", "start", "end", "reqmem", "consumedenergy"}, slurmTitles...)
+var sacctColumns = append([]string{"user", "uid", "state", "submit", "eligible", "start", "end", "reqmem", "consumedenergy"}, slurmTitles...)
 
 // accounting reads Slurm's accounting, as sacct prints it.
 type accounting struct {
@@ -39,7 +39,8 @@ type slurmJob struct {
 	start units.Seconds
 	// stepWatts is the power of each node under a step that spans the whole job.
 	stepWatts units.Watts
-	neverRan  bool
+	// timed is set if the row gives the run time, and not only its ends.
+	neverRan, timed bool
 }
 
 func (b *builder) readSacct(text io.Reader, layout sacctLayout) error {
@@ -134,14 +135,14 @@ func (a *accounting) readJob(id string) slurmJob {
 			runtime: r.elapsed(), estimate: r.timeLimit(),
 		},
 		submitted: r.text("submit"), eligible: r.text("eligible"), started: r.text("start"), ended: r.text("end"),
-		state: state, hosts: r.text("nodelist"), joules: r.energy(),
+		state: state, hosts: r.text("nodelist"), joules: r.energy(), timed: cmp.Or(r.text("elapsedraw"), r.text("elapsed")) != "",
 	}
 	for _, name := range [...]string{"submit", "eligible", "start", "end"} {
 		r.check(name, a.calendar.See(r.text(name)))
 	}
-	noHosts := strings.HasPrefix(r.cell("nodelist"), "None a")
-	j.neverRan = state == "PENDING" || noHosts || j.nodes == 0 && j.cores == 0 ||
-		j.runtime == 0 && (a.has("start") && j.started == "" || state == "CANCELLED" && j.hosts == "" && (j.started == j.ended || !a.has("end")))
+	// A job that was cancelled while it waited has no start or, in older versions, starts as it ends.
+	noStart := a.has("start") && j.started == "" || state == "CANCELLED" && j.hosts == "" && (j.timed || j.started == j.ended)
+	j.neverRan = state == "PENDING" || strings.HasPrefix(r.cell("nodelist"), "None a") || j.nodes == 0 && j.cores == 0 || j.runtime == 0 && noStart
 	return j
 }
 
@@ -166,7 +167,9 @@ func (a *accounting) readStep(id string) {
 func (a *accounting) convert() error {
 	a.records = slices.DeleteFunc(a.records, func(j slurmJob) bool {
 		a.count(j.neverRan, "never started; left out")
-		return j.neverRan
+		untimed := !j.neverRan && !j.timed && (j.started == "" || j.ended == "")
+		a.count(untimed, "had no run time; left out")
+		return j.neverRan || untimed
 	})
 	dated, seen := a.has("submit", "eligible", "start"), make(map[string]bool, len(a.records))
 	for i := range a.records {
@@ -210,7 +213,7 @@ func (a *accounting) readDates(j *slurmJob, dated bool) error {
 	submit, eligible, end := at("Submit", j.submitted), at("Eligible", j.eligible), at("End", j.ended)
 	j.start = at("Start", j.started)
 	j.submit = cmp.Or(max(submit, eligible), j.start)
-	if !a.has("elapsedraw", "elapsed") && end > 0 {
+	if !j.timed {
 		j.runtime = end - j.start
 	}
 	a.count(!dated, noSubmitTime)

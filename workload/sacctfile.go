@@ -18,7 +18,7 @@ var (
 	// slurmTitles are among sacct's, and no workload or job trace has two of them.
 	slurmTitles = []string{
 		"jobid", "jobidraw", "jobname", "nnodes", "allocnodes", "ncpus", "alloccpus", "alloctres", "elapsed", "elapsedraw",
-		"state", "exitcode", "nodelist", "timelimit", "timelimitraw", "consumedenergyraw",
+		"exitcode", "nodelist", "timelimit", "timelimitraw", "consumedenergyraw",
 	}
 	// freeText are the columns in which sacct prints what users typed, "|" and all.
 	freeText = []string{"jobname", "comment", "admincomment", "systemcomment", "constraints", "submitline", "workdir"}

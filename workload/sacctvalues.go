@@ -59,7 +59,8 @@ func (r *sacctRow) scaled(name, text string, base float64) float64 {
 		digits = text[:len(text)-1]
 	}
 	amount, err := strconv.ParseFloat(digits, 64)
-	if err != nil || !(amount >= 0 && amount <= math.MaxUint64) {
+	grouped := power == 0 && len(text) > 4 && text[len(text)-4] == '.' // 1.600, from a spreadsheet
+	if err != nil || grouped || !(amount >= 0 && amount <= math.MaxUint64) {
 		r.check(name, fmt.Errorf("%.40q is not a number as sacct prints them; export it with %s", text, sacctCommand))
 		return 0
 	}

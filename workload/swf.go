@@ -18,7 +18,7 @@ import (
 const (
 	swfJob = iota
 	swfSubmit
-	swfWait // what the real scheduler made of the job, and so no input
+	swfWait
 	swfRuntime
 	swfProcessors
 	swfCPUTime
@@ -188,6 +188,7 @@ func (l *swfLog) convert() {
 		l.count(r.parts > 0, "ran in parts; replayed in one piece")
 		l.count(status == swfFailed || status == swfLastPartFailed || status == swfCancelled, endedEarly)
 		l.count(f[swfProcessors] > 0 && f[swfProcessors] != cores, "got another number of processors than requested; replayed as requested")
+		l.count(f[swfWait] >= 0, "had a wait on record, which is ignored: the policy decides it anew")
 		l.count(f[swfCPUTime] >= 0, "had a CPU time on record, which is ignored: a processor is busy for the whole run time")
 		l.count(queues && f[swfQueue] >= 0, "had one of several queues, which is ignored: all wait in one")
 		l.count(partitions && f[swfPartition] >= 0, "had one of several partitions, which is ignored: any node will do")
@@ -222,10 +223,7 @@ func (l *swfLog) number(label string) (value int64) {
 
 // applyHeader dates the log, and notes where the header does not fit the file or the cluster.
 func (l *swfLog) applyHeader() {
-	if start := l.number("unixstarttime"); start > 0 && start < 1<<32 {
-		l.startAt(time.Unix(start, 0))
-		l.noteZone(l.header["timezonestring"])
-	}
+	l.date()
 	if processors := cmp.Or(l.number("maxprocs"), l.number("maxnodes")); processors > 0 && l.opts.Machines != nil && float64(processors) != l.machines.cores() {
 		l.note("the log's machine had %d processors and this cluster has %v, so waits will differ", processors, l.machines.cores())
 	}
@@ -237,10 +235,22 @@ func (l *swfLog) applyHeader() {
 	}
 }
 
-// noteZone tells the user if the log's clocks differ from those that schedules are read by.
-func (l *swfLog) noteZone(name string) {
+// date starts the workload when the header says, and tells the user if the log's clocks
+// differ from those that schedules are read by.
+func (l *swfLog) date() {
+	name := l.header["timezonestring"]
 	zone, err := time.LoadLocation(name)
-	if name != "" && err == nil && l.Start.In(zone).Format(time.DateTime) != l.Start.Format(time.DateTime) {
+	if err != nil || name == "" {
+		name, zone = "", l.newCalendar().zone
+	}
+	if start := l.number("unixstarttime"); start > 0 && start < 1<<32 {
+		l.startAt(time.Unix(start, 0))
+	} else if wall, err := time.Parse(time.UnixDate, l.header["starttime"]); err == nil {
+		l.startAt(time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone))
+	} else {
+		return
+	}
+	if l.Start.In(zone).Format(time.DateTime) != l.Start.Format(time.DateTime) {
 		l.note("schedules are read in this machine's time zone; for the log's, set TZ=%s", name)
 	}
 }

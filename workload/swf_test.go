@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	_ "time/tzdata"
 )
 
 func on(cluster ...Machine) Options { return Options{Simulated: true, Machines: cluster} }
@@ -46,6 +47,15 @@ func TestAnSWFJobIsOneJobAndWhatIsIgnoredIsCounted(t *testing.T) {
 		"1 job had a CPU time", "2 jobs had one of several queues", "2 jobs had one of several partitions", "1 job depended",
 		"3 jobs had no power on record", "the log's machine had 64 processors and this cluster has 16",
 		"the log's header counts 9 jobs, and the file has 5", "the log's machine shared processors")
+}
+
+func TestAnSWFLogIsDatedInItsOwnZone(t *testing.T) {
+	const header = "; TimeZoneString: Europe/Stockholm\n; StartTime: Mon Sep 23 14:00:31 CEST 1996\n"
+	w := parse(t, "log.swf", header+"1 0 0 1 1"+strings.Repeat(" -1", 13), on(quad))
+	if w.Start.Unix() != 843480031 {
+		t.Errorf("it starts at %v", w.Start)
+	}
+	wantNotes(t, w, "schedules are read in this machine's time zone")
 }
 
 func TestSWFProcessorsAreSpreadUntilTheirMemoryFits(t *testing.T) {

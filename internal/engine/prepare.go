@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,7 @@ func (s *session) openNew(run *platform.Run) error {
 	s.meta = logs.Meta{
 		ID: start.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Start: start.UTC(),
 		Version: version.String(), Master: s.kind.Name, Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings, s.kind.Simulated),
-		LongLived: s.options.Service != nil, TraceStart: in.Start.UTC(),
+		LongLived: s.options.Service != nil, TraceStart: in.Start.UTC(), Notes: in.Notes,
 	}
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {
 		return err
@@ -97,6 +98,7 @@ func (s *session) openNew(run *platform.Run) error {
 	if err := s.configure(); err != nil {
 		return err
 	}
+	s.noteMissedBudgets(in.Workload)
 	run.Scenario, run.GPUs = in, run.GPUs || needsGPUs(in.Tasks)
 	if err := s.openPlatform(*run); err != nil {
 		return err
@@ -109,6 +111,16 @@ func (s *session) openNew(run *platform.Run) error {
 	}
 	s.core.Submit(0, in.Tasks, "")
 	return s.readGrid(0)
+}
+
+// noteMissedBudgets tells the user of a schedule whose dates come after a trace's.
+func (s *session) noteMissedBudgets(w workload.Workload) {
+	for _, b := range s.config.Budgets {
+		if !w.Start.IsZero() && !slices.ContainsFunc(w.Tasks, func(t workload.Task) bool { return t.Submit >= b.Steps[0].At }) {
+			s.options.Notice("a budget's schedule begins after the trace's last job has arrived; check that it has the trace's dates")
+			return
+		}
+	}
 }
 
 // openPlatform follows configure, and completes the core's settings.
