@@ -55,6 +55,7 @@ type NodeGroup struct {
 	Speed     float64     `key:"speed" default:"1" min:"0.001" help:"a task takes its duration divided by this"`
 	Domains   []string    `key:"domains" help:"what the watts cover, such as package and dram"`
 
+	GPU   Board     `key:"gpu"`
 	Sleep SleepCost `key:"sleep"`
 
 	Reserved []Reservation `key:"reserved" help:"parts of each node that are kept for a role"`

@@ -64,11 +64,17 @@ func unique[T any](key string, entries []T, name func(T) string) error {
 	return nil
 }
 
+// lowestShare of its range is left to a processor under its lowest cap, by default.
+const lowestShare = 0.3
+
 // Complete derives the lowest cap, and makes the class and the attribute of
 // that name agree.
 func (g *NodeGroup) Complete() error {
+	if err := g.completeBoards(); err != nil {
+		return err
+	}
 	if g.MinWatts == 0 {
-		g.MinWatts = g.IdleWatts + 0.3*(g.MaxWatts-g.IdleWatts)
+		g.MinWatts = g.IdleWatts + lowestShare*(g.MaxWatts-g.IdleWatts)
 	}
 	if g.Class == "" {
 		g.Class = g.Attributes["class"]

@@ -23,6 +23,7 @@ const (
 	SamplesLate    FaultKind = "samples_late"
 	CapsFail       FaultKind = "caps_fail"
 	CapsSlow       FaultKind = "caps_slow"
+	DriverReload   FaultKind = "driver_reload"
 	BootFails      FaultKind = "boot_fails"
 	ForeignLoad    FaultKind = "foreign_load"
 	MasterFailover FaultKind = "master_failover"
@@ -32,7 +33,7 @@ const (
 // Fault is something that happens to a simulated cluster.
 type Fault struct {
 	At   units.Seconds `key:"at" required:"" help:"when it begins"`
-	Kind FaultKind     `key:"kind" required:"" oneof:"node_crash,node_leave,node_deactivate,node_resize,maintenance,partition,agent_crash,samples_lost,samples_late,caps_fail,caps_slow,boot_fails,foreign_load,master_failover,scheduler_crash" help:"what happens"`
+	Kind FaultKind     `key:"kind" required:"" oneof:"node_crash,node_leave,node_deactivate,node_resize,maintenance,partition,agent_crash,samples_lost,samples_late,caps_fail,caps_slow,driver_reload,boot_fails,foreign_load,master_failover,scheduler_crash" help:"what happens"`
 	// Node is empty for the faults of the master and the scheduler, and only those.
 	Node string `key:"node" help:"node that it happens to"`
 	// For is 0 where it is not given.

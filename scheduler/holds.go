@@ -36,9 +36,9 @@ const reviews = 24
 // future ones. Bookings follow from the rest of the state, so a restored core makes them again.
 type holds struct {
 	*allocations
-	held  []*held
-	tasks int
-	rooms *rooms
+	held    []*held
+	tasks   int
+	rooms   *rooms
 	lengths shift.Lengths
 	// outlook is nil when the forecast has changed. At reviewAt, the bookings are out of date.
 	outlook  *shift.Outlook

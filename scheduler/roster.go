@@ -43,7 +43,8 @@ type kindKey struct {
 	speed float64
 	cpu   units.Milli
 	// band is the span on a scale of 20 % steps, since no two nodes calibrate alike.
-	band int
+	band  int
+	scope string
 }
 
 // Class returns the class of the kind's nodes.
@@ -67,7 +68,7 @@ func (r *roster) regroup(allowUnmeasured bool) bool {
 		if n.kind, n.stale = nil, false; !n.power.Metered && !allowUnmeasured {
 			continue
 		}
-		key := kindKey{n.info.Class, n.info.Speed(), n.info.Total.CPU, int(math.Log1p(float64(n.span())) / math.Log(1.2))}
+		key := kindKey{n.info.Class, n.info.Speed(), n.info.Total.CPU, int(math.Log1p(float64(n.span())) / math.Log(1.2)), n.meter.beyondProcessors()}
 		k := byKey[key]
 		if k == nil {
 			k = &NodeKind{key: key, index: len(kinds), model: estimate.Kind{Attribute: key.class, Span: n.span()}}
@@ -83,6 +84,7 @@ func (r *roster) regroup(allowUnmeasured bool) bool {
 		if k.key.class == "" {
 			k.model.Class = fmt.Sprintf("%s cores, %.0f W", k.key.cpu, math.Pow(1.2, float64(k.key.band)+0.5))
 		}
+		k.addScope()
 	}
 	alike := slices.EqualFunc(kinds, r.kinds, func(a, b *NodeKind) bool { return a.key == b.key && a.model == b.model })
 	r.kinds, r.changed = kinds, false

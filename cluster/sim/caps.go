@@ -20,6 +20,8 @@ type capState struct {
 	seq uint64
 	// percent is set for a reactive capper's cap, which keeps no budget.
 	percent bool
+	// dropped is set while its boards have lost their limits.
+	dropped bool
 	// These count the faults that put the agent out of reach, stop it, fail its writes,
 	// slow them, and keep its lease from being renewed.
 	unreachable, stopped, failing, slow, unrenewed int

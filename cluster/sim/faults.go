@@ -65,6 +65,8 @@ func (s *Sim) inflict(f configs.Fault, n *node) (undo func()) {
 		return raise(&n.sleep.broken)
 	case configs.CapsSlow:
 		return raise(&n.caps.slow)
+	case configs.DriverReload:
+		s.reloadDriver(n)
 	case configs.ForeignLoad:
 		return s.load(n, f.Watts)
 	case configs.MasterFailover:

@@ -8,6 +8,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/allocator"
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // node is a machine with its Mesos agent and its power agent.
@@ -46,6 +47,7 @@ func (n *node) metered() scheduler.Metered {
 	return scheduler.Metered{Node: n.info.Name, Meter: scheduler.Meter{
 		Source: scheduler.SourceSim, Domains: g.Domains, Idle: g.IdleWatts, Max: g.MaxWatts,
 		Watts: g.MaxWatts - g.IdleWatts, CanCap: g.CanCap, MinCap: g.MinWatts,
+		GPUWatts: units.Watts(g.GPUs) * (g.GPU.MaxWatts - g.GPU.IdleWatts),
 	}}
 }
 

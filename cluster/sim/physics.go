@@ -33,6 +33,9 @@ type task struct {
 	// speed is its node's, or for a part of a gang that of the slowest.
 	speed units.Seconds
 	gang  *gang
+	// share is the part of its draw that it gets, and stretch what that adds to its time
+	// if it is fully sensitive.
+	share, stretch float64
 
 	startedAt units.Seconds
 	joules    units.Joules
@@ -49,9 +52,8 @@ type machine struct {
 	off int
 	// watts is its draw, and other the part above idle that is not the run's.
 	watts, other units.Watts
-	// share is the part of what they want that its tasks get, and stretch what
-	// that adds to the time of a fully sensitive one.
-	share, stretch float64
+	// share is the least of its tasks'.
+	share float64
 	// row is the stretch of true power that is not yet reported. It is empty if its
 	// Source is.
 	row scheduler.Sample
@@ -66,7 +68,7 @@ func (m *machine) slowdown(t *task) units.Seconds {
 }
 
 func (m *machine) ownSlowdown(t *task) units.Seconds {
-	return units.Seconds(1 + t.sensitivity*m.stretch)
+	return units.Seconds(1 + t.sensitivity*t.stretch)
 }
 
 // catchUp lets the time since the node last changed pass. Call it before changing
@@ -88,7 +90,7 @@ func (s *Sim) catchUp(n *node) {
 	for i := range n.tasks {
 		t := &n.tasks[i]
 		t.left -= elapsed / n.slowdown(t)
-		t.joules += (t.draw * units.Watts(n.share)).Over(elapsed)
+		t.joules += (t.draw * units.Watts(t.share)).Over(elapsed)
 	}
 	n.caughtUp = s.now
 }
@@ -104,7 +106,26 @@ func (s *Sim) endRow(n *node) {
 
 // settle works out a node's power, and when that next changes.
 func (s *Sim) settle(n *node) {
-	var wanted, foreign units.Watts
+	divide := n.divideEvenly
+	if n.group.GPU.MaxWatts > 0 {
+		divide = n.divideOverBoards
+	}
+	drawn, foreign := divide()
+	n.watts, n.other = n.group.IdleWatts+drawn, foreign
+	if n.sleep.state != scheduler.Awake {
+		n.watts = n.drawn()
+	}
+	for i := range n.tasks {
+		s.unpace(n.tasks[i].gang)
+	}
+	s.reschedule(n)
+	s.watch(n)
+}
+
+// divideEvenly gives all tasks one share of what they want, and returns what is drawn
+// above idle: in all, and by tasks that are not the run's.
+func (n *node) divideEvenly() (drawn, foreign units.Watts) {
+	var wanted units.Watts
 	for i := range n.tasks {
 		t := &n.tasks[i]
 		if wanted += t.draw; !t.ours() {
@@ -115,23 +136,19 @@ func (s *Sim) settle(n *node) {
 	if n.cap > 0 {
 		limit = min(limit, n.cap)
 	}
-	n.share, n.stretch = 1, 0
+	n.share = 1
+	var stretched float64
 	if room := limit - n.group.IdleWatts; wanted > room+1e-9 {
 		n.share = float64(max(room, 0) / wanted)
-		n.stretch = stretch(n.share)
+		stretched = stretch(n.share)
 		if slices.ContainsFunc(n.tasks, func(t task) bool { return t.traced }) {
-			n.stretch = stretch(float64(max(room, 0) / min(wanted, n.group.MaxWatts-n.group.IdleWatts)))
+			stretched = stretch(float64(max(room, 0) / min(wanted, n.group.MaxWatts-n.group.IdleWatts)))
 		}
 	}
-	n.watts, n.other = n.group.IdleWatts+wanted*units.Watts(n.share), foreign*units.Watts(n.share)
-	if n.sleep.state != scheduler.Awake {
-		n.watts = n.drawn()
-	}
 	for i := range n.tasks {
-		s.unpace(n.tasks[i].gang)
+		n.tasks[i].share, n.tasks[i].stretch = n.share, stretched
 	}
-	s.reschedule(n)
-	s.watch(n)
+	return wanted * units.Watts(n.share), foreign * units.Watts(n.share)
 }
 
 func (s *Sim) reschedule(n *node) {

@@ -48,7 +48,8 @@ func randomTrial(t *testing.T, seed int) trial {
 	r := rand.New(rand.NewPCG(uint64(seed), 1))
 	pick := func(options ...string) string { return options[r.IntN(len(options))] }
 	count := 2 + r.IntN(10)
-	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}"+sleepy) + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
+	boards := []string{"", "", ", gpus: 2, gpu: {idle_watts: 15, min_watts: 35, max_watts: 85}"}[seed%3]
+	tr := trial{cluster: nodes(fmt.Sprint(count), ", attributes: {rack: r1}"+sleepy+boards) + "  - {name: big, cpu: 16, ram: 8192, idle_watts: 80, max_watts: 400}\n"}
 	tr.agentCrashes = map[string][]span{}
 	tr.settings = []string{
 		"capper=" + pick("share", "share", "uniform"), fmt.Sprint("seed=", seed),
@@ -56,9 +57,13 @@ func randomTrial(t *testing.T, seed int) trial {
 		"sleep=" + pick("off", "off", "auto", "20s"),
 	}
 	for range 10 + r.IntN(40) {
+		width, gpus := max(r.IntN(8)-4, 1), 0
+		if boards != "" && width == 1 {
+			gpus = r.IntN(3)
+		}
 		// They draw up to five times what they declare.
-		tr.tasks += fmt.Sprintf("- {name: t%d, nodes: %d, cpu: %d, ram: 1, watts: 40, inst: %d, submit: %d, priority: %d, draw: [[%d, %d], [%d, %d], [%d, %d]]}\n",
-			r.IntN(5), max(r.IntN(8)-4, 1), 1+r.IntN(8), 1+r.IntN(4), r.IntN(400), r.IntN(2), 1+r.IntN(30), r.IntN(200), 1+r.IntN(30), r.IntN(200), 1+r.IntN(60), r.IntN(200))
+		tr.tasks += fmt.Sprintf("- {name: t%d, nodes: %d, gpus: %d, cpu: %d, ram: 1, watts: 40, inst: %d, submit: %d, priority: %d, draw: [[%d, %d], [%d, %d], [%d, %d]]}\n",
+			r.IntN(5), width, gpus, 1+r.IntN(8), 1+r.IntN(4), r.IntN(400), r.IntN(2), 1+r.IntN(30), r.IntN(200), 1+r.IntN(30), r.IntN(200), 1+r.IntN(60), r.IntN(200))
 	}
 
 	// No budget is below every node's lowest cap, so that each can be met.
@@ -78,12 +83,16 @@ func randomTrial(t *testing.T, seed int) trial {
 		at, length := units.Seconds(r.IntN(500_000))/1000, units.Seconds(1+r.IntN(100))
 		where := fmt.Sprint(", node: n-", 1+r.IntN(count))
 		kind := pick("samples_lost", "samples_late", "caps_fail", "caps_slow", "partition", "agent_crash", "node_crash", "scheduler_crash", "master_failover", "foreign_load")
+		if boards != "" && sudden && r.IntN(4) == 0 {
+			kind, tr.shocks = "driver_reload", append(tr.shocks, at)
+		}
 		if kind == "scheduler_crash" {
 			tr.crashes = append(tr.crashes, span{at, at + length})
 		} else if node := strings.TrimPrefix(where, ", node: "); kind == "agent_crash" {
 			tr.agentCrashes[node] = append(tr.agentCrashes[node], span{at, at + length})
 		}
 		switch kind {
+		case "driver_reload":
 		case "foreign_load":
 			if !sudden {
 				continue
@@ -139,7 +148,8 @@ func (tr trial) check(run *logs.Run) error {
 		}
 	}
 	if s := run.Summary; s.Finished != s.Tasks() {
-		return fmt.Errorf("only %d of %d tasks finished", s.Finished, s.Tasks())
+		i := slices.IndexFunc(run.Attempts, func(a logs.Attempt) bool { return a.State != scheduler.Finished && !a.Again })
+		return fmt.Errorf("only %d of %d tasks finished, and not %+v", s.Finished, s.Tasks(), run.Attempts[max(i, 0)])
 	}
 	last := map[string]scheduler.Record{}
 	for _, r := range run.Records {

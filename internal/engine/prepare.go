@@ -169,6 +169,9 @@ func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
 			s.reporter.modelled = s.reporter.modelled || e.Source == scheduler.SourceModel
 		}
 	}
+	if notice := scopeNotice(meters, len(s.config.Budgets) > 0); notice != "" {
+		s.options.Notice(notice)
+	}
 	check, resumed := s.checker(meters), s.settings.Resume != ""
 	if err := check.checkCapper(resumed); err != nil {
 		return fault.Input(err)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestExampleRunFilesLoad(t *testing.T) {
-	for _, name := range []string{"examples/local.yaml", "examples/simulated.yaml", "examples/mesos.yaml", "systemd/serve.yaml"} {
+	for _, name := range []string{"examples/local.yaml", "examples/simulated.yaml", "examples/mesos.yaml", "examples/gpus.yaml", "systemd/serve.yaml"} {
 		if _, err := runfile.Load(filepath.Join(testenv.Root(), "configs", name), nil); err != nil {
 			t.Error(err)
 		}

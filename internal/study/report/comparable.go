@@ -16,7 +16,7 @@ var mismatches = []struct {
 	{"the source of power readings is not the baseline's", func(r *Result, b conditions) bool {
 		return r.conditions.sources != b.sources && len(r.Summary.Sources) > 0
 	}},
-	{"the measured domains (package, DRAM) are not the baseline's", func(r *Result, b conditions) bool { return r.conditions.domains != b.domains }},
+	{"the measured domains (package, DRAM, GPUs, whole node) are not the baseline's", func(r *Result, b conditions) bool { return r.conditions.domains != b.domains }},
 	{"coverage is under " + percent(MinCoverage) + ", so energy is understated", func(r *Result, _ conditions) bool { return poorlyCovered(&r.Summary) }},
 	{"some tasks did not finish", func(r *Result, _ conditions) bool { return r.Summary.Finished < r.Summary.Tasks() }},
 }

@@ -45,6 +45,8 @@ type Kind struct {
 	Attribute string
 	// Span is the least of their watts between idle and full load, or 0 if unknown.
 	Span units.Watts
+	// CoreShare and GPUShare are each core's and each GPU's part of that, where GPUs are measured.
+	CoreShare, GPUShare units.Watts
 }
 
 // Figure is what is expected of a task on one node of a kind.
@@ -92,6 +94,9 @@ func (m *Model) Figure(r *Row, k *Kind) Figure {
 	f.Unproven = f.Learned && !guess.Proven
 	f.Phased = guess.Proven && guess.Peak > swing*guess.Mean
 	share := min(k.PerCore*units.Watts(r.spec.CPU), k.Span)
+	if k.GPUShare > 0 {
+		share = min(k.CoreShare*units.Watts(r.spec.CPU)+k.GPUShare*units.Watts(r.spec.GPUs), k.Span)
+	}
 
 	var charge, watts, top units.Watts
 	switch {

@@ -57,7 +57,7 @@ func (g Guess) times(factor float64) Guess {
 func (r *Row) Guess(host Host) Guess {
 	own := r.on(host.Class)
 	if own != nil && !own.bound() && own.proven {
-		return Guess{ThisJob, own.mean(), own.highest(), own.doubt, true}.times(r.cores)
+		return Guess{ThisJob, own.mean(), own.highest(), own.doubt, true}.times(r.size(host))
 	}
 	g := r.Name.guess(host, r.traits)
 	if own != nil {
@@ -68,16 +68,16 @@ func (r *Row) Guess(host Host) Guess {
 			g.Mean, g.Basis = own.mean(), OtherJobs
 		}
 	}
-	return g.times(r.cores)
+	return g.times(r.size(host))
 }
 
 // Typical returns what a task of the row's size usually draws on a host,
 // whatever its name. Before anything has been seen, that is its cores' share.
 func (m *Model) Typical(r *Row, host Host) units.Watts {
 	if c := m.classes[host.Class]; c != nil && c.typical > 0 {
-		return c.typical * units.Watts(r.cores)
+		return c.typical * units.Watts(r.size(host))
 	}
-	return host.PerCore * units.Watts(r.cores)
+	return host.PerCore * units.Watts(r.size(host))
 }
 
 func (n *Name) guess(host Host, of traits) Guess {
@@ -88,7 +88,7 @@ func (n *Name) guess(host Host, of traits) Guess {
 		}
 	}
 	for _, h := range n.histories {
-		if g := h.guess(of); g.Basis != Unknown && h.host.PerCore > 0 {
+		if g := h.guess(of); g.Basis != Unknown && h.host.PerCore > 0 && h.host.Scope == host.Scope {
 			g = g.times(float64(host.PerCore / h.host.PerCore))
 			return Guess{OtherClass, max(g.Mean, here.Mean), max(g.Peak, here.Peak), g.Error + 0.15*g.Mean, g.Proven}
 		}

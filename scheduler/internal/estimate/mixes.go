@@ -30,7 +30,7 @@ type mixes struct {
 func (x *mixes) split(traces []*Trace, watts units.Watts, capped bool, give func(*Trace, reading)) {
 	cores, alike := 0.0, true
 	for _, t := range traces {
-		cores += t.row.cores
+		cores += t.row.size(t.host)
 		alike = alike && t.row.Name == traces[0].row.Name
 	}
 	even := reading{perCore: watts / units.Watts(cores), trust: 1, capped: capped}
@@ -90,7 +90,7 @@ func (x *mixes) enrol(traces []*Trace, scale float64) bool {
 			x.begin(slot, t, scale)
 		}
 		x.usedAt[slot] = x.clock
-		x.cores[slot] += t.row.cores
+		x.cores[slot] += t.row.size(t.host)
 		x.slots = append(x.slots, slot)
 	}
 	return true

@@ -28,7 +28,16 @@ type Host struct {
 	PerCore units.Watts
 	// Speed is relative to other classes.
 	Speed float64
+	// Scope says what its watts cover, if more than processors. Nothing is carried over
+	// from one scope to another.
+	Scope string
+	// GPUCores is how many cores each GPU counts as, or 0 where GPUs are not measured.
+	GPUCores float64
 }
+
+// GPUCores is about the ratio of a GPU's watts to a core's. It need not be exact, since it
+// only scales between rows of one name, but stored profiles depend on it.
+const GPUCores = 64
 
 // Model is all that has been learned. Its zero value knows nothing.
 type Model struct {
@@ -104,6 +113,9 @@ func (m *Model) Row(task *workload.Task) *Row {
 	// A task that asks for no cpu still draws power.
 	return &Row{Name: m.name(task.Name), cores: max(task.CPU, 0.001), traits: traits{task.Estimate, task.Tasks()}, spec: task}
 }
+
+// size returns the cores that the row counts as on a host.
+func (r *Row) size(host Host) float64 { return r.cores + host.GPUCores*r.spec.GPUs }
 
 // Hold keeps the row's name from being forgotten until a matching [Row.Release].
 func (r *Row) Hold() { r.Name.users++ }

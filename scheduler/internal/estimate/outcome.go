@@ -44,7 +44,7 @@ func (m *Model) Spent(id Attempt, joules units.Joules) {
 		return
 	}
 	t := &short.trace
-	perCore := joules.Per(short.length) / units.Watts(t.row.cores)
+	perCore := joules.Per(short.length) / units.Watts(t.row.size(t.host))
 	m.record(t, reading{perCore: perCore, doubt: perCore / 4, trust: 0.5, capped: t.Capped}, 0, short.length)
 	m.Prove(t, short.length)
 }

@@ -11,6 +11,8 @@ import (
 type Profile struct {
 	Name  string `json:"name"`
 	Class string `json:"class"`
+	// Scope lists the domains that its watts cover, if more than processors.
+	Scope string `json:"scope,omitempty"`
 	// NodeWattsPerCore and Speed describe the class, so that the profile can be
 	// carried over to another.
 	NodeWattsPerCore units.Watts `json:"node_watts_per_core"`
@@ -48,7 +50,7 @@ func (m *Model) Profiles() []Profile {
 	var profiles []Profile
 	for _, name := range slices.Sorted(maps.Keys(m.names)) {
 		for _, h := range m.names[name].histories {
-			p := Profile{name, h.host.Class, h.host.PerCore, h.host.Speed, h.runTime, h.runs, h.slowed, nil}
+			p := Profile{name, h.host.Class, h.host.Scope, h.host.PerCore, h.host.Speed, h.runTime, h.runs, h.slowed, nil}
 			for _, j := range h.jobs {
 				p.Jobs = append(p.Jobs, JobProfile{j.traits.estimate, j.traits.inst, j.mean(), j.highest(), j.doubt, j.seconds, j.capped, j.proven})
 			}
@@ -62,7 +64,7 @@ func (m *Model) Profiles() []Profile {
 func (m *Model) Load(profiles []Profile) {
 	m.sweepAt = max(m.sweepAt, 2*(len(m.names)+len(profiles)))
 	for _, p := range profiles {
-		h := m.name(p.Name).historyOn(Host{p.Class, p.NodeWattsPerCore, p.Speed})
+		h := m.name(p.Name).historyOn(Host{Class: p.Class, PerCore: p.NodeWattsPerCore, Speed: p.Speed, Scope: p.Scope})
 		h.runTime, h.runs, h.slowed = p.RunTime, p.Runs, p.Slowed
 		for _, j := range p.Jobs {
 			h.add(&job{

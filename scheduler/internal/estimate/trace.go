@@ -49,7 +49,7 @@ func (m *Model) record(t *Trace, r reading, start, end units.Seconds) {
 	}
 	t.job.credit(r, end-start)
 	t.last, t.until = r, end
-	t.Level = r.perCore * units.Watts(t.row.cores)
+	t.Level = r.perCore * units.Watts(t.row.size(t.host))
 	t.Peak = max(t.Peak, t.Level)
 	t.Capped = t.Capped || r.capped
 	if first && !r.capped {
