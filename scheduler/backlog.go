@@ -256,7 +256,11 @@ func (b *backlog) figure(t *Task) kdtree.Shape {
 		weight, runTime, likely, size = weight+f.Watts, runTime+f.RunTime, likely+f.Likely, size+float32(t.Needs(k).Share(k.largest))
 	}
 	count, r := float32(max(len(kinds), 1)), &t.rank
-	r.Priority = int32(min(max(t.spec.Priority, math.MinInt32+1), math.MaxInt32))
+	priority := 2 * t.spec.Priority
+	if t.heldUntil > 0 {
+		priority++ // Having been held, it goes before its equals, or they could make it late.
+	}
+	r.Priority = int32(min(max(priority, math.MinInt32+1), math.MaxInt32))
 	r.Weight, r.Time, r.Size = weight/count, runTime/count, size/count*float32(t.spec.Width())
 	if r.Area = r.Size * likely / count; runTime == 0 {
 		r.Time = unknownTime
