@@ -45,6 +45,15 @@ type Energy struct {
 	// Modelled if some of it is an estimate.
 	Partial  bool `json:"joules_partial,omitempty"`
 	Modelled bool `json:"joules_modelled,omitempty"`
+	Bill
+}
+
+// Bill is the grams of CO₂ and the money of some joules. Each is nil unless the server has
+// a series that covers them, and for a job that has tried a task again.
+type Bill struct {
+	CO2      *float64 `json:"co2_g,omitempty"`
+	Cost     *float64 `json:"cost,omitempty"`
+	Currency string   `json:"currency,omitempty"`
 }
 
 // State is where a job is in its life.
@@ -81,6 +90,7 @@ type Task struct {
 	Joules  *units.Joules    `json:"joules,omitempty"`
 	Source  scheduler.Source `json:"source,omitempty"`
 	Message string           `json:"message,omitempty"`
+	Bill
 }
 
 // Output is the last 8 MiB of each stream of a task's latest attempt. Node is empty if

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/grid"
@@ -217,7 +218,7 @@ func (h *holds) why(t *Task, first TaskID, b shift.Booking) Wait {
 	}
 	reason := fmt.Sprintf("it is held until %s for %s power (%s per kWh expected, against %s now)", until, better, value(b.Then), value(b.Now))
 	if b.Then >= b.Now {
-		reason = fmt.Sprintf("it is held until %s, for the %s power that there is room for", until, better[:len(better)-1]+"st")
+		reason = fmt.Sprintf("it is held until %s, for the %s power that there is room for", until, strings.TrimSuffix(better, "r")+"st")
 	}
 	return Wait{t.spec, first, b.Count * t.spec.Width(), Held, reason}
 }

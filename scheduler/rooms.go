@@ -45,6 +45,7 @@ func newRooms(work *allocations, outlook *shift.Outlook) *rooms {
 		}
 	}
 	r.Plan = shift.Plan{Outlook: outlook, Cluster: r.newPool(queue.Constraint{}, watts), Grain: max(maxDelay/grains, minDelay)}
+	r.Spare = spare(work.roster.nodes)
 	for t := range work.queue.All {
 		if r.queue(t, t.Left()); r.full {
 			break
@@ -100,6 +101,18 @@ func (r *rooms) newPool(k queue.Constraint, changes []plan.Step) *shift.Pool {
 		free.Watts = plenty
 	}
 	return shift.NewPool(now, free, changes...)
+}
+
+// spare returns the cpu to leave for work that is yet to come: that of the nodes that are
+// busy now, up to a quarter of all.
+func spare(nodes []*Node) (cpu units.Milli) {
+	left := len(nodes) / 4
+	for _, n := range nodes {
+		if len(n.parts) > 0 && left > 0 {
+			cpu, left = cpu+n.Total().CPU, left-1
+		}
+	}
+	return cpu
 }
 
 func usable(n *Node) bool { return n.kind != nil && !n.power.Gone && n.State() != SetAside }

@@ -18,8 +18,10 @@ func compareBoard() *board {
 		WithPanel(ranking("Makespan", "s", "makespan_s")).
 		WithPanel(ranking("Energy", "joule", "energy_j")).
 		WithPanel(ranking("Peak power", "watt", "peak_w")).
+		WithPanel(ranking("CO₂", "massg", "co2_g").Span(12)).
+		WithPanel(ranking("Cost", "none", "cost").Span(12)).
 		WithPanel(runList(`SELECT "id", "policy", "capper", "power", "makespan_s", "energy_j", "mean_w", "peak_w", "seconds_over_budget", ` +
-			`"wait_mean_s", "tasks", "tasks_finished", "coverage", "start_ms", "end_ms" FROM "run" WHERE ` + ofRun))
+			`"wait_mean_s", "tasks", "tasks_finished", "coverage", "co2_g", "cost", "currency", "start_ms", "end_ms" FROM "run" WHERE ` + ofRun))
 }
 
 // overlay plots against a field, since InfluxQL cannot shift time.

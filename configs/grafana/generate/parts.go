@@ -46,7 +46,11 @@ func variable(source common.DataSourceRef, name, label, text string) *dashboard.
 
 // chart draws levels that hold until the next point, and leaves gaps open.
 func chart(source common.DataSourceRef, title, unit string, queries ...query) *timeseries.PanelBuilder {
-	return timeseries.NewPanelBuilder().Title(title).Datasource(source).Targets(queries).Unit(unit).Min(0).
+	return signedChart(source, title, unit, queries...).Min(0)
+}
+
+func signedChart(source common.DataSourceRef, title, unit string, queries ...query) *timeseries.PanelBuilder {
+	return timeseries.NewPanelBuilder().Title(title).Datasource(source).Targets(queries).Unit(unit).
 		Span(12).Height(9).Interval("1s").LineInterpolation(common.LineInterpolationStepAfter).ShowPoints(common.VisibilityModeNever).
 		Legend(legend()).Tooltip(tooltip(common.TooltipDisplayModeMulti))
 }

@@ -20,6 +20,7 @@ func TestQueriesOnRunsOfTheProgram(t *testing.T) {
 	database := server.Database("power")
 	for name, text := range map[string]string{
 		"tasks.yaml":   "[{name: nap, cmd: sleep 1.5, cpu: 1, ram: 16, watts: 20, inst: 4, duration: 30, draw: 150}]",
+		"grid.csv":     "elapsed,gco2_per_kwh,eur_per_mwh\n0,300,50\n2,100,-20\n1000,200,10\n",
 		"cluster.yaml": "nodes: [{name: a, count: 2, cpu: 1, ram: 64, idle_watts: 60, max_watts: 260}]",
 	} {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
@@ -38,7 +39,8 @@ func TestQueriesOnRunsOfTheProgram(t *testing.T) {
 		"local": {"--local-cpu", "2", "--local-sysfs", machine.Animate().Dir(), "--local-state-dir", t.TempDir()},
 		"sim":   {"--master", "sim", "--cluster", "cluster.yaml"},
 	} {
-		rheostat(append([]string{"run", "--workload", "tasks.yaml", "--budget", "300W", "--capper", "uniform", "--out", out}, flags...)...)
+		rheostat(append([]string{"run", "--workload", "tasks.yaml", "--budget", "300W", "--capper", "uniform",
+			"--grid-carbon", "grid.csv", "--grid-price", "grid.csv", "--out", out}, flags...)...)
 		run, err := logs.Open(filepath.Join(dir, out))
 		check(t, err)
 		checkQueries(t, server, run)

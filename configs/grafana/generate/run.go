@@ -39,13 +39,17 @@ func runBoard() *board {
 		WithPanel(clusterPower()).
 		WithPanel(nodePower()).
 		WithPanel(timeline()).
+		WithPanel(bill("CO₂", "massg", "co2_g")).
+		WithPanel(gridChart("Carbon intensity (g per kWh)", "carbon")).
+		WithPanel(bill("Cost", "none", "cost")).
+		WithPanel(gridChart("Price per kWh", "price")).
 		WithPanel(chart(influxSource, "Queue", "none", series("A", "$col", levels{"queue", ofRun, `"run"`, []string{"waiting", "running"}}.filled()))).
 		WithPanel(chart(influxSource, "Nodes measured", "none", series("A", "nodes", overNodes(`count("w")`, ofRun))).
 			Description("A dip here is a gap in the data, and a dip in cluster power at the same time is not a saving.")).
 		WithPanel(chart(influxSource, "Zones", "watt", series("A", "$tag_node $tag_zone",
 			`SELECT mean("watts") FROM "zone_power" WHERE `+onNodes+` AND $timeFilter GROUP BY time($__interval), "node", "zone" fill(none)`))).
 		WithPanel(list("Energy above idle of the latest tasks",
-			`SELECT "task_id", "attempt", "node", "joules" FROM "task_energy" WHERE `+onNodes+` AND $timeFilter ORDER BY time DESC LIMIT 200`).
+			`SELECT "task_id", "attempt", "node", "joules", "co2_g", "cost" FROM "task_energy" WHERE `+onNodes+` AND $timeFilter ORDER BY time DESC LIMIT 200`).
 			Span(12).Height(9).OverrideByName("joules", unit("joule"))).
 		WithPanel(runList(`SELECT "id", "policy", "capper", "master", "power", "start_ms", "end_ms" FROM "run" ORDER BY time DESC LIMIT 100`))
 }
@@ -71,6 +75,17 @@ func freshness() *stat.PanelBuilder {
 // outcome shows a figure of summary.json.
 func outcome(title, unit, field string) *stat.PanelBuilder {
 	return figure(influxSource, title, unit, series("A", "$col", fmt.Sprintf(`SELECT %q FROM "run" WHERE %s`, field, ofRun))).NoValue("not ended")
+}
+
+func bill(title, unit, field string) *stat.PanelBuilder {
+	return outcome(title, unit, field).Height(9).NoValue("unknown").
+		Description("Of the run's energy, once it has ended, if it has a series that covers all of it. Cost is in the series' currency.")
+}
+
+// gridChart has no least value, since prices may be negative.
+func gridChart(title, signal string) *timeseries.PanelBuilder {
+	query := series("A", signal, levels{"grid", ofRun + ` AND "signal" = '` + signal + `'`, `"run"`, []string{"per_kwh", "known"}}.while("known"))
+	return signedChart(influxSource, title, "none", query).Span(8)
 }
 
 // overNodes aggregates each real node's mean watts, "w", in each window.

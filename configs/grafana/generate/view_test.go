@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/testkit/influxtest"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -124,6 +125,21 @@ func (v view) count(kinds ...scheduler.Kind) (n int) {
 	return n
 }
 
+func holdsIfKnown(figure *float64) expectation {
+	if figure == nil {
+		return holds[float64](1)
+	}
+	return holds(1, *figure)
+}
+
+func (v view) series(signal grid.Signal) map[string][]level {
+	levels := map[string][]level{}
+	for _, span := range v.Grid[signal].Spans {
+		levels[""] = append(levels[""], level{span.From, span.Value})
+	}
+	return levels
+}
+
 func (v view) runPanels() map[string]expectation {
 	var launched, slots []string
 	var joules []float64
@@ -187,11 +203,14 @@ func (v view) runPanels() map[string]expectation {
 		"Nodes and their caps A":     v.follows(1, reach, v.realOnly(v.nodes())),
 		"Nodes and their caps B":     v.follows(1, 1, v.simulatedOnly(v.nodes())),
 		"Nodes and their caps C":     v.follows(1, 1, v.limits(scheduler.KindCap)),
-		"Tasks A":                    holds(1, slots...),
-		"Queue A":                    all(v.follows(1, 1, map[string][]level{"": waiting}), v.follows(2, 1, map[string][]level{"": running})),
-		"Nodes measured A":           v.follows(1, reach, v.realOnly(v.measured())),
-		"Zones A":                    v.follows(1, 1, zones),
-		"Runs A":                     first(v.Meta.ID, v.Meta.Policy, v.Meta.Capper, v.Meta.Master),
+		"CO₂ A":                      holdsIfKnown(s.CO2), "Cost A": holdsIfKnown(s.Cost),
+		"Carbon intensity (g per kWh) A": v.follows(1, 1, v.series(grid.Carbon)),
+		"Price per kWh A":                v.follows(1, 1, v.series(grid.Price)),
+		"Tasks A":                        holds(1, slots...),
+		"Queue A":                        all(v.follows(1, 1, map[string][]level{"": waiting}), v.follows(2, 1, map[string][]level{"": running})),
+		"Nodes measured A":               v.follows(1, reach, v.realOnly(v.measured())),
+		"Zones A":                        v.follows(1, 1, zones),
+		"Runs A":                         first(v.Meta.ID, v.Meta.Policy, v.Meta.Capper, v.Meta.Master),
 
 		"Energy above idle of the latest tasks A": holds(4, joules...),
 	}
@@ -215,6 +234,8 @@ func (v view) comparePanels() map[string]expectation {
 		"Cluster power from each run's start B": all(fromZero, v.follows(2, 2e-6, v.simulatedOnly(v.cluster()))),
 		"Makespan A":                            holds(1, float64(*s.Makespan)),
 		"Energy A":                              holds(1, float64(*s.Energy)),
+		"CO₂ A":                                 holdsIfKnown(s.CO2),
+		"Cost A":                                holdsIfKnown(s.Cost),
 		"Peak power A":                          holds(1, float64(*s.Peak)),
 		"Runs A":                                all(holds(1, v.Meta.ID), holds(7, float64(*s.Mean)), holds(12, float64(s.Finished)), holds(13, *s.Coverage)),
 	}

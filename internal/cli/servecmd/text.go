@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -114,7 +115,7 @@ func writeJob(text *strings.Builder, j client.Job) {
 		table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nTASK\tATTEMPT\tSTATE\tNODE\tTIME\tENERGY\tMESSAGE")
 		for _, t := range tasks {
-			drawn := energy(client.Energy{Joules: t.Joules, Modelled: t.Source == scheduler.SourceModel})
+			drawn := energy(client.Energy{Joules: t.Joules, Bill: t.Bill, Modelled: t.Source == scheduler.SourceModel})
 			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\n", t.ID, t.Attempt, t.State, t.Node, runTime(t), drawn, strings.Join(strings.Fields(t.Message), " "))
 		}
 		table.Flush()
@@ -144,6 +145,12 @@ func energy(e client.Energy) string {
 		return ""
 	}
 	text := e.Joules.String()
+	if e.CO2 != nil {
+		text += ", " + grid.Grams(*e.CO2) + " CO₂"
+	}
+	if e.Cost != nil {
+		text += ", " + grid.Money(*e.Cost, e.Currency)
+	}
 	if e.Partial {
 		text = "at least " + text
 	}

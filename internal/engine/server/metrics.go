@@ -19,6 +19,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 		exposeWork(p, status, s.index.Ended)
 		exposePower(p, status)
 		exposeUse(p, s.power, status)
+		exposeBills(p, s.power)
 		return nil
 	})
 	if err != nil {

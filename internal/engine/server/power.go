@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -18,7 +19,10 @@ const (
 
 // power follows what the nodes draw, and holds it against the budgets.
 type power struct {
-	joules  units.Joules
+	joules units.Joules
+	// signals are the grid's series, and bills what the joules come to by each.
+	signals grid.Signals
+	bills   map[grid.Signal]*grid.Bill
 	infos   map[string]scheduler.NodeInfo
 	latest  map[string]scheduler.Sample
 	budgets map[string]*budgetUse
@@ -41,7 +45,7 @@ type second struct {
 }
 
 func newPower() *power {
-	return &power{infos: map[string]scheduler.NodeInfo{}, latest: map[string]scheduler.Sample{}, budgets: map[string]*budgetUse{"": {}}}
+	return &power{bills: map[grid.Signal]*grid.Bill{}, infos: map[string]scheduler.NodeInfo{}, latest: map[string]scheduler.Sample{}, budgets: map[string]*budgetUse{"": {}}}
 }
 
 func (p *power) note(r *scheduler.Record) {
@@ -50,6 +54,8 @@ func (p *power) note(r *scheduler.Record) {
 		p.infos[r.Node] = *r.Info
 	case r.Kind == scheduler.KindGap, r.Kind == scheduler.KindNodeDown && r.Gone:
 		delete(p.latest, r.Node)
+	case r.Kind == scheduler.KindGrid:
+		r.AddTo(&p.signals)
 	case r.Kind == scheduler.KindBudget:
 		b := p.budget(r.Name)
 		b.where, b.steps = r.Where, append(b.steps, scheduler.BudgetStep{At: r.At, Watts: r.Watts})
@@ -69,6 +75,7 @@ func (p *power) budget(name string) *budgetUse {
 func (p *power) add(s scheduler.Sample) {
 	p.joules += s.Watts.Over(s.End - s.Start)
 	p.latest[s.Node] = s
+	p.bill(s)
 	for _, b := range p.budgets {
 		if len(b.steps) > 0 && p.infos[s.Node].Matches(b.where) {
 			b.add(s)

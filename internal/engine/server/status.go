@@ -57,7 +57,7 @@ func (s *Server) view(id string, show func(*job, meter) client.Job) (client.Job,
 	if err != nil {
 		return client.Job{}, err
 	}
-	return show(j, s.control.EnergySoFar), nil
+	return s.billed(j, show), nil
 }
 
 func (s *Server) job(r *http.Request) (detail client.Job, err error) {
@@ -66,7 +66,7 @@ func (s *Server) job(r *http.Request) (detail client.Job, err error) {
 		if err != nil {
 			return err
 		}
-		detail = j.detail(s.control.EnergySoFar)
+		detail = s.billed(j, (*job).detail)
 		explain(core, func(first scheduler.TaskID) *client.Job {
 			if j.has(first) {
 				return &detail
@@ -166,7 +166,7 @@ func (s *Server) status(r *http.Request) (status client.Status, err error) {
 		status.Jobs = make([]client.Job, len(listed))
 		summaries := map[*job]*client.Job{}
 		for i, j := range listed {
-			status.Jobs[i], summaries[j] = j.summary(s.control.EnergySoFar), &status.Jobs[i]
+			status.Jobs[i], summaries[j] = s.billed(j, (*job).summary), &status.Jobs[i]
 		}
 		explain(core, func(first scheduler.TaskID) *client.Job {
 			if i, ok := s.index.search(first); ok {

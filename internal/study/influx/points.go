@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -26,6 +27,7 @@ type points struct {
 	tasks  tasks
 	// budgets has the limit in force of each budget.
 	budgets []heldBudget
+	signals grid.Signals
 }
 
 type heldBudget struct {
@@ -177,11 +179,28 @@ func (p *points) Record(r *scheduler.Record) {
 		p.begin("cap").tag("node", r.Node).number("watts", float64(r.Watts))
 		p.end(r.At)
 		p.annotate(r, limitText("cap", r.Node, r.Watts))
+	case scheduler.KindGrid:
+		p.series(r)
 	case scheduler.KindBudget:
 		p.changeBudget(r)
 	case scheduler.KindCapFailed, scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindNodeDown,
 		scheduler.KindGap, scheduler.KindStop, scheduler.KindResume, scheduler.KindWarning:
 		p.annotate(r, string(r.Kind)+" "+cmp.Or(r.Node, r.Name))
+	}
+}
+
+// series adds a point where each value begins, and one where a gap does.
+func (p *points) series(r *scheduler.Record) {
+	if r.AddTo(&p.signals); r.Series == nil {
+		return
+	}
+	for _, span := range r.Series.Spans {
+		p.begin("grid").tag("signal", r.Name).number("per_kwh", span.Value).number("known", 1)
+		p.end(span.From)
+		if len(p.signals[grid.Signal(r.Name)].Within(span.To, span.To+0.001)) == 0 {
+			p.begin("grid").tag("signal", r.Name).number("known", 0)
+			p.end(span.To)
+		}
 	}
 }
 

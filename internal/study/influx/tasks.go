@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/minheap"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -34,6 +35,7 @@ type attempt struct {
 	name, node string
 	slot       int
 	over       bool
+	start, end units.Seconds
 	// charged is the timestamp of the attempt's joules, once it has one.
 	charged int64
 }
@@ -118,6 +120,7 @@ func (p *points) changeState(r *scheduler.Record, latest *scheduler.Attempt) {
 		p.occupy(r.At, a, a.name)
 	case launched && latest.State.Final():
 		p.tasks.slots[a.node][a.slot], a.over = false, true
+		a.start, a.end = latest.Start, latest.End
 		p.occupy(r.At, a, "")
 		p.tasks.remember(r.AttemptID, a)
 		p.charge(r)
@@ -158,5 +161,7 @@ func (p *points) charge(r *scheduler.Record) {
 	}
 	l.text("task_id", r.Task.Label(a.name)).text("task_name", a.name).number("attempt", float64(r.Try))
 	l.number("joules", math.Round(float64(*r.Joules)*1e3)/1e3)
+	known(l, "co2_g", p.signals[grid.Carbon].Of(r.Joules, a.start, a.end))
+	known(l, "cost", p.signals[grid.Price].Of(r.Joules, a.start, a.end))
 	p.endAt(a.charged)
 }

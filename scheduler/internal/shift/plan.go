@@ -47,6 +47,9 @@ func NewPool(now units.Seconds, total units.Resources, changes ...plan.Step) *Po
 type Plan struct {
 	Outlook *Outlook
 	Cluster *Pool
+	// Spare is the cpu that is left to work yet to come, by jobs that wait of their own accord.
+	// Without it, the best hours fill up, and what arrives in them is late.
+	Spare units.Milli
 	// Grain is what the ends of bookings are rounded up to, which bounds the steps of a pool.
 	Grain units.Seconds
 }
@@ -56,13 +59,19 @@ func (p *Plan) Book(now units.Seconds, j Job) (bookings []Booking, left int) {
 	p.guessLength(now, &j)
 	ahead := p.Outlook.between(now, j.Latest+j.Length)
 	usual := ahead.area / max(float64(ahead.covered), math.SmallestNonzeroFloat64)
+	// A job that needs most of the cluster spares what it can.
+	most := max(0, min(p.Spare, p.Cluster.free[len(p.Cluster.free)-1].Free.CPU-j.Need.CPU))
 	for left = j.Count; left > 0; {
-		at, then := p.bestStart(now, j, usual)
-		if at == units.Never {
+		soonest := p.starts(now, j, 0)
+		if len(soonest) == 0 {
 			break
 		}
-		count := p.take(j, at, left)
-		bookings, left = append(bookings, Booking{at, count, then, p.Outlook.mean(now, j.Likely, usual)}), left-count
+		at, spare := p.bestStart(j, soonest[0].first, p.starts(now, j, most), usual), most
+		if at == soonest[0].first {
+			spare = 0
+		}
+		count := p.take(j, at, left, spare)
+		bookings, left = append(bookings, Booking{at, count, p.Outlook.mean(at, j.Likely, usual), p.Outlook.mean(now, j.Likely, usual)}), left-count
 	}
 	return bookings, left
 }
@@ -72,11 +81,11 @@ func (p *Plan) Book(now units.Seconds, j Job) (bookings []Booking, left int) {
 func (p *Plan) Queue(now units.Seconds, j Job) bool {
 	p.guessLength(now, &j)
 	for left := j.Count; left > 0; {
-		starts := p.starts(now, j)
+		starts := p.starts(now, j, 0)
 		if len(starts) == 0 {
 			return false
 		}
-		left -= p.take(j, starts[0].first, left)
+		left -= p.take(j, starts[0].first, left, 0)
 	}
 	return true
 }
@@ -97,9 +106,9 @@ func (p *Plan) guessLength(now units.Seconds, j *Job) {
 // window is a stretch of time in which a job could start.
 type window struct{ first, last units.Seconds }
 
-func (p *Plan) starts(now units.Seconds, j Job) []window {
-	in := func(pool *Pool, within []window) (found []window) {
-		for from, until := range pool.free.Gaps(j.Need, j.Length) {
+func (p *Plan) starts(now units.Seconds, j Job, spare units.Milli) []window {
+	in := func(pool *Pool, need units.Resources, within []window) (found []window) {
+		for from, until := range pool.free.Gaps(need, j.Length) {
 			if from > j.Latest {
 				break
 			}
@@ -111,25 +120,25 @@ func (p *Plan) starts(now units.Seconds, j Job) []window {
 		}
 		return found
 	}
-	windows := in(p.Cluster, []window{{now, max(j.Latest, now)}})
+	windows := in(p.Cluster, j.Need.Plus(units.Resources{CPU: spare}), []window{{now, max(j.Latest, now)}})
 	if j.Pool != nil {
-		return in(j.Pool, windows)
+		return in(j.Pool, j.Need, windows)
 	}
 	return windows
 }
 
-// bestStart returns the earliest of the best starts, or [units.Never], and its mean.
-func (p *Plan) bestStart(now units.Seconds, j Job, usual float64) (best units.Seconds, lowest float64) {
-	best, median := units.Never, j.Likely[len(j.Likely)/2]
-	for _, w := range p.starts(now, j) {
+// bestStart returns the earliest of the best starts, among the soonest and those in some windows.
+func (p *Plan) bestStart(j Job, soonest units.Seconds, windows []window, usual float64) units.Seconds {
+	best, lowest, median := soonest, p.Outlook.mean(soonest, j.Likely, usual), j.Likely[len(j.Likely)/2]
+	for _, w := range windows {
 		consider := func(at units.Seconds) {
-			// Nothing waits for an hour of which nothing is known, unless it has to.
-			if at < w.first || at > w.last || at > w.first && !p.Outlook.covers(at) {
+			// Nothing waits for an hour of which nothing is known.
+			if at < w.first || at > w.last || !p.Outlook.covers(at) {
 				return
 			}
 			const tie = 1e-6
 			mean := p.Outlook.mean(at, j.Likely, usual)
-			if by := tie * math.Abs(lowest); best == units.Never || mean < lowest-by || mean <= lowest+by && at < best {
+			if by := tie * math.Abs(lowest); mean < lowest-by || mean <= lowest+by && at < best {
 				best, lowest = at, mean
 			}
 		}
@@ -143,11 +152,11 @@ func (p *Plan) bestStart(now units.Seconds, j Job, usual float64) (best units.Se
 		}
 		consider(w.last)
 	}
-	return best, lowest
+	return best
 }
 
 // take books, at a start where one has room, up to so many instances. It returns how many.
-func (p *Plan) take(j Job, at units.Seconds, most int) int {
+func (p *Plan) take(j Job, at units.Seconds, most int, spare units.Milli) int {
 	pools := []*Pool{p.Cluster}
 	if j.Pool != nil {
 		pools = append(pools, j.Pool)
@@ -155,9 +164,10 @@ func (p *Plan) take(j Job, at units.Seconds, most int) int {
 	for _, pool := range pools {
 		for i, s := range pool.free {
 			if s.At < at+j.Length && (i+1 == len(pool.free) || pool.free[i+1].At > at) {
-				most = min(most, Fit(s.Free, j.Need))
+				most = min(most, Fit(s.Free.Minus(units.Resources{CPU: spare}), j.Need))
 			}
 		}
+		spare = 0
 	}
 	// Rounding may put its end a hair into the next step.
 	most = max(most, 1)
