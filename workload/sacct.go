@@ -82,7 +82,7 @@ func (a *accounting) lacks() string {
 	switch {
 	case !a.has("jobid", "jobidraw"):
 		return "JobID, which tells jobs from their steps"
-	case !a.has("elapsedraw", "elapsed") && !(a.has("start") && a.has("end")):
+	case !a.has("elapsedraw", "elapsed") && (!a.has("start") || !a.has("end")):
 		return "the jobs' run times"
 	case !a.has("alloctres", "nnodes", "allocnodes", "ncpus", "alloccpus"):
 		return "the jobs' sizes"
