@@ -246,3 +246,20 @@ func BenchmarkMillionRows(b *testing.B) {
 	run("json", func() error { _, err := Parse("w.json", asJSON.Bytes(), simulated); return err })
 	run("json-baseline", func() error { return json.Unmarshal(asJSON.Bytes(), new([]Task)) })
 }
+
+func TestOnlyADirThatWasAskedForIsPartOfAWorkload(t *testing.T) {
+	plain := Task{Name: "n", Cmd: "true", Inst: 1, CPU: 1, RAM: 1}
+	submitted, placed := plain, plain
+	submitted.SubmitDir, placed.SubmitDir, placed.Dir = "/home/me", "/home/me", "build"
+	if hash := Hash([]Task{plain}, nil); Hash([]Task{submitted}, nil) != hash || Hash([]Task{placed}, nil) == hash {
+		t.Error("the hash should follow dir, and not the submitter's directory")
+	}
+	var text bytes.Buffer
+	if err := Write(&text, "w.json", Workload{Tasks: []Task{placed}}); err != nil {
+		t.Fatal(err)
+	}
+	read, err := Parse("w.json", text.Bytes(), Options{})
+	if placed.SubmitDir = ""; err != nil || !reflect.DeepEqual(read.Tasks, []Task{placed}) {
+		t.Errorf("read back %+v, %v", read.Tasks, err)
+	}
+}

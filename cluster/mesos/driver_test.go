@@ -13,6 +13,7 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 	sched "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/internal/testkit/eventtest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
@@ -147,7 +148,7 @@ func TestLongOutputKeepsItsEnd(t *testing.T) {
 		r.expect(launch, scheduler.Finished)
 		r.leaveCluster(false)
 		note, text, _ := strings.Cut(r.stdout(launch), "\n")
-		if !strings.Contains(note, "left in the sandbox") || len(text) != maxOutput || !strings.HasSuffix(text, "y\ntest-run.1.1\n") {
+		if !strings.Contains(note, "left in the sandbox") || len(text) != cluster.MaxOutput || !strings.HasSuffix(text, "y\ntest-run.1.1\n") {
 			t.Errorf("got %q and %d bytes that end in %q", note, len(text), text[max(0, len(text)-30):])
 		}
 	})

@@ -1,6 +1,7 @@
 package servecmd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -48,7 +49,6 @@ A COMMAND of one word is read by the shell. Tasks run in this directory.
 Exit status: 0 the job was taken or, with --wait, every task finished; 1 a task or the
 server failed; 2 bad input; 130 interrupted, which leaves the job running.`,
 		Example: "  rheostat submit --nodes 2 --cpu 8 -- ./go.sh input.dat\n  rheostat submit tasks.csv --wait\n  rheostat submit tasks.csv --id nightly-2031-05-04 --priority 10",
-		Args:    cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().StringVar(&job.ID, "id", "", "the job's id (default: a new one)")
 	cmd.Flags().IntVar(&job.Priority, "priority", 0, "added to each task's priority; higher goes first")
@@ -87,8 +87,8 @@ server failed; 2 bad input; 130 interrupted, which leaves the job running.`,
 // readJob reads a file, or makes a workload of the command after "--".
 func readJob(cmd *cobra.Command, args []string) (none workload.Workload, err error) {
 	isCommand := cmd.ArgsLenAtDash() == 0
-	if !isCommand && len(args) > 1 {
-		return none, fmt.Errorf("give one workload file, or a command after --, as in 'rheostat submit -- %s'", shellLine(args))
+	if len(args) == 0 || !isCommand && len(args) > 1 {
+		return none, fmt.Errorf("give one workload file, or a command after --, as in 'rheostat submit -- %s'", cmp.Or(shellLine(args), "./go.sh"))
 	}
 	row := map[string]string{"cmd": shellLine(args)}
 	for _, flag := range commandFlags {
