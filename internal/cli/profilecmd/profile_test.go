@@ -36,7 +36,7 @@ var simulated = map[string]string{
 
 func parse(t *testing.T, name, text string) workload.Workload {
 	t.Helper()
-	w, err := workload.Parse(name, []byte(text), workload.Options{Simulated: strings.Contains(text, "duration"), KeepTruths: true})
+	w, err := workload.Parse(name, []byte(text), workload.Options{Simulated: !strings.Contains(text, "cmd"), KeepTruths: true})
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, text)
 	}
