@@ -72,7 +72,7 @@ func TestARunDirectoryDoesNotChooseWhereATokenGoes(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	dir := runtest.Eventful("mesos").Run(t).Dir
 	for want, args := range map[string][]string{
-		"--to influx, ":      {dir, "--to", "excel"},
+		"--to influx, ":       {dir, "--to", "excel"},
 		"--influx-url":        {dir, "--to", "influx"},
 		"no slash":            {dir, "--to", "elektron", "--prefix", "a/b"},
 		"not a run directory": {t.TempDir(), "--to", "elektron"},
