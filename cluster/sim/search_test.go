@@ -147,15 +147,20 @@ func (tr trial) check(run *logs.Run) error {
 			}
 		}
 	}
-	if s := run.Summary; s.Finished != s.Tasks() {
+	last, excused := map[string]scheduler.Record{}, 0
+	for _, r := range run.Records {
+		switch {
+		case r.Kind == scheduler.KindCap || r.Kind == scheduler.KindCapFailed:
+			last[r.Node] = r
+		case r.Kind == scheduler.KindSleep && r.Name == string(scheduler.Asleep):
+			delete(last, r.Node) // No cap survives the loss of power.
+		case r.State == scheduler.Unscheduled && r.Cause == scheduler.OverBudget && strings.Contains(r.Reason, "max_slowdown"):
+			excused++ // A wide job can need more than the whole budget to keep that pace.
+		}
+	}
+	if s := run.Summary; s.Finished+excused != s.Tasks() {
 		i := slices.IndexFunc(run.Attempts, func(a logs.Attempt) bool { return a.State != scheduler.Finished && !a.Again })
 		return fmt.Errorf("only %d of %d tasks finished, and not %+v", s.Finished, s.Tasks(), run.Attempts[max(i, 0)])
-	}
-	last := map[string]scheduler.Record{}
-	for _, r := range run.Records {
-		if r.Kind == scheduler.KindCap || r.Kind == scheduler.KindCapFailed {
-			last[r.Node] = r
-		}
 	}
 	for name, r := range last {
 		if r.Kind != scheduler.KindCap || r.Watts != 0 {

@@ -40,6 +40,8 @@ type Cap struct {
 	Pending, Failed bool
 
 	confirmed Level
+	// unreleased is set while a node that is not awake has yet to confirm that it has no cap.
+	unreleased bool
 	// ceiling is the highest cap that may be in force, or 0 if there may be none.
 	ceiling units.Watts
 	// failures counts those in a row.
@@ -113,6 +115,7 @@ func (g *Ledger) Answer(n *Node, seq uint64, watts units.Watts, err string) {
 	g.journal.CapAnswered(n, seq, watts, err)
 	switch {
 	case !n.Awake():
+		k.unreleased = k.unreleased && (err != "" || seq != k.Seq)
 	case seq != k.Seq:
 		// A newer order is on its way, but the node is evidently answering.
 		if err == "" && k.Pending {

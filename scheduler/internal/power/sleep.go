@@ -17,13 +17,17 @@ func (n *Node) Awake() bool { return n.off == nil }
 func (n *Node) OffWatts() units.Watts { return n.off.Watts }
 
 // SetOff says what a node draws that is not awake, or with nil that it is awake again.
-// It gives up the node's cap, and is taken to be idle when it returns.
+// It gives up its cap, again on its return if that was never confirmed, and is then taken
+// to be idle.
 func (g *Ledger) SetOff(n *Node, off *Off) {
 	if k := &n.Cap; n.Awake() != (off == nil) {
-		if k.Asked != (Level{}) {
-			g.order(n, Level{}, "the node is going to sleep")
+		mayHaveOne := k.Asked != (Level{}) || k.Pending || k.Failed || k.unreleased
+		if *k = (Cap{Seq: k.Seq}); mayHaveOne {
+			g.order(n, Level{}, "the node is switched off or on")
 		}
-		*k = Cap{Seq: k.Seq}
+		if off != nil {
+			k.Pending, k.unreleased = false, mayHaveOne
+		}
 		n.Last, n.excess, n.strayUntil = Reading{Start: g.clock.Now(), Watts: n.Idle}, 0, 0
 	}
 	n.off = off
