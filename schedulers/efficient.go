@@ -5,50 +5,41 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// leisure is how many times its length the queue must last for a task to be in no hurry.
-const leisure = 3
+const (
+	// asFast is the ratio within which run times count as equal. Learned ones differ
+	// a little between classes that are equally fast.
+	asFast = 1.01
+	// slack is how many times its length the queue must last for a task to be in no hurry.
+	slack = 3
+	// offerDelay is how long a node that has come free may take to be offered.
+	offerDelay = 5
+)
 
-// efficient starts the longest tasks first, each on the kind of node where it
-// costs the fewest joules without lengthening the run. Smaller tasks fill the
-// gaps, as far as the [claims] let them. While the queue is deep and every node will
-// be full anyway, a [packer] chooses instead, guided by a [plan].
+// efficient is list scheduling, longest task first, with each task on the kind of
+// node where it takes the least energy without lengthening the run. A queue of few
+// task types is packed instead, see [packer], and [reservations] keep any task from
+// starving. What a rule buys was measured in the simulator, by switching it off on
+// the workloads of docs/policies.md and docs/budgets.md.
 type efficient struct {
-	claims claims
-	packer packer
-	plan   plan
+	packer       packer
+	reservations reservations
 	// horizon is when the last of the tasks launched so far is expected to end.
 	horizon units.Seconds
-	// launchDue is when a faster node should have come free, while a task waits for one.
-	launchDue units.Seconds
-	// cores is the size of the cluster, which had so many nodes.
-	cores float64
-	nodes int
-	// options is scratch space for cheapest.
-	options []*scheduler.Node
+	// fasterDue is when a faster node should have come free, while a task waits for one.
+	fasterDue units.Seconds
+	cores     float64
 }
 
 func newEfficient() scheduler.Policy {
-	return &efficient{claims: claims{held: map[*scheduler.Task]*claim{}}, plan: newPlan(), launchDue: units.Never}
+	return &efficient{reservations: reservations{held: map[*scheduler.Task]*reservation{}}, fasterDue: units.Never}
 }
 
 func (e *efficient) Place(v scheduler.View) {
-	if nodes := v.Nodes(); len(nodes) != e.nodes {
-		e.nodes, e.cores = len(nodes), 0
-		for _, n := range nodes {
-			e.cores += n.Total().CPU.Float()
-		}
+	e.cores = 0
+	for _, k := range v.Kinds() {
+		e.cores += cores(k)
 	}
-	e.claims.beginRound()
 	e.packer.update(v)
-	e.plan.revise(v, &e.packer)
-	if len(e.plan.steps) > 0 {
-		// Planned launches come first, or another node might take their tasks.
-		for n := range v.Offers() {
-			for e.follow(v, n) {
-				continue
-			}
-		}
-	}
 	for n := range v.Offers() {
 		for e.placeOne(v, n) {
 			continue
@@ -56,86 +47,159 @@ func (e *efficient) Place(v scheduler.View) {
 	}
 }
 
-// follow launches the next task that is planned for a node, if it can start.
-func (e *efficient) follow(v scheduler.View, n *scheduler.Node) bool {
-	t := e.plan.next(v, n, e.packer.shapes)
-	if t == nil {
-		return false
-	}
-	if _, slow := e.tooSlow(v, t, n); slow {
-		return false
-	}
-	// The plan sees to it that long tasks start in time, so only the oldest has a claim.
-	return e.claims.vet(v, n, t, units.Never) == t && e.launch(v, t, n, true)
-}
-
-// placeOne launches the task that a node would take next. The task may prefer
-// another node, and gets it unless that node prefers another task, which is then
-// placed instead. Each such step moves up the queue, so it ends.
+// placeOne launches the task that a node would take next, there or on a better node.
 func (e *efficient) placeOne(v scheduler.View, n *scheduler.Node) bool {
-	t, packed := e.choose(v, n)
+	t := e.choose(v, n)
 	if t == nil {
 		return false
 	}
-	for !packed {
-		better := e.cheapest(v, t, n)
-		if better == n {
-			break
-		}
-		rival, packed := e.choose(v, better)
-		if rival == nil || packed {
-			break
-		}
-		n = better
-		if !rival.Before(t, scheduler.Longest) {
-			if rival != t && e.claims.latest == better {
-				t = rival
+	// Where every node will be full anyway, moving a task only spoils the packing.
+	if !e.packer.fillsCluster {
+		if better := leastThrottled(v, t, e.leastEnergy(v, t, n)); better != n {
+			if rival := e.choose(v, better); rival != nil {
+				// A task with no choice of node, or with a reservation, has the first call on it.
+				if v.Check(rival, n) != scheduler.Fits || e.reservations.allow(v, better, t) != t {
+					t = rival
+				}
+				n = better
 			}
-			break
 		}
-		t = rival
 	}
-	return e.launch(v, t, n, false)
-}
-
-func (e *efficient) launch(v scheduler.View, t *scheduler.Task, n *scheduler.Node, planned bool) bool {
 	e.horizon = max(e.horizon, v.Now()+t.RunTime(n.Kind()))
 	if !v.Launch(t, n) {
 		return false
 	}
-	if v.Now() < e.launchDue {
-		e.launchDue = units.Never
+	if v.Now() < e.fasterDue {
+		e.fasterDue = units.Never
 	}
-	e.plan.launched(n, planned)
 	e.packer.launched(t)
-	e.packer.update(v)
 	return true
 }
 
-// choose returns the task that a node should take next, or nil. packed is set if
-// it was chosen for this very node.
-func (e *efficient) choose(v scheduler.View, n *scheduler.Node) (t *scheduler.Task, packed bool) {
-	if t = v.Find(n, scheduler.Query{Order: scheduler.Longest}); t == nil {
-		return nil, false
+// choose returns the task that a node should take next, or nil.
+func (e *efficient) choose(v scheduler.View, n *scheduler.Node) *scheduler.Task {
+	t := v.Find(n, scheduler.Query{Order: scheduler.Longest})
+	if t == nil {
+		return nil
 	}
-	drain := e.timeToDrain(v)
-	if within, slow := e.tooSlow(v, t, n); slow {
-		if t = v.Find(n, scheduler.Query{Order: scheduler.Longest, Within: within}); t == nil {
-			return nil, false
+	if sooner := e.byWaiting(v, t, n); sooner > 0 {
+		if t = v.Find(n, scheduler.Query{Order: scheduler.Longest, Within: sooner}); t == nil {
+			return nil
 		}
-		return e.claims.vet(v, n, t, drain), true
-	}
-	if better := e.packer.pick(v, n, t); better != nil {
-		t, packed = better, true
-	} else if learned := t.RunTime(n.Kind()); v.Budgeted() && t.Spec().Estimate == 0 && learned > 0 && leisure*learned < drain {
-		// Learned lengths sort the queue by name, and tasks of one name draw alike and
-		// peak together. A budget goes further on a mix.
+	} else if packed := e.packer.pick(v, n, t.Spec().Priority); packed != nil {
+		t = packed
+	} else if learned := t.RunTime(n.Kind()); v.Budgeted() && t.Spec().Estimate == 0 && learned > 0 && slack*learned < e.timeToDrain(v) {
+		// Learned lengths sort the queue by name, and tasks of one name peak together.
+		// Keeping them mixed ends CRESCO6 2.4 % sooner without caps.
 		t = v.Find(n, scheduler.Query{Order: scheduler.Oldest})
 	}
-	return e.claims.vet(v, n, t, drain), packed
+	return e.reservations.allow(v, n, t)
+}
+
+// leastEnergy returns the offered node on which a task takes the fewest joules,
+// among those on which it ends no later than the run would anyway. n is one that
+// it fits. This saves 15 to 19 % of the energy at light load.
+func (e *efficient) leastEnergy(v scheduler.View, t *scheduler.Task, n *scheduler.Node) *scheduler.Node {
+	options, here := append(make([]*scheduler.Node, 0, 8), n), n.Kind()
+	quickest := length(t, here)
+	for _, k := range v.Kinds() {
+		if joules(t, k) < joules(t, here) || length(t, k) < length(t, here) {
+			if other := v.Offered(k, t); other != nil {
+				options, quickest = append(options, other), min(quickest, length(t, k))
+			}
+		}
+	}
+	allowed := quickest * asFast
+	if t.RunTime(here) > 0 {
+		allowed = max(allowed, e.horizon-v.Now(), e.timeToDrain(v))
+	}
+	var best *scheduler.Node
+	for _, option := range options {
+		if k := option.Kind(); length(t, k) <= allowed && (best == nil || joules(t, k) < joules(t, best.Kind())) {
+			best = option
+		}
+	}
+	return best
+}
+
+// leastThrottled returns n, unless its group's budget would slow a task that another
+// offered node could run sooner. THROTTLED
+func leastThrottled(v scheduler.View, t *scheduler.Task, n *scheduler.Node) *scheduler.Node {
+	if v.Squeeze(t, n) <= asFast {
+		return n
+	}
+	throttled := func(n *scheduler.Node) float64 { return float64(length(t, n.Kind())) * v.Squeeze(t, n) }
+	for _, other := range v.Nodes() {
+		if v.Check(t, other) == scheduler.Fits && throttled(other)*asFast < throttled(n) {
+			n = other
+		}
+	}
+	return n
+}
+
+// byWaiting returns how soon a task would end if it waited for all that runs to end,
+// and for the faster nodes to work off the whole queue, or 0 if n is no slower than
+// that. Those nodes may be another framework's, so after one wait in vain there is
+// no other. WAITING
+func (e *efficient) byWaiting(v scheduler.View, t *scheduler.Task, n *scheduler.Node) units.Seconds {
+	now, here, kinds := v.Now(), t.RunTime(n.Kind()), v.Kinds()
+	if spec := t.Spec(); here <= e.horizon-now || now >= e.fasterDue || spec.Host != "" || spec.Class != "" {
+		return 0
+	}
+	// pace is how many cores of an average kind the faster nodes stand for.
+	var pace float64
+	var there units.Seconds
+	for _, k := range kinds {
+		if runTime := t.RunTime(k); runTime > 0 && runTime*asFast < here && couldHold(v, k.Nodes()[0], t) {
+			pace, there = pace+cores(k)*float64(meanRunTime(t, kinds)/runTime), max(there, runTime)
+		}
+	}
+	wait := max(e.horizon-now, 0) + units.Seconds(v.Backlog()/pace)
+	if pace == 0 || wait+there >= here {
+		return 0
+	}
+	e.fasterDue = min(e.fasterDue, now+wait+offerDelay)
+	v.Later(e.fasterDue - now)
+	return wait + there
 }
 
 // timeToDrain is how long the whole cluster needs for the tasks that wait.
 func (e *efficient) timeToDrain(v scheduler.View) units.Seconds {
 	return units.Seconds(v.Backlog() / e.cores)
+}
+
+// couldHold reports whether a task could start on a node if nothing else ran.
+func couldHold(v scheduler.View, n *scheduler.Node, t *scheduler.Task) bool {
+	if cause := v.Check(t, n); cause == scheduler.WrongHost || cause == scheduler.WrongClass || cause == scheduler.BeyondBudget {
+		return false
+	}
+	need, total := t.Needs(n.Kind()), n.Total()
+	if total.Watts == 0 {
+		need.Watts = 0
+	}
+	return total.Holds(need)
+}
+
+// length is a task's run time on a kind of node or, where that is unknown, a
+// figure in proportion to it.
+func length(t *scheduler.Task, k *scheduler.NodeKind) units.Seconds {
+	if runTime := t.RunTime(k); runTime > 0 {
+		return runTime
+	}
+	return units.Seconds(1 / k.Speed())
+}
+
+func joules(t *scheduler.Task, k *scheduler.NodeKind) units.Joules {
+	return t.Watts(k).Over(length(t, k))
+}
+
+func meanRunTime(t *scheduler.Task, kinds []*scheduler.NodeKind) (mean units.Seconds) {
+	for _, k := range kinds {
+		mean += t.RunTime(k) / units.Seconds(len(kinds))
+	}
+	return mean
+}
+
+func cores(k *scheduler.NodeKind) float64 {
+	return float64(len(k.Nodes())) * k.Nodes()[0].Total().CPU.Float()
 }

@@ -88,3 +88,26 @@ func TestEfficientForgetsCancelledTasks(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+// Longest first would give each node two hot tasks, and leave six of its cores idle.
+func TestEfficientPairsTasksThatNeedDifferentResources(t *testing.T) {
+	rig := coretest.New(t, scheduler.Config{Policy: newEfficient()}, node("a", 8, 100), node("b", 8, 100))
+	rig.Add(lasting(task("hot", 1, 45, 20), 101), lasting(task("wide", 3, 25, 20), 100))
+	if got, want := byNode(rig.Round()), "a: hot wide wide; b: hot wide wide"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestEfficientLeavesTheCheapestNodeToATaskThatFitsNoOther(t *testing.T) {
+	hot, cool := node("hot", 8, 999), node("cool", 8, 999)
+	hot.Class, cool.Class = "A", "B"
+	anywhere := lasting(task("anywhere", 1, 0, 1), 10)
+	anywhere.ClassToWatts = map[string]units.Watts{"A": 90, "B": 60}
+	rig := coretest.New(t, scheduler.Config{Policy: newEfficient()}, hot, cool)
+	pinned := lasting(task("pinned", 8, 1, 1), 100)
+	pinned.Class = "B"
+	rig.Add(anywhere, pinned)
+	if got, want := byNode(rig.Round()), "cool: pinned; hot: anywhere"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -14,8 +14,8 @@ func newExtrema(options CapperOptions) scheduler.Capper {
 				cappedAt[victim.node] = float64(v.Now())
 			}
 			return r.set(v, victim, half)
-		case r.mean < r.lo && !r.blind:
-			latest := r.best(capped, func(g *gauge) float64 { return cappedAt[g.node] })
+		case r.mean < r.lo && !r.incomplete:
+			latest := r.best(capped, func(h *history) float64 { return cappedAt[h.node] })
 			return r.set(v, latest, func(float64) float64 { return 100 })
 		}
 		return false

@@ -16,8 +16,8 @@ func newProgExtrema(options CapperOptions) scheduler.Capper {
 		switch {
 		case r.mean >= r.hi:
 			return r.set(v, cmp.Or(r.hottest(50), r.hottest(lowestPercent)), half)
-		case r.mean < r.lo && !r.blind:
-			tightest := r.best(capped, func(g *gauge) float64 { return -g.percent })
+		case r.mean < r.lo && !r.incomplete:
+			tightest := r.best(capped, func(h *history) float64 { return -h.percent })
 			return r.set(v, tightest, func(percent float64) float64 { return 2 * percent })
 		}
 		return false

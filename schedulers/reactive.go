@@ -20,17 +20,17 @@ type reactive struct {
 	// decide makes one decision, and reports whether it changed a cap.
 	decide func(v scheduler.PowerView, r *reading) bool
 
-	gauges []gauge
-	rows   int
-	begun  bool
-	nextAt units.Seconds
+	histories []history
+	rows      int
+	begun     bool
+	nextAt    units.Seconds
 	// steady counts the rows since any node's power changed.
 	steady  int
 	reading reading
 }
 
-// gauge is one node's last rows.
-type gauge struct {
+// history is one node's last rows.
+type history struct {
 	node *scheduler.Node
 	rows [window]units.Watts
 	mean units.Watts
@@ -42,10 +42,10 @@ type gauge struct {
 // reading is what one decision goes by.
 type reading struct {
 	mean, hi, lo units.Watts
-	// blind is set while some node is silent. Its last power still counts, but the
+	// incomplete is set while some node is silent. Its last power still counts, but the
 	// mean may be too low, so no cap is lifted.
-	blind  bool
-	gauges []gauge
+	incomplete bool
+	histories  []history
 }
 
 func (*reactive) Reactive() bool { return true }
@@ -74,58 +74,58 @@ func (r *reactive) Cap(v scheduler.PowerView) {
 
 // read takes a row.
 func (r *reactive) read(v scheduler.PowerView) {
-	for _, n := range v.Nodes()[len(r.gauges):] {
-		r.gauges = append(r.gauges, gauge{node: n})
+	for _, n := range v.Nodes()[len(r.histories):] {
+		r.histories = append(r.histories, history{node: n})
 	}
-	r.reading = reading{gauges: r.gauges}
+	r.reading = reading{histories: r.histories}
 	r.steady++
 	var idle units.Watts
-	for i := range r.gauges {
-		g := &r.gauges[i]
-		p := v.Power(g.node)
-		if p.Watts != g.rows[(r.rows+window-1)%window] {
+	for i := range r.histories {
+		h := &r.histories[i]
+		p := v.Power(h.node)
+		if p.Watts != h.rows[(r.rows+window-1)%window] {
 			r.steady = 1
 		}
-		g.rows[r.rows%window], g.mean = p.Watts, 0
-		for _, watts := range g.rows {
-			g.mean += watts
+		h.rows[r.rows%window], h.mean = p.Watts, 0
+		for _, watts := range h.rows {
+			h.mean += watts
 		}
-		g.mean /= units.Watts(min(r.rows+1, window))
-		g.percent, g.usable = cmp.Or(p.Percent, 100), p.Meter.CanCap && !p.Silent && !p.Pending && !p.Failed
-		r.reading.mean += g.mean
-		if g.node.Up() {
+		h.mean /= units.Watts(min(r.rows+1, window))
+		h.percent, h.usable = cmp.Or(p.Percent, 100), p.Meter.CanCap && !p.Silent && !p.Pending && !p.Failed
+		r.reading.mean += h.mean
+		if h.node.Up() {
 			idle += p.Meter.Idle
 		}
-		r.reading.blind = r.reading.blind || p.Silent && p.Meter.Source != ""
+		r.reading.incomplete = r.reading.incomplete || p.Silent && p.Meter.Source != ""
 	}
 	r.reading.hi, r.reading.lo = r.options.thresholds(v.Budget(), idle)
 	r.rows++
 }
 
 // best returns the usable node that passes a test and is highest by a measure.
-func (r *reading) best(test func(*gauge) bool, measure func(*gauge) float64) *gauge {
-	var best *gauge
-	for i := range r.gauges {
-		if g := &r.gauges[i]; g.usable && test(g) && (best == nil || measure(g) > measure(best)) {
-			best = g
+func (r *reading) best(test func(*history) bool, measure func(*history) float64) *history {
+	var best *history
+	for i := range r.histories {
+		if h := &r.histories[i]; h.usable && test(h) && (best == nil || measure(h) > measure(best)) {
+			best = h
 		}
 	}
 	return best
 }
 
 // hottest returns the node with the highest mean among those capped above a percentage.
-func (r *reading) hottest(above float64) *gauge {
-	return r.best(func(g *gauge) bool { return g.percent > above }, func(g *gauge) float64 { return float64(g.mean) })
+func (r *reading) hottest(above float64) *history {
+	return r.best(func(h *history) bool { return h.percent > above }, func(h *history) float64 { return float64(h.mean) })
 }
 
-func capped(g *gauge) bool { return g.percent < 100 }
+func capped(h *history) bool { return h.percent < 100 }
 
 // set changes a node's cap, and reports whether there was a node.
-func (r *reading) set(v scheduler.PowerView, g *gauge, percent func(float64) float64) bool {
-	if g != nil {
-		v.CapPercent(g.node, percent(g.percent), fmt.Sprintf("the cluster's mean is %s", r.mean))
+func (r *reading) set(v scheduler.PowerView, h *history, percent func(float64) float64) bool {
+	if h != nil {
+		v.CapPercent(h.node, percent(h.percent), fmt.Sprintf("the cluster's mean is %s", r.mean))
 	}
-	return g != nil
+	return h != nil
 }
 
 func half(percent float64) float64 { return percent / 2 }

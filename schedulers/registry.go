@@ -103,11 +103,11 @@ func (r registry[F]) entries() []Entry {
 }
 
 func (r registry[F]) find(what, name string) (registered[F], error) {
-	want := fold(name)
+	want := normalize(name)
 	if full, ok := aliases[want]; ok {
 		want = full
 	}
-	if i := slices.IndexFunc(r, func(e registered[F]) bool { return fold(e.Name) == want }); i >= 0 {
+	if i := slices.IndexFunc(r, func(e registered[F]) bool { return normalize(e.Name) == want }); i >= 0 {
 		return r[i], nil
 	}
 	var names []string
@@ -117,6 +117,6 @@ func (r registry[F]) find(what, name string) (registered[F], error) {
 	return registered[F]{}, fmt.Errorf("there is no %s %q; choose one of %s", what, name, strings.Join(names, ", "))
 }
 
-func fold(name string) string {
+func normalize(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
 }

@@ -63,7 +63,7 @@ func NewSwitching(config Switching) (scheduler.Policy, error) {
 	slices.SortFunc(s.ring, func(a, b ringEntry) int {
 		return cmp.Or(cmp.Compare(a.taskDist, b.taskDist), strings.Compare(a.name, b.name))
 	})
-	switch fold(config.Criteria) {
+	switch normalize(config.Criteria) {
 	case "taskdist", "":
 	case "round-robin":
 		s.step, s.at = 1, len(s.ring)-1
