@@ -35,6 +35,10 @@ func newEfficient() scheduler.Policy {
 }
 
 func (e *efficient) Place(v scheduler.View) {
+	if v.Wide() {
+		placeJobs(v)
+		return
+	}
 	e.cores = 0
 	for _, k := range v.Kinds() {
 		e.cores += cores(k)
