@@ -176,7 +176,8 @@ func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
 		return true
 	}
 	state = NodeAsleep
-	return slices.ContainsFunc(a.roster.off, func(n *Node) bool { return n.sleep.wanted && completes(n) }) || slices.ContainsFunc(a.roster.off, completes)
+	return slices.ContainsFunc(a.roster.off, func(n *Node) bool { return n.sleep.wanted && completes(n) }) ||
+		slices.ContainsFunc(a.roster.off, func(n *Node) bool { return a.mayWake(n) && completes(n) })
 }
 
 // thriftiest returns the kinds in order of the joules that a task is expected to take on them.

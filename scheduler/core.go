@@ -20,6 +20,7 @@ type accounts struct {
 	model  estimate.Model
 	grid   grid.Signals
 	counts Counts
+	boots  batch
 	paused bool
 }
 

@@ -69,8 +69,9 @@ const (
 	// bootPatience is how many times its usual time a node may take to boot, or to shut
 	// down, with a minute on top.
 	bootPatience = 3
-	// A node stays up for at least leastUptime, so that it is cycled at most 48 times a day.
-	leastUptime = 1800
+	// Under Auto a node stays up for at least leastUptime, which limits how often it is
+	// cycled. On KTH's log that saves 8 % of the boots, for 1 % of the saving.
+	leastUptime = 900
 	// refusalWait is how long a node that would not switch off is left alone.
 	refusalWait = 300
 )
@@ -112,6 +113,17 @@ type sleeper struct {
 	ahead alarm.Alarm
 }
 
+// batch is the boots that were decided on at one time. Under Auto the next are a break-even
+// time later: jobs come in bursts, and short ones can then follow each other on the same
+// nodes. On KTH's log that saves 2 % of the boots.
+type batch struct{ at, next units.Seconds }
+
+// mayWake reports whether a node that is not awake is to boot, or could be told to.
+func (a *accounts) mayWake(n *Node) bool {
+	now := a.clock.Now()
+	return n.sleep.wanted || now == a.boots.at || now >= a.boots.next
+}
+
 // idled starts the timeout of a node that has nothing to run.
 func (s *sleeper) idled(n *Node) {
 	z, timeout := &n.sleep, s.cfg.Sleep.After
@@ -143,6 +155,9 @@ func (s *sleeper) act(roundHeld bool) {
 	s.idle = s.idle[:0]
 	for _, n := range s.roster.off {
 		s.tryOn(n)
+	}
+	if s.boots.next > s.clock.Now() && s.queue.Len() > 0 {
+		s.clock.SetBy(&s.retry, s.boots.next)
 	}
 }
 
@@ -194,6 +209,9 @@ func (s *sleeper) want(n *Node) {
 	if z := &n.sleep; !z.wanted && (z.state == Asleep || z.state == ShuttingDown) {
 		z.wanted = true
 		s.count(n)
+		if now := s.clock.Now(); s.cfg.Sleep.Auto && now >= s.boots.next {
+			s.boots = batch{now, now + n.info.Sleep.breakEven(n.meter.Idle)}
+		}
 	}
 }
 
@@ -205,7 +223,7 @@ func (s *sleeper) wakeAhead() {
 			continue
 		} else if lead := n.readyAt(now) - now; now < from-lead {
 			next = min(next, from-lead)
-		} else if s.ledger.MayWake(&n.power) {
+		} else if s.mayWake(n) && s.ledger.MayWake(&n.power) {
 			s.want(n)
 		}
 	}
@@ -219,7 +237,7 @@ func (s *sleeper) wakeForQueue() {
 	var tab power.Tab
 	for _, onItsWay := range [...]bool{true, false} {
 		for _, n := range s.roster.off {
-			if n.sleep.wanted != onItsWay || s.closed(n) != NodeAsleep {
+			if n.sleep.wanted != onItsWay || s.closed(n) != NodeAsleep || !s.mayWake(n) {
 				continue
 			}
 			for free := n.available(); ; {

@@ -5,8 +5,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// patience is how long a job may be passed by smaller ones. It bounds the longest wait.
-const patience units.Seconds = 24 * 3600
+// patience is how long a job may be passed by smaller ones. On KTH's log, 24 h makes the
+// mean wait 2 % longer, and 36 h the longest wait 8 %.
+const patience units.Seconds = 30 * 3600
 
 // placeJobs is [efficient] for workloads with jobs on several nodes. It is EASY
 // backfilling in order of expected area, which learned run times predict far better than
