@@ -102,7 +102,7 @@ type Capper struct {
 	Name        string        `key:"name" bare:"" help:"capper; see 'rheostat policies' (default: share under a budget, else none)"`
 	Hi          string        `key:"hi" help:"cluster power above which extrema and prog-extrema cap, in watts or as a share of the budget, such as 90% (default: the budget, else 700W)"`
 	Lo          string        `key:"lo" help:"cluster power below which they uncap, likewise (default: under a budget, three quarters of the way from idle to hi, else 400W)"`
-	MaxSlowdown float64       `key:"max_slowdown" help:"queue tasks instead of slowing them by more than this factor, such as 1.2"`
+	MaxSlowdown float64       `key:"max_slowdown" help:"the most that caps may slow a task, such as 1.2; under a budget, tasks queue instead (default: 1.1 for what eco does, else no limit)"`
 	Lease       units.Seconds `key:"lease" default:"30s" min:"1" help:"how long a cap outlives a silent scheduler; under a budget it also waits for the node's tasks to end"`
 
 	_ string `key:"on_expiry" removed:"under a budget, a cap stays while the run's tasks live and is lifted when they end"`

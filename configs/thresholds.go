@@ -61,12 +61,14 @@ func (r *Run) completeThresholds() error {
 	return nil
 }
 
-// Thresholds are capper.hi and capper.lo with their defaults. They convert to the
+// Thresholds are capper.hi and capper.lo with their defaults, and capper.max_slowdown.
+// They convert to the
 // CapperOptions of package schedulers.
 type Thresholds struct {
 	Hi, Lo           units.Watts
 	HiShare, LoShare float64
 	DeriveLo         bool
+	MaxSlowdown      float64
 }
 
 // Thresholds returns those of a completed run.
@@ -82,5 +84,5 @@ func (r Run) Thresholds() Thresholds {
 	if given, err := parseThreshold(r.Capper.Lo); err == nil {
 		lo = given
 	}
-	return Thresholds{Hi: hi.watts, Lo: lo.watts, HiShare: hi.percent / 100, LoShare: lo.percent / 100, DeriveLo: r.Capper.Lo == ""}
+	return Thresholds{Hi: hi.watts, Lo: lo.watts, HiShare: hi.percent / 100, LoShare: lo.percent / 100, DeriveLo: r.Capper.Lo == "", MaxSlowdown: r.Capper.MaxSlowdown}
 }

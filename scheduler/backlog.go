@@ -249,9 +249,7 @@ func (b *backlog) figure(t *Task) kdtree.Shape {
 		*f = b.model.Figure(t.model, &k.model)
 		watts, reserve := kdtree.Watts+i%kdtree.Lanes, kdtree.Reserve+i%kdtree.Lanes
 		shape[watts] = min(shape[watts], float32(f.Charge))
-		if shape[reserve] = min(shape[reserve], f.Reserve); !b.model.Budgeted {
-			shape[reserve] = 0
-		}
+		shape[reserve] = min(shape[reserve], b.model.Indexed(f))
 		shape[kdtree.Time] = min(shape[kdtree.Time], float32(min(t.length(f), unknownTime)))
 		weight, runTime, likely, size = weight+f.Watts, runTime+f.RunTime, likely+f.Likely, size+float32(t.Needs(k).Share(k.largest))
 	}
@@ -286,7 +284,7 @@ func (b *backlog) refigure(t *Task) {
 	b.work += (t.work() - oldWork) * float64(t.tasks())
 	for i := range t.figures {
 		f := &t.figures[i]
-		if i < len(old) && f.Charge >= old[i].Charge && (f.Reserve >= old[i].Reserve || !b.model.Budgeted) && (f.RunTime == 0 || old[i].RunTime > 0) {
+		if i < len(old) && f.Charge >= old[i].Charge && b.model.Indexed(f) >= b.model.Indexed(&old[i]) && (f.RunTime == 0 || old[i].RunTime > 0) {
 			continue
 		}
 		// It needs less than was thought. Acting on that means looking at every node

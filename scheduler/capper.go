@@ -22,6 +22,12 @@ type PriorityCapper interface {
 	SparesPriority()
 }
 
+// SavingCapper is a capper that caps nodes where no budget calls for it.
+type SavingCapper interface {
+	Capper
+	SavesEnergy()
+}
+
 // PowerView is the cluster's power at one moment. Only the core implements it,
 // so it may gain methods.
 type PowerView interface {
@@ -30,6 +36,8 @@ type PowerView interface {
 	// Nodes returns every node, and Power what is known of one.
 	Nodes() []*Node
 	Power(n *Node) Power
+	// Response returns how the node's tasks answer to caps. It is valid until the next call.
+	Response(n *Node) Response
 	// Changed yields the nodes of which anything has changed since the last call, which
 	// at the first is all. A capper that goes by it costs the same on any size of cluster.
 	Changed() iter.Seq[*Node]
@@ -84,7 +92,8 @@ type Power struct {
 	Percent         float64
 	Pending, Failed bool
 
-	// The rest is known only for a node under one of the [PowerView.Limits].
+	// Bound is set for a node under one of the [PowerView.Limits]. The rest is known only then.
+	Bound bool
 
 	// Limits names those that have it among their [Limit.Nodes].
 	Limits iter.Seq[string]

@@ -48,7 +48,7 @@ func New(cfg Config) *Core {
 	c.ledger = power.New(c.clock, &c.out, power.Options{Margin: cfg.Margin, MaxSlowdown: cfg.MaxSlowdown}, cappingBy(cfg.Capper))
 	c.model.Options = estimate.Options{
 		PreferLearned: cfg.Watts == WattsLearned, IgnoreWatts: cfg.Watts == WattsIgnore, IgnoreClassWatts: cfg.IgnoreClassWatts,
-		Budgeted: len(cfg.Budgets) > 0, Margin: cfg.Margin,
+		Budgeted: len(cfg.Budgets) > 0, Margin: cfg.Margin, MaxSlowdown: cfg.MaxSlowdown,
 	}
 	c.model.Load(cfg.Profiles)
 	c.backlog.init(&c.accounts)

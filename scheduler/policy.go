@@ -69,6 +69,8 @@ type View interface {
 	Surprise() float64
 	// Budgeted reports whether the core is keeping a budget.
 	Budgeted() bool
+	// Capping reports whether that or a capper may slow tasks.
+	Capping() bool
 
 	// Find returns the first task in the query's order that Launch would accept on
 	// the node, or nil.

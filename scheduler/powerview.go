@@ -13,7 +13,8 @@ func cappingBy(capper Capper) power.Capping {
 		return power.Capping{}
 	}
 	_, byPriority := capper.(PriorityCapper)
-	return power.Capping{Proactive: !capper.Reactive(), Reactive: capper.Reactive(), ByPriority: byPriority}
+	_, saves := capper.(SavingCapper)
+	return power.Capping{Always: saves || capper.Reactive(), Proactive: !capper.Reactive(), Reactive: capper.Reactive(), ByPriority: byPriority}
 }
 
 // powerView gives the capper its turns, and is its [PowerView].
@@ -23,6 +24,9 @@ type powerView struct {
 	limits []Limit
 	// movable has each budget's [Limit.Nodes], by its place in the ledger.
 	movable []movable
+	// These are scratch space.
+	shares []units.Watts
+	points []ResponsePoint
 }
 
 type movable struct {
@@ -56,7 +60,7 @@ func (v *powerView) Power(n *Node) Power {
 	view := Power{
 		Meter: n.meter, Watts: p.Last.Watts, Silent: p.Silent && !p.Gone, Throttled: p.Last.Throttled, Settled: p.Settled(),
 		Cap: p.Cap.Asked.Watts, Percent: p.Cap.Asked.Percent, Pending: p.Cap.Pending, Failed: p.Cap.Failed,
-		Limits: p.Limits, Busy: account.Busy, Floor: account.Floor, Wanted: account.Wanted, Starting: account.Starting, Priority: account.Priority,
+		Bound: p.Bound(), Limits: p.Limits, Busy: account.Busy, Floor: account.Floor, Wanted: account.Wanted, Starting: account.Starting, Priority: account.Priority,
 		Load: float64(n.used.CPU) / float64(max(n.info.Total.CPU, 1)),
 	}
 	if p.Gone {

@@ -89,6 +89,7 @@ func (r *rounds) Edits() uint64            { return r.edits }
 func (r *rounds) Backlog() float64         { return r.backlog.work }
 func (r *rounds) Surprise() float64        { return r.model.Surprise() }
 func (r *rounds) Budgeted() bool           { return r.ledger.Keeps() }
+func (r *rounds) Capping() bool            { return r.ledger.Keeps() || r.cfg.Capper != nil }
 func (r *rounds) Wide() bool               { return r.widest > 1 }
 
 func (r *rounds) Offers() iter.Seq[*Node] {

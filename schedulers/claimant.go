@@ -21,6 +21,8 @@ const (
 	leastStep, surplusStep = 0.004, 0.25
 	// resolution is what a cap is rounded down to.
 	resolution = 0.125
+	// hair tells the watt below a level from the one above.
+	hair = 1e-9
 )
 
 // member is a node as [share] sees it.
@@ -36,7 +38,10 @@ type member struct {
 	// overhead is how far below its cap the node stays even when held down by it,
 	// as when the agent keeps watts back for DRAM.
 	overhead units.Watts
-	moved    bool
+	// most is the highest cap that it is to get.
+	most       units.Watts
+	response   []scheduler.ResponsePoint
+	odd, moved bool
 }
 
 // claimant is a busy node, or all the nodes of a job that goes at the pace of the
@@ -50,6 +55,7 @@ type claimant struct {
 	level, low, demand, high, span units.Watts
 	// last is how much it needs the last watt that it has, and next one more.
 	last, next need
+	marginal   marginal
 	receiver   minheap.Entry[*claimant]
 	changed    bool
 	refusedIn  int
@@ -64,7 +70,7 @@ type portion struct {
 
 // need ranks a watt by what it would do.
 type need struct {
-	// surplus is set above the demand. Level is then how far above.
+	// surplus is set above the demand. Level is then how far above, and otherwise the watt's rank.
 	surplus  bool
 	priority int
 	level    units.Watts
@@ -81,10 +87,10 @@ func (n need) needier(o need) bool {
 }
 
 // read takes in what has changed of a node.
-func (s *share) read(n *scheduler.Node, p scheduler.Power) *member {
-	m := s.nodes[n]
+func (s *share) read(v scheduler.PowerView, n *scheduler.Node) *member {
+	m, p := s.nodes[n], v.Power(n)
 	if m == nil {
-		m = &member{node: n}
+		m = &member{node: n, odd: len(s.nodes)%2 == 1}
 		s.nodes[n] = m
 	}
 	watts := m.watts
@@ -107,7 +113,11 @@ func (s *share) read(n *scheduler.Node, p scheduler.Power) *member {
 	if m.claimant == nil {
 		s.join(m)
 	}
-	m.count(min(max(watts, p.Floor), p.Meter.Max))
+	response := v.Response(n)
+	if m.response, m.most = append(m.response[:0], response.Points...), p.Meter.Max; s.ceiling != nil {
+		m.most = min(max(cmp.Or(s.ceiling(response, p.Meter.Idle), m.most), p.Floor), m.most)
+	}
+	m.count(min(max(watts, p.Floor), m.most))
 	s.reassess(m.claimant)
 	return m
 }
@@ -147,10 +157,10 @@ func (s *share) assess(c *claimant) {
 	var above, width, span units.Watts
 	for _, m := range c.members {
 		idle := m.Meter.Idle
-		c.low, c.high = min(c.low, (m.Floor-idle)/m.width), max(c.high, (m.Meter.Max-idle)/m.width)
+		c.low, c.high = min(c.low, (m.Floor-idle)/m.width), max(c.high, (m.most-idle)/m.width)
 		// The faster nodes of a job are held down on purpose.
 		if demand := m.demand(); c.gang == 0 || m.node.Kind().Speed() == slowest {
-			c.demand = max(c.demand, (min(demand, m.Meter.Max)-idle)/m.width)
+			c.demand = max(c.demand, (min(demand, m.most)-idle)/m.width)
 		}
 		above, width, span = above+m.watts-idle, width+m.width, span+m.Meter.Max-idle
 		for _, b := range m.budgets {
@@ -174,6 +184,8 @@ func (s *share) assess(c *claimant) {
 	if c.gang == 0 || c.level < 0 {
 		c.level = above / width
 	}
+	first := c.members[0]
+	c.marginal.learn(first.response, first.Meter.Idle, first.width, first.odd)
 	c.span, c.demand = span/width, max(c.demand, c.low)
 	s.move(c, min(max(c.level, c.low), c.high))
 }
@@ -232,13 +244,13 @@ func (c *claimant) portion(b *budget) *portion {
 // move gives a claimant a level, and its place among donors and receivers.
 func (s *share) move(c *claimant, level units.Watts) {
 	for _, m := range c.members {
-		watts := min(max(m.Meter.Idle+level*m.width, m.Floor), m.Meter.Max)
+		watts := min(max(m.Meter.Idle+level*m.width, m.Floor), m.most)
 		if m.count(watts); !m.moved && (watts < m.Cap || watts >= m.Cap+resolution) {
 			m.moved, s.moved = true, append(s.moved, m)
 		}
 	}
 	priority, least := c.members[0].Priority, leastStep*c.span
-	c.level, c.last, c.next = level, need{false, priority, level}, need{false, priority, level}
+	c.level, c.last, c.next = level, need{false, priority, c.marginal.rank(level - hair)}, need{false, priority, c.marginal.rank(level + hair)}
 	if surplus := (need{true, priority, (level - c.demand) / c.span}); level > c.demand+least {
 		c.last, c.next = surplus, surplus
 	} else if level > c.demand-least {
@@ -276,5 +288,6 @@ func (c *claimant) down(step units.Watts) units.Watts {
 // yields reports whether a donor would still be the richer after giving a step to
 // another, which then rises to a level. Surplus is not worth moving but to meet a demand.
 func (c *claimant) yields(to *claimant, level, step units.Watts) bool {
-	return c != to && !to.next.surplus && need{false, to.next.priority, level}.needier(need{c.last.surplus, c.last.priority, c.down(step)})
+	return c != to && !to.next.surplus &&
+		need{false, to.next.priority, to.marginal.rank(level - hair)}.needier(need{c.last.surplus, c.last.priority, c.marginal.rank(c.down(step) + hair)})
 }

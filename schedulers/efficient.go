@@ -92,9 +92,10 @@ func (e *efficient) choose(v scheduler.View, n *scheduler.Node) *scheduler.Task 
 		}
 	} else if packed := e.packer.pick(v, n, t.Spec().Priority); packed != nil {
 		t = packed
-	} else if learned := t.RunTime(n.Kind()); v.Budgeted() && t.Spec().Estimate == 0 && learned > 0 && slack*learned < e.timeToDrain(v) {
+	} else if learned := t.RunTime(n.Kind()); v.Capping() && t.Spec().Estimate == 0 && learned > 0 && slack*learned < e.timeToDrain(v) {
 		// Learned lengths sort the queue by name, and tasks of one name peak together.
-		// Keeping them mixed ends CRESCO6 2.4 % sooner without caps.
+		// Keeping them mixed ends CRESCO6 2.4 % sooner without caps, and lets eco learn
+		// from one run of a name before the next.
 		t = v.Find(n, scheduler.Query{Order: scheduler.Oldest})
 	}
 	return e.reservations.allow(v, n, t)

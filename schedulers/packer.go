@@ -32,8 +32,8 @@ type packer struct {
 	fillsCluster bool
 	// edits is [scheduler.View.Edits] at the last regrouping, and pause the rounds and
 	// launches until the next.
-	edits uint64
-	pause int
+	edits           uint64
+	pause, launches int
 }
 
 // taskType is the waiting tasks that have one name, size and set of constraints.
@@ -103,7 +103,7 @@ func (p *packer) launched(t *scheduler.Task) {
 	if i := typeOf(p.types, t.Spec()); i >= 0 {
 		p.types[i].left = max(p.types[i].left-1, 1)
 	}
-	p.pause--
+	p.pause, p.launches = p.pause-1, p.launches+1
 	p.prune()
 }
 
@@ -135,9 +135,15 @@ func (p *packer) pick(v scheduler.View, n *scheduler.Node, priority int) *schedu
 		drain += tt.length * tt.share * float64(tt.left)
 	}
 	items := make([]item, 0, maxTypes)
-	for _, tt := range p.types {
+	first, urgent := 0, float64(urgency)
+	if v.Capping() && slack*p.types[0].length < drain {
+		// Until the end nears, types take turns: a capper can do more with a mix.
+		first, urgent = p.launches, 0
+	}
+	for i := range p.types {
+		tt := &p.types[(first+i)%len(p.types)]
 		if t := tt.tasks[0]; t.Spec().Priority == priority && v.Check(t, n) == scheduler.Fits {
-			items = append(items, item{t, tt.left, t.Needs(n.Kind()), tt.share * (1 + urgency*tt.length/drain)})
+			items = append(items, item{t, tt.left, t.Needs(n.Kind()), tt.share * (1 + urgent*tt.length/drain)})
 		}
 	}
 	return bestPair(items, n.Free())

@@ -34,6 +34,7 @@ var policies = registry[func() scheduler.Policy]{
 
 var cappers = registry[func(CapperOptions) scheduler.Capper]{
 	{Entry{"share", "moves a budget's watts to where they buy the most speed"}, newShare},
+	{Entry{"eco", "caps each node where its tasks take the least energy, with or without a budget"}, newEco},
 	{Entry{"uniform", "the same share of a budget for every node"}, newUniform},
 	{Entry{"none", "no caps; a budget is kept by admission alone"}, func(CapperOptions) scheduler.Capper { return nil }},
 	{Entry{"extrema", "halves the hottest node above hi, undoes the last cap below lo"}, newExtrema},

@@ -12,7 +12,8 @@ import (
 // share divides a budget max-min fairly. Empty nodes count at their draw and light
 // nodes at a little over theirs. The rest get equal watts for each busy core, higher
 // priorities first: speed grows ever more slowly with power, so that is where a watt
-// buys the most. What nobody asks for is spread too, in case a task is about to rise.
+// buys the most. Tasks whose response to caps is known get theirs by that instead, see
+// [marginal]. What nobody asks for is spread too, in case a task is about to rise.
 //
 // It moves watts a step at a time from the richest [claimant] to the poorest, which it
 // keeps in heaps. So a call costs what has changed, however large the cluster.
@@ -29,6 +30,8 @@ type share struct {
 	// claimants counts them, and call the calls.
 	claimants, call int
 	quiet           bool
+	// ceiling, if set, returns the highest cap that a node is to get, or 0.
+	ceiling func(r scheduler.Response, idle units.Watts) units.Watts
 }
 
 // budget is the watts that one limit has for the nodes whose caps can move.
@@ -61,7 +64,7 @@ func (s *share) Cap(v scheduler.PowerView) {
 	}
 	s.quiet = v.Quiet()
 	for n := range changed {
-		if m := s.read(n, v.Power(n)); s.quiet && !m.Busy && len(m.budgets) > 0 {
+		if m := s.read(v, n); s.quiet && !m.Busy && len(m.budgets) > 0 {
 			v.Cap(n, 0, "nothing is running on it")
 		}
 	}

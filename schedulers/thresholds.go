@@ -19,6 +19,8 @@ type CapperOptions struct {
 	HiShare, LoShare float64
 	// DeriveLo is set if Lo was not given. Under a budget it then lies between idle and Hi.
 	DeriveLo bool
+	// MaxSlowdown is the most that a task may be slowed, or 0 if that is not set.
+	MaxSlowdown float64
 }
 
 // derivedLo is how far lo is on the way from idle to hi, unless it is given.

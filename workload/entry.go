@@ -102,6 +102,8 @@ func (e *entry) completeTruth() error {
 	switch {
 	case e.Sensitivity > 1:
 		return fmt.Errorf("sensitivity: %v is above 1; give from 0 (never slowed) to 1 (compute-bound)", e.Sensitivity)
+	case e.Sensitivity != 1 && e.Response != nil:
+		return errors.New("response takes the place of sensitivity; remove one")
 	case e.draw >= 0:
 		e.Phases = []Phase{{e.Duration, e.draw}}
 		return nil

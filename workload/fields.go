@@ -55,6 +55,7 @@ var fields = []field{
 	amount("duration", input.ParseSeconds, func(e *entry) *units.Seconds { return &e.Duration }),
 	{name: "draw", numeric: true, set: setDraw},
 	amount("sensitivity", input.ParseNumber, func(e *entry) *float64 { return &e.Sensitivity }),
+	{name: "response", numeric: true, set: setResponse},
 	// Elektron reads this and does nothing with it.
 	{name: "taskid", set: func(*entry, tree.Node) error { return nil }},
 }

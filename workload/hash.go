@@ -36,6 +36,9 @@ func Hash(tasks []Task, truths []Truth) string {
 		}
 		if truths != nil {
 			row = row.numbers(float64(truths[i].Duration), truths[i].Sensitivity, float64(len(truths[i].Phases)))
+			for _, p := range truths[i].Response {
+				row = row.texts("response").numbers(p[0], p[1])
+			}
 			if truths[i].Busy {
 				row = row.texts("busy")
 			}

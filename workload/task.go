@@ -76,6 +76,8 @@ type Truth struct {
 	Phases []Phase
 	// Sensitivity is how much a cap slows the task, from 0 to 1.
 	Sensitivity float64
+	// Response, if any, stands in its place. It is in order of share, and ends at 1.
+	Response []ResponsePoint
 	// Traced is set if Duration is on record from a real machine. Then only a cap
 	// slows the task, and not wanting more than its node's maximum.
 	Traced bool

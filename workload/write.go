@@ -43,9 +43,10 @@ func Write(out io.Writer, name string, w Workload) error {
 // written is a row as files spell it.
 type written struct {
 	Task
-	Duration    *units.Seconds `json:"duration,omitempty"`
-	Draw        any            `json:"draw,omitempty"` // watts, or phases
-	Sensitivity *float64       `json:"sensitivity,omitempty"`
+	Duration    *units.Seconds  `json:"duration,omitempty"`
+	Draw        any             `json:"draw,omitempty"` // watts, or phases
+	Sensitivity *float64        `json:"sensitivity,omitempty"`
+	Response    []ResponsePoint `json:"response,omitempty"`
 }
 
 // marshal returns row i as one line of JSON, from which the other formats are made.
@@ -59,7 +60,7 @@ func (w Workload) marshal(i int) ([]byte, error) {
 		if truth.Sensitivity != 1 {
 			row.Sensitivity = &truth.Sensitivity
 		}
-		row.Draw = drawOf(truth.Phases)
+		row.Draw, row.Response = drawOf(truth.Phases), truth.Response
 	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)

@@ -29,6 +29,7 @@ type task struct {
 	left        units.Seconds
 	phases      []workload.Phase
 	sensitivity float64
+	response    []workload.ResponsePoint
 	traced      bool
 	// speed is its node's, or for a part of a gang that of the slowest.
 	speed units.Seconds
@@ -68,6 +69,9 @@ func (m *machine) slowdown(t *task) units.Seconds {
 }
 
 func (m *machine) ownSlowdown(t *task) units.Seconds {
+	if t.response != nil {
+		return units.Seconds(workload.Slowdown(t.response, max(t.share, 1e-9)))
+	}
 	return units.Seconds(1 + t.sensitivity*t.stretch)
 }
 
@@ -164,6 +168,7 @@ func (s *Sim) reschedule(n *node) {
 // start puts a task on a node that has caught up.
 func (s *Sim) start(n *node, t task, truth *workload.Truth) {
 	t.startedAt, t.sensitivity, t.phases, t.traced = s.now, truth.Sensitivity, truth.Phases, truth.Traced
+	t.response = truth.Response
 	if t.speed = units.Seconds(n.group.Speed); t.gang != nil {
 		t.speed = t.gang.speed
 	}

@@ -63,7 +63,7 @@ func (c *checker) checkCapper(resumed bool) error {
 	case len(unable) > 0:
 		c.warn("%d of %d nodes cannot be capped, and only admission limits their power: %s", len(unable), len(nodes), input.Abridge(unable))
 	}
-	if len(c.config.Budgets) == 0 && !capper.Reactive() && !c.serving {
+	if _, saves := capper.(scheduler.SavingCapper); len(c.config.Budgets) == 0 && !capper.Reactive() && !saves && !c.serving {
 		c.warn("capper %s has no budget to keep, and sets no caps; give one with --budget", name)
 	}
 	return nil

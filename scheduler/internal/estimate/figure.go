@@ -34,6 +34,8 @@ type Options struct {
 	// Budgeted is set if there is a budget, and Margin scales its allowance for error.
 	Budgeted bool
 	Margin   float64
+	// MaxSlowdown, if not 0, is what [Figure.LeastShare] is for.
+	MaxSlowdown float64
 	// Recent is set once [Figure.Likely] has to be kept up to date.
 	Recent bool
 }
@@ -59,6 +61,8 @@ type Figure struct {
 	Watts, Top, Reserve, Least float32
 	// Declared is the lowest that its top is ever taken to be, however steady it is.
 	Declared float32
+	// LeastShare is the part of its watts that it needs to keep within [Options.MaxSlowdown].
+	LeastShare float32
 	// RunTime is its estimate, or else what has been learned. Likely is what its name
 	// has lately taken, within the estimate. Both are 0 if nothing says.
 	RunTime, Likely float32
@@ -67,6 +71,18 @@ type Figure struct {
 	Learned, Phased bool
 	// Unproven is set when the charge is a guess that no finished task supports.
 	Unproven bool
+}
+
+// Indexed returns the reserve that an index must go by, which takes every task to follow
+// the cube law.
+func (o *Options) Indexed(f *Figure) float32 {
+	switch {
+	case !o.Budgeted:
+		return 0
+	case o.MaxSlowdown < 1:
+		return f.Reserve
+	}
+	return f.Reserve * min(f.LeastShare/float32(CubeShare(o.MaxSlowdown)), 1)
 }
 
 // Declared returns the watts that a task declares for a class, or 0.
@@ -87,6 +103,9 @@ func (m *Model) Figure(r *Row, k *Kind) Figure {
 	declared := m.Declared(r.spec, k.Attribute)
 	f := Figure{Learned: declared == 0 || m.PreferLearned}
 	f.RunTime, f.Likely = m.lengths(r, k.Host)
+	if m.MaxSlowdown >= 1 {
+		f.LeastShare = float32(r.Name.Curve(k.Class).leastShare(m.MaxSlowdown))
+	}
 	var guess Guess
 	if f.Learned || m.Budgeted {
 		guess = r.Guess(k.Host)

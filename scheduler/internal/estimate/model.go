@@ -82,6 +82,8 @@ type history struct {
 	latest [2]units.Seconds
 	// announced is the run time when OnChange was last called for it.
 	announced units.Seconds
+	response  Response
+	curve     Curve
 	// memo is the last guess, which holds for memoFor until a job changes.
 	memo    Guess
 	memoFor traits

@@ -23,6 +23,8 @@ type Profile struct {
 	Slowed  bool          `json:"slowed,omitempty"`
 	// Jobs are the latest rows of that name, oldest first.
 	Jobs []JobProfile `json:"jobs"`
+	// Response is how its run time answers to caps.
+	Response Response `json:"response,omitzero"`
 }
 
 // JobProfile is what the instances of one row drew, in watts per core.
@@ -42,7 +44,7 @@ type JobProfile struct {
 // Valid reports whether a profile that was read from a file can be loaded.
 func (p Profile) Valid() bool {
 	unusable := func(j JobProfile) bool { return j.Seconds <= 0 || j.Mean < 0 || j.Error < 0 }
-	return p.Speed > 0 && p.RunTime >= 0 && !slices.ContainsFunc(p.Jobs, unusable)
+	return p.Speed > 0 && p.RunTime >= 0 && p.Response.valid() && !slices.ContainsFunc(p.Jobs, unusable)
 }
 
 // Profiles returns all that the model knows, by name.
@@ -50,7 +52,8 @@ func (m *Model) Profiles() []Profile {
 	var profiles []Profile
 	for _, name := range slices.Sorted(maps.Keys(m.names)) {
 		for _, h := range m.names[name].histories {
-			p := Profile{name, h.host.Class, h.host.Scope, h.host.PerCore, h.host.Speed, h.runTime, h.runs, h.slowed, nil}
+			p := Profile{name, h.host.Class, h.host.Scope, h.host.PerCore, h.host.Speed, h.runTime, h.runs, h.slowed, nil, h.response}
+			p.Response.Capped = slices.Clone(h.response.Capped)
 			for _, j := range h.jobs {
 				p.Jobs = append(p.Jobs, JobProfile{j.traits.estimate, j.traits.inst, j.mean(), j.highest(), j.doubt, j.seconds, j.capped, j.proven})
 			}
@@ -66,6 +69,9 @@ func (m *Model) Load(profiles []Profile) {
 	for _, p := range profiles {
 		h := m.name(p.Name).historyOn(Host{Class: p.Class, PerCore: p.NodeWattsPerCore, Speed: p.Speed, Scope: p.Scope})
 		h.runTime, h.runs, h.slowed = p.RunTime, p.Runs, p.Slowed
+		h.response = p.Response
+		h.response.Capped = slices.Clone(p.Response.Capped)
+		h.curve = h.response.curve()
 		for _, j := range p.Jobs {
 			h.add(&job{
 				traits: traits{j.Estimate, j.Inst}, seconds: j.Seconds, capped: j.Capped,

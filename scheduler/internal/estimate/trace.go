@@ -22,6 +22,7 @@ type Trace struct {
 	Level, Peak units.Watts
 	// Capped is set once a cap has held its node down.
 	Capped bool
+	usage  usage
 }
 
 // Trace starts to follow an instance of the row.
@@ -31,13 +32,17 @@ func (r *Row) Trace(host Host) Trace { return Trace{row: r, host: host} }
 func (t *Trace) Measured() bool { return t.job != nil }
 
 // Observe learns from a sample during the whole of which exactly these attempts
-// ran on one node. watts is what they drew between them.
-func (m *Model) Observe(traces []*Trace, watts units.Watts, start, end units.Seconds, capped bool) {
+// ran on one node. watts is what they drew between them, and allowed what a cap left
+// them, or 0 without one.
+func (m *Model) Observe(traces []*Trace, watts, allowed units.Watts, start, end units.Seconds, capped bool) {
 	if len(traces) == 0 || end <= start {
 		return
 	}
 	mixes := &m.class(traces[0].host.Class).mixes
-	mixes.split(traces, max(watts, 0), capped, func(t *Trace, r reading) { m.record(t, r, start, end) })
+	mixes.split(traces, max(watts, 0), capped, func(t *Trace, r reading) {
+		m.record(t, r, start, end)
+		t.usage.add(t.Level*max(allowed/max(watts, 1), 1), t.Level, capped, start, end)
+	})
 }
 
 func (m *Model) record(t *Trace, r reading, start, end units.Seconds) {
@@ -97,3 +102,6 @@ func (t *Trace) Alone(watts units.Watts) {
 	}
 	t.row.alone[t.host.Class] = max(t.row.alone[t.host.Class], watts)
 }
+
+// Cores returns what watts per core are to be multiplied by for the attempt.
+func (t *Trace) Cores() units.Watts { return units.Watts(t.row.size(t.host)) }

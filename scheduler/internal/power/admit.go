@@ -99,15 +99,17 @@ func (g *Ledger) End(n *Node, length units.Seconds) units.Seconds {
 
 // Cost is how much a task raises the floor of one of a node's budgets.
 func (g *Ledger) Cost(b *Budget, n *Node, f *estimate.Figure) units.Watts {
-	return g.cost(n, g.reserve(b, n, f, 0))
+	return g.cost(n, g.reserve(b, n, f, 0), f.LeastShare)
 }
 
-func (g *Ledger) cost(n *Node, reserve units.Watts) units.Watts {
+// cost is for a task that reserves some watts, and under a cap needs a share of them.
+func (g *Ledger) cost(n *Node, reserve units.Watts, share float32) units.Watts {
+	needs := n.entry.needs + reserve*units.Watts(share)
 	if !n.Awake() {
-		return max(max(n.off.Boot, n.Idle+g.costIfEmpty(n, n.entry.tops+reserve))-n.entry.floor.watts(), 0)
+		return max(max(n.off.Boot, n.Idle+g.costIfEmpty(n, n.entry.tops+reserve, needs))-n.entry.floor.watts(), 0)
 	}
 	if g.Capped(n) {
-		return max(g.lowestCap(n, n.entry.tops+reserve)-n.entry.floor.watts(), 0)
+		return max(n.lowestCap(needs)-n.entry.floor.watts(), 0)
 	}
 	return reserve
 }
@@ -131,17 +133,18 @@ func (g *Ledger) leastReserve(n *Node, f *estimate.Figure) units.Watts {
 
 // LeastCost is what a task takes of a budget above idle when nothing else runs.
 func (g *Ledger) LeastCost(n *Node, f *estimate.Figure) units.Watts {
-	return g.costIfEmpty(n, g.leastReserve(n, f))
+	reserve := g.leastReserve(n, f)
+	return g.costIfEmpty(n, reserve, reserve*units.Watts(f.LeastShare))
 }
 
 // LaterCost is what a task would take of a budget above idle once its node is empty.
 func (g *Ledger) LaterCost(n *Node, f *estimate.Figure) units.Watts {
-	return g.costIfEmpty(n, units.Watts(f.Reserve))
+	return g.costIfEmpty(n, units.Watts(f.Reserve), units.Watts(f.Reserve*f.LeastShare))
 }
 
-func (g *Ledger) costIfEmpty(n *Node, reserve units.Watts) units.Watts {
+func (g *Ledger) costIfEmpty(n *Node, reserve, needs units.Watts) units.Watts {
 	if g.Capped(n) {
-		return g.lowestCap(n, reserve) - n.Idle
+		return n.lowestCap(needs) - n.Idle
 	}
 	return reserve
 }
@@ -162,21 +165,21 @@ func (g *Ledger) Beyond(n *Node, f *estimate.Figure, tab Tab) bool {
 // Outranked reports whether watts kept for higher priorities keep every task of a
 // priority, or a lower one, off a node.
 func (g *Ledger) Outranked(n *Node, priority int) bool {
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return g.cost(n, 0) > b.room()-b.KeptFrom(priority)+epsilon })
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return g.cost(n, 0, 0) > b.room()-b.KeptFrom(priority)+epsilon })
 }
 
-// MostReserve bounds the reserve of any demand that [Ledger.Check] would pass, so that
+// MostReserve bounds the [estimate.Figure.Indexed] reserve of any demand that [Ledger.Check] would pass, so that
 // an index can skip the others. It is negative if none would.
 func (g *Ledger) MostReserve(n *Node) units.Watts {
 	most := units.Watts(math.MaxFloat32)
 	for _, b := range n.budgets {
 		room := b.room() + 2*epsilon
 		switch {
-		case g.cost(n, 0) > room:
+		case g.cost(n, 0, 0) > room:
 			return -1
-		case b.loads == 0 || n.Span > 0 && g.cost(n, n.Span) <= room:
+		case b.loads == 0 || n.Span > 0 && g.cost(n, n.Span, 1) <= room:
 		case g.Capped(n):
-			most = min(most, (room+n.entry.floor.watts()-n.Idle)/g.leastShare()-n.entry.tops)
+			most = min(most, (room+n.entry.floor.watts()-n.Idle-n.entry.needs)/estimate.CubeShare(g.MaxSlowdown))
 		default:
 			most = min(most, room)
 		}

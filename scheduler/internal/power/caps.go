@@ -173,7 +173,7 @@ func (g *Ledger) verifyCap(n *Node) {
 // followUp releases a cap that nothing calls for, and repeats one that failed.
 func (g *Ledger) followUp(n *Node) {
 	k, now := &n.Cap, g.clock.Now()
-	switch wanted := !g.released && (g.capping.Reactive || g.capping.Proactive && n.Bound()); {
+	switch wanted := !g.released && (g.capping.Always || g.capping.Proactive && n.Bound()); {
 	case n.Gone:
 	case !wanted && k.Asked != (Level{}):
 		g.order(n, Level{}, "no budget or capper calls for it")

@@ -41,8 +41,9 @@ func (s *sums) add(o *sums, sign micro) {
 // entry is what a node counts for.
 type entry struct {
 	sums
-	// tops is the most that its loads are expected to draw between them.
-	tops units.Watts
+	// tops is the most that its loads are expected to draw between them, and needs the part
+	// of that which keeps them within max_slowdown.
+	tops, needs units.Watts
 	// active is set if it may be running something, and starting if it has a load
 	// that no reading has covered.
 	active, starting, movable bool
@@ -60,11 +61,13 @@ func (g *Ledger) weigh(n *Node) entry {
 	// Others' work counts at its draw for as long as no cap could lower that.
 	e.active = n.mayRunStrays(now) || n.Last.Throttled || measured > max(n.Idle+max(2, 0.03*n.Span), nearCap*n.MinCap)
 	for i, l := range n.loads {
-		if level := l.Level(); l.launched {
-			launched, e.tops, e.active = launched+level, e.tops+max(l.top(), level), true
+		top := l.Level()
+		if l.launched {
+			launched, top, e.active = launched+top, max(l.top(), top), true
 		} else {
-			staged, e.tops = staged+level, e.tops+level
+			staged += top
 		}
+		e.tops, e.needs = e.tops+top, e.needs+top*units.Watts(l.Figure.LeastShare)
 		if i == 0 || l.Priority > e.priority {
 			e.priority = l.Priority
 		}
@@ -82,8 +85,8 @@ func (g *Ledger) weigh(n *Node) entry {
 			worst = n.most()
 		}
 		if floor, e.movable = worst, !stuck && !n.Silent; !stuck && (e.active || len(n.loads) > 0) {
-			floor = g.lowestCap(n, e.tops)
-			e.slowdownFloor = toMicro(floor - g.lowestCap(n, 0))
+			floor = n.lowestCap(e.needs)
+			e.slowdownFloor = toMicro(floor - n.lowestCap(0))
 		}
 	default:
 		// A reading from before a load ended still has that load in it.
@@ -127,21 +130,12 @@ func (n *Node) most() units.Watts {
 	return n.Max
 }
 
-// lowestCap is the lowest cap for a node whose loads want so many watts.
-func (g *Ledger) lowestCap(n *Node, wanted units.Watts) units.Watts {
-	return min(max(n.MinCap, n.Idle+wanted*g.leastShare()), n.Max)
+// lowestCap is the lowest cap for a node whose loads need so many watts.
+func (n *Node) lowestCap(needs units.Watts) units.Watts {
+	return min(max(n.MinCap, n.Idle+needs), n.Max)
 }
 
-// leastShare is the least part of what they want that loads may be held to.
-func (g *Ledger) leastShare() units.Watts {
-	if s := g.MaxSlowdown; s >= 1 {
-		return units.Watts(1 / (s * s * s))
-	}
-	return 0
-}
-
-// slowdownAt is the inverse: run time goes at worst with the inverse cube root of
-// that part, since power goes with the cube of frequency.
+// slowdownAt is the inverse of [estimate.CubeShare].
 func slowdownAt(share units.Watts) float64 { return max(1/math.Cbrt(float64(share)), 1) }
 
 // Account is what a capper is told of a node's entry.

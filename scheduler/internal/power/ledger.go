@@ -29,6 +29,8 @@ type Options struct {
 type Capping struct {
 	// Proactive caps keep the budgets. Reactive ones ignore them, and then nothing does.
 	Proactive, Reactive bool
+	// Always is set if caps are wanted without a budget too.
+	Always bool
 	// ByPriority is set if higher priorities get their watts first.
 	ByPriority bool
 }

@@ -52,7 +52,7 @@ func (g *Ledger) Admit(n *Node, l *Load, width, placed int) {
 		reserve, room = min(reserve, g.reserve(b, n, &l.Figure, placed)), min(room, b.room()/units.Watts(width-placed))
 		b.admitted = true
 	}
-	if g.cost(n, units.Watts(l.Figure.Reserve)) > room {
+	if g.cost(n, units.Watts(l.Figure.Reserve), l.Figure.LeastShare) > room {
 		if !g.Capped(n) {
 			// What margin there is goes to it, so that it runs alone until it is measured.
 			reserve = max(reserve, room-epsilon)

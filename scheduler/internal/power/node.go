@@ -98,7 +98,7 @@ func (g *Ledger) Read(n *Node, r Reading, learn func(capped bool)) {
 	if !n.Awake() {
 		return
 	}
-	near := func(limit units.Watts) bool { return limit > 0 && r.Watts >= nearCap*limit }
+	near := func(limit units.Watts) bool { return limit > 0 && limit != n.Max && r.Watts >= nearCap*limit }
 	r.Throttled = r.Throttled || near(r.Cap)
 	// The cap may have changed during the interval, so the one before counts too.
 	capped := r.Throttled || near(n.Last.Cap) && r.Start < n.Cap.confirmedAt

@@ -93,9 +93,9 @@ func (g *Ledger) watchSlowdown(n *Node) {
 		}
 		var expected units.Watts
 		for _, l := range n.loads {
-			expected += units.Watts(l.Figure.Watts)
+			expected += units.Watts(l.Figure.Watts * l.Figure.LeastShare)
 		}
-		if b.slowed = n.Last.Watts < nearCap*(n.Idle+expected*g.leastShare()); b.slowed {
+		if b.slowed = n.Last.Watts < nearCap*(n.Idle+expected); b.slowed {
 			g.journal.Warn("%s comes before max_slowdown, so tasks that are running may be slowed by more", b)
 		}
 	}

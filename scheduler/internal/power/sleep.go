@@ -41,7 +41,7 @@ func (g *Ledger) weighOff(n *Node, e *entry, staged units.Watts) (worst, floor u
 		floor = max(floor, n.off.Boot, n.Idle)
 	}
 	if len(n.loads) > 0 {
-		floor = max(floor, n.Idle+g.costIfEmpty(n, staged))
+		floor = max(floor, n.Idle+g.costIfEmpty(n, staged, e.needs))
 	}
 	return n.off.Watts, floor
 }
