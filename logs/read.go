@@ -52,6 +52,11 @@ func Replay(dir string, f Follower) error {
 	if err != nil {
 		return err
 	}
+	return ReadDetails(dir, f.Detail)
+}
+
+// ReadDetails visits every row of a run's metrics.csv, and reads nothing else.
+func ReadDetails(dir string, visit func(node string, detail Detail)) error {
 	file, err := os.Open(filepath.Join(dir, metricsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -59,7 +64,7 @@ func Replay(dir string, f Follower) error {
 		return err
 	}
 	defer file.Close()
-	return readDetails(file, f.Detail)
+	return readDetails(file, visit)
 }
 
 // ReadJournal visits every record of a run's journal, and reads nothing else.

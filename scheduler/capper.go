@@ -106,8 +106,8 @@ type Power struct {
 	Wanted units.Watts
 	// Starting is set if it has a task that no sample has covered yet.
 	Starting bool
-	// Load is the share of its cores that this run's tasks hold, and Priority the
-	// highest of theirs.
+	// Load is the share of its cores and GPUs that this run's tasks hold, weighted by
+	// their watts, and Priority the highest of theirs.
 	Load     float64
 	Priority int
 	// Gang is the first task of a job on several nodes, if that is all the node runs.

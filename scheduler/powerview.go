@@ -63,6 +63,10 @@ func (v *powerView) Power(n *Node) Power {
 		Bound: p.Bound(), Limits: p.Limits, Busy: account.Busy, Floor: account.Floor, Wanted: account.Wanted, Starting: account.Starting, Priority: account.Priority,
 		Load: float64(n.used.CPU) / float64(max(n.info.Total.CPU, 1)),
 	}
+	if m := &n.meter; m.GPUWatts > 0 && n.info.Total.GPUs > 0 {
+		boards := min(float64(m.GPUWatts/n.span()), 1)
+		view.Load += boards * (float64(n.used.GPUs)/float64(n.info.Total.GPUs) - view.Load)
+	}
 	if p.Gone {
 		view.Watts, view.Meter.CanCap = 0, false
 	}

@@ -16,8 +16,10 @@ import (
 	"github.com/mesos/mesos-go/api/v1/lib/master/calls"
 	api "github.com/mesos/mesos-go/api/v1/lib/scheduler"
 
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakegpu"
 	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 var (
@@ -29,6 +31,8 @@ const (
 	chaosNodes, chaosTasks = 2, 12
 	// chaosBudget is in watts, and two busy nodes want 436. chaosLease is in seconds.
 	chaosBudget, chaosLease = 330, 2
+	// boardsBudget is for the rounds with GPUs, in which they want 3,136.
+	boardsBudget = 1500
 	// chaosFaults is no more than the free tries that a lost task gets.
 	chaosFaults = 5
 	// chaosSpan is about how long a run takes without them.
@@ -51,8 +55,8 @@ func TestChaos(t *testing.T) {
 			r.suffer()
 			r.abandon()
 			r.recover()
-			if peak := watched(); peak > chaosBudget {
-				t.Errorf("true power reached %v of %d W\n%s", peak, chaosBudget, r.read("run/events.jsonl"))
+			if peak := watched(); peak > r.budget {
+				t.Errorf("true power reached %v of %v\n%s", peak, r.budget, r.read("run/events.jsonl"))
 			}
 			r.check()
 		})
@@ -63,6 +67,7 @@ func TestChaos(t *testing.T) {
 type round struct {
 	*rack
 	random    *rand.Rand
+	budget    units.Watts
 	scheduler atomic.Pointer[process]
 	// fuse is the number of calls to the master until the scheduler is killed.
 	fuse atomic.Int32
@@ -71,16 +76,20 @@ type round struct {
 }
 
 func newRound(t *testing.T, seed uint64) *round {
-	r := &round{random: rand.New(rand.NewPCG(seed, 0)), away: map[string]bool{}}
+	r := &round{random: rand.New(rand.NewPCG(seed, 0)), budget: chaosBudget, away: map[string]bool{}}
 	r.rack = newBareRack(newDesk(t), chaosNodes, mesostest.Options{UpdateRetry: 200 * time.Millisecond, AgentTimeout: 400 * time.Millisecond})
-	for i := range r.nodes {
+	for i, n := range r.nodes {
+		if seed%2 == 0 {
+			n.addBoards()
+			r.budget = boardsBudget
+		}
 		r.startAgent(i)
 	}
 	for _, n := range r.nodes {
 		n.awaitAgent()
 	}
-	r.configure(fmt.Sprintf("budget: %dW\npolicy: %s\ncapper: {name: %s, lease: %d}\nmesos: {role: trials, reserve: true}",
-		chaosBudget, r.pick("efficient", "first-fit", "bin-packing", "spread"), r.pick("share", "uniform"), chaosLease))
+	r.configure(fmt.Sprintf("budget: %.0fW\npolicy: %s\ncapper: {name: %s, lease: %d}\nmesos: {role: trials, reserve: true}",
+		float64(r.budget), r.pick("efficient", "first-fit", "bin-packing", "spread"), r.pick("share", "uniform"), chaosLease))
 	var tasks strings.Builder
 	for i := range chaosTasks {
 		length := 0.1 + r.random.Float64()
@@ -129,6 +138,11 @@ func (r *round) newFault() fault {
 				r.startAgent(i)
 			}
 		}},
+	}
+	if gpus := n.gpus.Load(); gpus != nil {
+		var mend func()
+		broken := []fakegpu.Fault{fakegpu.Hung, fakegpu.Stuck, fakegpu.Unloaded}[r.random.IntN(3)]
+		faults = append(faults, fault{fmt.Sprintf("the GPU driver of %s (%s)", n.host, broken), func() { mend = gpus.Break(broken) }, func() { mend() }})
 	}
 	return faults[r.random.IntN(len(faults))]
 }

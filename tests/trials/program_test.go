@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakegpu"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
@@ -29,13 +30,15 @@ func TestMain(m *testing.M) {
 type desk struct {
 	t   testing.TB
 	dir string
+	// gpus, unless nil, are those of the processes that are started here.
+	gpus *fakegpu.Driver
 }
 
 func newDesk(t testing.TB) *desk {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	return &desk{t, t.TempDir()}
+	return &desk{t: t, dir: t.TempDir()}
 }
 
 func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
@@ -65,6 +68,9 @@ func (d *desk) spawn(cmd *exec.Cmd) *process {
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, p.out, p.err
 	cmd.Env = append(os.Environ(), "RHEOSTAT_TOKEN="+token, "RHEOSTAT_AGENTS_TOKEN="+token)
+	if d.gpus != nil {
+		cmd.Env = append(cmd.Env, "PATH="+d.gpus.Dir+":"+os.Getenv("PATH"))
+	}
 	must(d.t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // The status is in cmd.ProcessState.

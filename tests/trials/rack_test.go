@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakegpu"
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/rapl"
@@ -27,6 +29,9 @@ type node struct {
 	host, port string
 	original   [2]rapl.Limit
 	agent      *process
+	// gpus, once set, has two boards, which draw all that they may while the node has a task.
+	gpus     atomic.Pointer[fakegpu.Driver]
+	gpusBusy bool
 }
 
 var hosts atomic.Int32
@@ -50,10 +55,34 @@ func (n *node) limits() [2]rapl.Limit {
 	return [2]rapl.Limit{n.Limit("package-0"), n.Limit("package-1")}
 }
 
-func (n *node) capped() bool { return n.limits() != n.original }
+func (n *node) capped() bool {
+	gpus := n.gpus.Load()
+	return n.limits() != n.original || gpus != nil && !slices.Equal(gpus.Limits(), boardLimits)
+}
+
+// boardLimits are what a node's boards are found with.
+var boardLimits = []units.Watts{fakegpu.Max, 650}
+
+func (n *node) addBoards() {
+	gpus := fakegpu.New(n.desk.t, 2)
+	gpus.SetLimit(1, 650)
+	n.gpus.Store(gpus)
+}
+
+// Watts returns the node's true power.
+func (n *node) Watts() units.Watts {
+	if gpus := n.gpus.Load(); gpus != nil {
+		return n.Machine.Watts() + gpus.Watts()
+	}
+	return n.Machine.Watts()
+}
 
 func (n *node) startAgent(flags string) {
-	n.agent = n.desk.start(fmt.Sprintf("agent --listen %s:%s --sysfs %s --state-dir state-%[1]s --interval 0.2 --idle-watts 48 --max-watts 218 %[4]s",
+	d := *n.desk
+	if d.gpus = n.gpus.Load(); d.gpus != nil {
+		flags += " --idle-watts 188 --max-watts 1568"
+	}
+	n.agent = d.start(fmt.Sprintf("agent --listen %s:%s --sysfs %s --state-dir state-%[1]s --interval 0.2 --idle-watts 48 --max-watts 218 %[4]s",
 		n.host, n.port, n.Dir(), flags))
 }
 
@@ -119,6 +148,12 @@ func (r *rack) drawPower() (total units.Watts) {
 	for _, n := range r.nodes {
 		watts := min(demand[n.host], 170)
 		n.SetDemand(idlePackages+watts, dram)
+		if gpus := n.gpus.Load(); gpus != nil && n.gpusBusy != (watts > 0) {
+			n.gpusBusy = watts > 0
+			for board := range boardLimits {
+				gpus.SetDemand(board, map[bool]units.Watts{false: fakegpu.Idle, true: fakegpu.Max}[n.gpusBusy])
+			}
+		}
 		total += watts
 	}
 	return total

@@ -10,6 +10,8 @@ import (
 // picked selects the chosen agents.
 const picked = `{instance=~"$instance"}`
 
+const zonesNest = "Each package, DRAM and GPU. Do not add them up: core, uncore and psys overlap the packages, and node contains all, with rest as the difference."
+
 func fleetBoard() *board {
 	return newBoard("rheostat-fleet", "Rheostat: the fleet").Refresh("10s").
 		WithVariable(variable(prometheusSource, "instance", "Nodes", "label_values(rheostat_node_measured, instance)").
@@ -32,7 +34,7 @@ func fleetBoard() *board {
 			promQL("B", "{{instance}} cap", "rheostat_node_cap_watts"+picked)).OverrideByQuery("B", dashed).Span(24)).
 		WithPanel(graph("Zones", "watt",
 			promQL("A", "{{zone}}", "sum by (zone) (rate(rheostat_zone_energy_joules_total"+picked+"[$__rate_interval]))")).
-			Description("Core, uncore and psys overlap the packages, so zones do not add up to the total.")).
+			Description(zonesNest)).
 		WithPanel(graph("Watts advertised to tasks", "watt", promQL("A", "{{instance}}", "rheostat_node_advertised_watts"+picked))).
 		WithPanel(graph("Share of time not measured", "percentunit", promQL("A", "{{instance}}", "rate(rheostat_gap_seconds_total"+picked+"[$__rate_interval])"))).
 		WithPanel(graph("Time left on cap leases", "s", promQL("A", "{{instance}}", "rheostat_cap_lease_remaining_seconds"+picked)))

@@ -32,7 +32,7 @@ func runBoard() *board {
 		WithPanel(freshness()).
 		WithPanel(figure(influxSource, "Newest power sample", "dateTimeFromNow", series("A", "", `SELECT last("until_ms") FROM "node_power" WHERE `+ofRun))).
 		WithPanel(figure(influxSource, "Power source", "none", series("A", "$tag_source", `SELECT last("watts") FROM "node_power" WHERE `+ofRun+` GROUP BY "source"`)).
-			TextMode(common.BigValueTextModeName).Description("rapl and pcp are measured. model is estimated from CPU use, and sim is simulated.")).
+			TextMode(common.BigValueTextModeName).Description("model is estimated from CPU use, and sim is simulated. All others are measured.")).
 		WithPanel(outcome("Makespan", "s", "makespan_s")).
 		WithPanel(outcome("Energy", "joule", "energy_j")).
 		WithPanel(outcome("Time over budget", "s", "seconds_over_budget")).
@@ -47,7 +47,7 @@ func runBoard() *board {
 		WithPanel(chart(influxSource, "Nodes measured", "none", series("A", "nodes", overNodes(`count("w")`, ofRun))).
 			Description("A dip here is a gap in the data, and a dip in cluster power at the same time is not a saving.")).
 		WithPanel(chart(influxSource, "Zones", "watt", series("A", "$tag_node $tag_zone",
-			`SELECT mean("watts") FROM "zone_power" WHERE `+onNodes+` AND $timeFilter GROUP BY time($__interval), "node", "zone" fill(none)`))).
+			`SELECT mean("watts") FROM "zone_power" WHERE `+onNodes+` AND $timeFilter GROUP BY time($__interval), "node", "zone" fill(none)`)).Description(zonesNest)).
 		WithPanel(list("Energy above idle of the latest tasks",
 			`SELECT "task_id", "attempt", "node", "joules", "co2_g", "cost" FROM "task_energy" WHERE `+onNodes+` AND $timeFilter ORDER BY time DESC LIMIT 200`).
 			Span(12).Height(9).OverrideByName("joules", unit("joule"))).

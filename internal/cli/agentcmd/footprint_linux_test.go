@@ -8,10 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v3/process"
+
+	"github.com/rheostat-sched/rheostat/internal/testkit/fakegpu"
 	"github.com/rheostat-sched/rheostat/internal/testkit/fakesys"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
@@ -44,6 +48,26 @@ func BenchmarkFootprintWithTasks(b *testing.B) {
 		background(b, sleeper)
 	}
 	compare(b, agentOn(b, fakesys.New(b, fakesys.Xeon).Animate()))
+}
+
+// BenchmarkFootprintWithGPUs reads the agent on a node with eight boards. Its child is a
+// shell script, which says little of what nvidia-smi costs.
+func BenchmarkFootprintWithGPUs(b *testing.B) {
+	fakegpu.New(b, 8).OnPath()
+	agent := agentOn(b, fakesys.New(b, fakesys.Xeon).Animate())
+	child := subject{name: "child", read: func() bool { return true }}
+	testenv.Await(b, "one child", func() bool {
+		pids, _ := process.Pids()
+		pids = slices.DeleteFunc(pids, func(pid int32) bool {
+			parent, _ := (&process.Process{Pid: pid}).Ppid()
+			return int(parent) != agent.pid
+		})
+		if len(pids) == 1 {
+			child.pid = int(pids[0])
+		}
+		return len(pids) == 1
+	})
+	compare(b, agent, child)
 }
 
 func background(b *testing.B, cmd *exec.Cmd) {

@@ -84,9 +84,10 @@ func (v *runView) page() *page.Page {
 		Warnings: warningsOf(&v.Summary),
 		Figures:  headlines(v.Run),
 		Sections: []page.Section{
-			v.overTime(), v.caps(), v.energy(), v.declared(), v.waits(), v.gaps(), v.events(), v.settings(),
+			v.overTime(), v.caps(), v.energy(), v.devices(), v.declared(), v.waits(), v.gaps(), v.events(), v.settings(),
 		},
 	}
+	p.Sections = slices.DeleteFunc(p.Sections, func(s page.Section) bool { return s.Title == "" })
 	_, p.Caveat = provenance(v.Summary.Simulated, v.Summary.Modelled)
 	return p
 }
@@ -106,6 +107,9 @@ func (v *runView) facts() []string {
 	}
 	if sources := v.Summary.Sources; len(sources) > 0 {
 		facts = append(facts, "power from "+strings.Trim(fmt.Sprint(sources), "[]"))
+	}
+	if scopes := v.scopes(); len(scopes) > 0 {
+		facts = append(facts, "covering "+strings.Join(scopes, "; "))
 	}
 	return slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
 }
