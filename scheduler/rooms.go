@@ -103,14 +103,12 @@ func (r *rooms) newPool(k queue.Constraint, changes []plan.Step) *shift.Pool {
 	return shift.NewPool(now, free, changes...)
 }
 
-// spare returns the cpu to leave for work that is yet to come: that of the nodes that are
-// busy now, up to a quarter of all.
+// spare returns the cpu to leave for work that is yet to come: that of half the nodes that
+// are busy now, up to a quarter of all.
 func spare(nodes []*Node) (cpu units.Milli) {
-	left := len(nodes) / 4
-	for _, n := range nodes {
-		if len(n.parts) > 0 && left > 0 {
-			cpu, left = cpu+n.Total().CPU, left-1
-		}
+	busy := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return len(n.parts) == 0 })
+	for _, n := range busy[:min(len(busy)/2, len(nodes)/4)] {
+		cpu += n.Total().CPU
 	}
 	return cpu
 }

@@ -27,6 +27,7 @@ var commandFlags = []struct{ name, preset, help string }{
 	{"inst", "", "times to run it"},
 	{"estimate", "", "a guess at its run time"},
 	{"timeout", "", "the run time at which it is killed"},
+	{"max-delay", "", "the longest that it may be held for a better hour"},
 	{"retries", "", "further attempts after a failure"},
 	{"image", "", "the container image to run it in"},
 	{"dir", "", "the directory to run it in (default: this one)"},
