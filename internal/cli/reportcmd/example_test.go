@@ -41,3 +41,32 @@ func TestAThresholdOutOfReachStopsAnExperimentBeforeItsFirstRun(t *testing.T) {
 		t.Errorf("%v, %v: %s", err, missing, out)
 	}
 }
+
+func TestEachLeverSavesAndAllThreeSaveMost(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(testenv.Root(), "examples", "savings", "experiment.yaml")
+	var comparison struct {
+		Warnings []string
+		Answer   []struct{ Metric, Best string }
+		Groups   []struct {
+			Name    string
+			Figures map[string]struct{ Change struct{ Value float64 } }
+		}
+	}
+	must(t, json.Unmarshal([]byte(testenv.Invoke(t, t.TempDir(), "experiment", file, "--repeats", "2", "--json").Expect(t, 0).Stdout), &comparison))
+	if len(comparison.Groups) != 5 || len(comparison.Answer) != 6 || len(comparison.Warnings) > 0 {
+		t.Fatalf("the comparison is %+v", comparison)
+	}
+	for _, verdict := range comparison.Answer[:3] {
+		if verdict.Best != "all three" {
+			t.Errorf("the best for %s is %s", verdict.Metric, verdict.Best)
+		}
+	}
+	for _, g := range comparison.Groups[1:] {
+		// Running later moves energy, and must not seem to save any.
+		joules := g.Figures["span_energy_j"].Change.Value
+		if saves := joules < -3.6e6; g.Figures["span_co2_g"].Change.Value >= 0 || saves == (g.Name == "follow grid") {
+			t.Errorf("%s has the changes %+v", g.Name, g.Figures)
+		}
+	}
+}
