@@ -16,12 +16,12 @@ func wide(nodes int) workload.Task {
 	return spec
 }
 
-func threeNodes(t *testing.T, config s.Config) *coretest.Rig {
-	return newRig(t, config, node("a", 4, 100), node("b", 4, 100), node("c", 4, 100))
+func threeNodes(t *testing.T) *coretest.Rig {
+	return newRig(t, s.Config{}, node("a", 4, 100), node("b", 4, 100), node("c", 4, 100))
 }
 
 func TestAJobStartsWholeOrNotAtAll(t *testing.T) {
-	rig := threeNodes(t, s.Config{})
+	rig := threeNodes(t)
 	rig.Add(wide(3))
 	if launches := rig.Round("a", "b"); len(launches) != 0 {
 		t.Fatalf("with two of its three nodes on offer: %+v", launches)
@@ -100,7 +100,7 @@ func TestWhatOnePartDoesToItsJob(t *testing.T) {
 		{"it dies of the other's loss", []news{{1, s.Running}, {2, s.Running}, {2, s.Failed}, {1, s.Lost}}, s.Counts{Waiting: 2}},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			rig := threeNodes(t, s.Config{})
+			rig := threeNodes(t)
 			rig.Add(wide(2))
 			rig.Round()
 			for i, n := range c.news {
@@ -121,7 +121,7 @@ func TestWhatOnePartDoesToItsJob(t *testing.T) {
 }
 
 func TestAPartThatFinishesLeavesTheOthersRunning(t *testing.T) {
-	rig := threeNodes(t, s.Config{})
+	rig := threeNodes(t)
 	rig.Add(wide(2))
 	rig.Round()
 	if kills := rig.Send(rig.Update(2, s.Finished)).Kills; len(kills) > 0 {
@@ -140,7 +140,7 @@ func TestACrashNeverLeavesHalfAJob(t *testing.T) {
 			rig.Cancel(rig.Now, func(id s.TaskID, _ *workload.Task) bool { return id == 3 }, "cancelled")
 		},
 	} {
-		rig, spec := threeNodes(t, s.Config{}), wide(3)
+		rig, spec := threeNodes(t), wide(3)
 		spec.Timeout = 30
 		rig.Add(spec)
 		rig.Round()

@@ -54,8 +54,6 @@ func (j *job) rowOf(id scheduler.TaskID) row {
 
 func (j *job) label(id scheduler.TaskID) string { return id.Label(j.rowOf(id).Name) }
 
-func settled(t *client.Task) bool { return t.State.Final() && !t.Again }
-
 // progress takes in the latest state of an attempt. After a crash, states may come again
 // that it has seen: they count no task twice, and leave the job as it was.
 func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Time) {
