@@ -87,7 +87,7 @@ func (c *Comparison) answerOn(p *page.Page) page.Section {
 	section := page.Section{Title: "The best for each goal"}
 	if len(c.sets) == 1 {
 		for _, v := range c.sets[0].verdicts {
-			p.Figures = append(p.Figures, page.Figure{Label: v.title, Value: v.winner(), Detail: v.detail(), Link: v.row.link()})
+			p.Figures = append(p.Figures, page.Figure{Label: v.title, Value: v.winner(), Detail: v.detail(), Link: v.link()})
 		}
 		return section
 	}
@@ -99,7 +99,7 @@ func (c *Comparison) answerOn(p *page.Page) page.Section {
 	for _, s := range firstOf(c.sets, maxListed, "answers", &section) {
 		cells := make([]page.Cell, len(columns))
 		for _, v := range s.verdicts {
-			cells[slices.IndexFunc(columns, func(c column) bool { return c.key == v.key })] = page.Cell{Text: v.winner(), Below: v.detail(), Link: v.row.link()}
+			cells[slices.IndexFunc(columns, func(c column) bool { return c.key == v.key })] = page.Cell{Text: v.winner(), Below: v.detail(), Link: v.link()}
 		}
 		if len(s.verdicts) > 0 {
 			table.Rows = append(table.Rows, page.Row{Cells: append([]page.Cell{{Text: s.name}}, cells...)})

@@ -39,9 +39,9 @@ func (r *row) tone(m metric) page.Tone {
 	if f == nil {
 		return ""
 	}
-	// The interval that is written is the percentage's, which may reach zero where the difference's does not.
+	// What is written is the longer side of the percentage's interval, which may reach zero where the difference's does not.
 	if f.Percent != nil {
-		if low, high := f.Percent.Bounds(); low <= 0 && 0 <= high {
+		if low, high := f.Percent.Bounds(); max(f.Percent.Value-low, high-f.Percent.Value) >= math.Abs(f.Percent.Value) {
 			return ""
 		}
 	}

@@ -28,6 +28,14 @@ func (c *Comparison) locate(dir string) {
 // link returns the address of the run that stands for a row.
 func (r *row) link() string { return r.typical().address }
 
+// link returns the address of the winner's run, if there is a winner.
+func (v verdict) link() string {
+	if v.winner() != v.row.label() {
+		return ""
+	}
+	return v.row.link()
+}
+
 // links leads to each of a row's runs, by its number.
 func (r *row) links() (links []page.Link) {
 	for i, result := range r.Results {

@@ -43,8 +43,9 @@ func (u Unit) axis(label string, low, high float64) axis {
 // fromZero returns an axis that includes zero, with a little room beyond a range.
 func (u Unit) fromZero(label string, r Range) axis {
 	low, high := min(r.Low, 0), max(r.High, 0)
-	if low == high {
-		high = 1
+	// A change of a thousandth of a per cent must not fill a panel.
+	if low == high || u == Percent && high-low < 1 {
+		high = low + 1
 	}
 	return u.axis(label, low*1.08, high*1.08)
 }

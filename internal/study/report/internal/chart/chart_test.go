@@ -16,6 +16,7 @@ func TestTicksAreRoundAndInOneUnit(t *testing.T) {
 		"0 W|200 W|400 W|600 W|800 W":   Unit("W").axis("", 0, 950),
 		"2.1 kWh|2.2 kWh|2.3 kWh":       Unit("J").axis("", 7.3e6, 8.4e6),
 		"-10 %|-5 %|0 %|5 %":            Percent.axis("", -12, 7),
+		"0.0 %|0.5 %|1.0 %":             Percent.fromZero("", Range{Low: -0.004}),
 		"0|1|2":                         Count.axis("", 0, 2),
 	} {
 		var labels []string

@@ -46,6 +46,8 @@ func (h Heatmap) Draw() Chart {
 	}
 	if values == nothing {
 		values = Range{}
+	} else if h.Unit == Count {
+		values.Low = 0 // The palest colour would pass for none.
 	}
 	s.Scale = h.Unit.axis(h.Label, values.Low, values.High)
 	const shades = 32

@@ -198,7 +198,12 @@ func (f *frame) captions(points []Point) {
 		text, at := fitted(p.Caption, 260), f.at(p.X.Value, p.Y.Value)
 		if place, end, ok := f.freePlace(at, widthOf(text), taken); ok {
 			f.stroke(Key{Color: Ink}, 0.7, []xy{at, end})
-			f.write(text, xy{place.left + 2, place.top + 7}, Ink, toRight)
+			f.fill(0xffffffcc, place.corners())
+			if end.x < at.x {
+				f.write(text, xy{end.x - 2, end.y}, Ink, toLeft)
+			} else {
+				f.write(text, xy{end.x + 2, end.y}, Ink, toRight)
+			}
 			taken = append(taken, place)
 			for _, on := range along(at, end) {
 				taken = append(taken, rectangle{on.x, on.y, on.x, on.y})

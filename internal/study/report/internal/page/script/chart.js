@@ -38,8 +38,13 @@ async function unpack(packed, id) {
 /** @param {unknown} packed @returns {Step[]} */
 function unpackSteps(packed) {
   let time = 0;
-  return /** @type {[number, number, number, number?, number?][]} */ (packed).map(([gap, length, value, low = value, high = value]) => (
-    { start: (time += gap) / 1e6, end: (time += length) / 1e6, value: clamp(value, low, high), low, high }));
+  return /** @type {[number, number, number, number?, number?][]} */ (packed).map(([gap, length, value, low = value, high = value]) => ({
+    start: (time += gap) / 1e6,
+    end: (time += length) / 1e6,
+    value: clamp(value, low, high),
+    low,
+    high,
+  }));
 }
 
 /** Returns the index of the first step that ends after a time. @param {Step[]} steps @param {number} time */

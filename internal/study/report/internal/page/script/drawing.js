@@ -9,7 +9,15 @@
 const [ink, muted, grey, rule, red, paper] = ["#1c2430ff", "#5b6675ff", "#a9b1bcff", "#e4e7ecff", "#c62828ff", "#ffffffff"];
 const [block, solid, dashed, ring] = [0, 1, 2, 9];
 /** The markers: their corners, the part of a turn to the first, and the radii that the corners take in turn. @type {Record<number, Rect>} */
-const polygons = { 3: [24, 0, 4.5, 4.5], 4: [4, 0.125, 5.8, 5.8], 5: [3, 0, 6.2, 6.2], 6: [4, 0, 5.8, 5.8], 7: [3, 0.5, 6.2, 6.2], 8: [10, 0, 7, 3], 9: [24, 0, 8, 8] };
+const polygons = {
+  3: [24, 0, 4.5, 4.5],
+  4: [4, 0.125, 5.8, 5.8],
+  5: [3, 0, 6.2, 6.2],
+  6: [4, 0, 5.8, 5.8],
+  7: [3, 0.5, 6.2, 6.2],
+  8: [10, 0, 7, 3],
+  9: [24, 0, 8, 8],
+};
 /** These have the same widths. */
 const typeface = "Liberation Sans, Arial, Helvetica, sans-serif";
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
@@ -108,7 +116,12 @@ class Drawing {
 
 /** @param {Writing} item */
 function textNode({ text, x, y, size = 12, bold, align = 0, upright }) {
-  const element = node("text", { x: tenths(x), y: tenths(y + size / 3), "font-size": size, "text-anchor": ["start", "middle", "end"][align * 2] ?? "" });
+  const element = node("text", {
+    x: tenths(x),
+    y: tenths(y + size / 3),
+    "font-size": size,
+    "text-anchor": ["start", "middle", "end"][align * 2] ?? "",
+  });
   if (bold) set(element, { "font-weight": "bold" });
   if (upright) set(element, { transform: `rotate(-90 ${x} ${y})` });
   element.textContent = text;
@@ -137,7 +150,9 @@ function pdfStencil(item) {
   context.scale(fine, fine);
   context.fillText(item.text, 0, size * 1.5);
   const { data } = context.getImageData(0, 0, width, height);
-  const bytes = Array.from({ length: (width * height) / 8 }, (_, i) => [0, 1, 2, 3, 4, 5, 6, 7].reduce((byte, bit) => 2 * byte + Number((data[32 * i + 4 * bit + 3] ?? 0) < 128), 0));
+  const bytes = Array.from({ length: (width * height) / 8 }, (_, i) =>
+    [0, 1, 2, 3, 4, 5, 6, 7].reduce((byte, bit) => 2 * byte + Number((data[32 * i + 4 * bit + 3] ?? 0) < 128), 0),
+  );
   return `${width / fine} 0 0 ${2 * size} 0 ${-size / 2} cm BI /IM true /W ${width} /H ${height} /BPC 1 /F /AHx ID ${hex(bytes)}> EI`;
 }
 

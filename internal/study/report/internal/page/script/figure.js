@@ -18,6 +18,8 @@ class Figure {
     /** Where each pointer that is down went down or, in a pinch, was last. @type {Map<number, Place>} */
     this.pressed = new Map();
     this.pinched = false;
+    /** The link that was being read when a pointer went down. */
+    this.offered = "";
     /** What is being read. @type {(Place & Reading & {frame: Frame}) | undefined} */
     this.cursor = undefined;
     /** @type {((span: Span | undefined) => void) | undefined} */
@@ -38,11 +40,20 @@ class Figure {
 
     this.resetter = button("Reset", () => this.reset(), "Reset zoom");
     const hint = html("span", {}, matchMedia("(pointer: coarse)").matches ? "Touch to read, pinch to zoom" : "Drag to zoom. Keys: arrows, + and −");
-    const zoomers = this.zooms.length ? [hint, button("+", () => this.scale(0.5), "Zoom in"), button("−", () => this.scale(2), "Zoom out"), this.resetter] : [];
+    const zoomers = this.zooms.length
+      ? [hint, button("+", () => this.scale(0.5), "Zoom in"), button("−", () => this.scale(2), "Zoom out"), this.resetter]
+      : [];
     const saved = () => layOut(chart, savedWidth).drawing;
-    element.append(this.holder, html("div", { className: "tools" }, ...zoomers,
-      button("Save SVG", () => download(chart.title, "svg", new XMLSerializer().serializeToString(saved().svg(false)))),
-      button("Save PDF", () => download(chart.title, "pdf", saved().pdf()))));
+    element.append(
+      this.holder,
+      html(
+        "div",
+        { className: "tools" },
+        ...zoomers,
+        button("Save SVG", () => download(chart.title, "svg", new XMLSerializer().serializeToString(saved().svg(false)))),
+        button("Save PDF", () => download(chart.title, "pdf", saved().pdf())),
+      ),
+    );
     for (const plot of chart.plots) if (plot.layers) finder(this, plot);
     this.width = 0;
     new ResizeObserver(() => this.holder.clientWidth === this.width || requestAnimationFrame(() => this.draw())).observe(this.holder);
@@ -103,6 +114,7 @@ class Figure {
     if (event.button !== 0 || !this.frameAt(at)) return this.point();
     this.pressed.set(event.pointerId, at);
     this.pinched = this.pressed.size > 1;
+    this.offered = this.cursor?.link ?? "";
     this.holder.setPointerCapture(event.pointerId);
   }
 
@@ -124,11 +136,11 @@ class Figure {
     this.pressed.delete(event.pointerId);
     const frame = from && this.frameAt(from);
     if (!from || !frame || this.pinched) return;
-    const [touch, selection, before] = [event.pointerType === "touch", this.selection(from, at), this.cursor?.link];
+    const [touch, selection] = [event.pointerType === "touch", this.selection(from, at)];
     if (selection && !touch) return this.show(frame, selection);
     this.point(at, touch ? 24 : 12);
     // A finger's first tap reads a point, and its second follows the link.
-    if (!selection) this.follow(!touch || before === this.cursor?.link);
+    if (!selection) this.follow(!touch || this.offered === this.cursor?.link);
   }
 
   /** @param {boolean} leave whether to leave the page for a link */
@@ -148,7 +160,12 @@ class Figure {
     if (!frame || !(across || down)) return;
     const [left, top, right, bottom] = frame.area;
     const [x, y] = [clamp(to.x, left, right), clamp(to.y, top, bottom)];
-    return [across ? Math.min(from.x, x) : left, down ? Math.min(from.y, y) : top, across ? Math.max(from.x, x) : right, down ? Math.max(from.y, y) : bottom];
+    return [
+      across ? Math.min(from.x, x) : left,
+      down ? Math.min(from.y, y) : top,
+      across ? Math.max(from.x, x) : right,
+      down ? Math.max(from.y, y) : bottom,
+    ];
   }
 
   /** Zooms so that a rectangle of pixels fills a frame. @param {Frame} frame @param {Rect} rect */
@@ -173,8 +190,15 @@ class Figure {
   /** Keeps what is between two fingers there while one moves. @param {Place} still @param {Place} from @param {Place} to */
   pinch(still, from, to) {
     /** @param {"x" | "y"} side */
-    const factor = (side) => (Math.min(Math.abs(from[side] - still[side]), Math.abs(to[side] - still[side])) > 30 ? Math.abs((from[side] - still[side]) / (to[side] - still[side])) : 1);
-    this.stretch({ x: (still.x + from.x) / 2, y: (still.y + from.y) / 2 }, { x: factor("x"), y: factor("y") }, { x: (to.x - from.x) / 2, y: (to.y - from.y) / 2 });
+    const factor = (side) =>
+      Math.min(Math.abs(from[side] - still[side]), Math.abs(to[side] - still[side])) > 30
+        ? Math.abs((from[side] - still[side]) / (to[side] - still[side]))
+        : 1;
+    this.stretch(
+      { x: (still.x + from.x) / 2, y: (still.y + from.y) / 2 },
+      { x: factor("x"), y: factor("y") },
+      { x: (to.x - from.x) / 2, y: (to.y - from.y) / 2 },
+    );
   }
 
   /** @param {number} factor @param {Place} at */
@@ -221,7 +245,11 @@ class Figure {
   next(at, arrow) {
     const frame = this.frameAt(at) ?? this.frames[0];
     if (!frame) return at;
-    const { x, y, area: [left, top, right, bottom] } = frame;
+    const {
+      x,
+      y,
+      area: [left, top, right, bottom],
+    } = frame;
     if (x.axis.zoom === "time" || y.axis.names) {
       const other = this.frames[this.frames.indexOf(frame) + arrow.x] ?? frame;
       const row = Math.floor(y.value(at.y)) + 0.5 + arrow.y;
@@ -231,7 +259,11 @@ class Figure {
       if (to.x !== wanted.x || to.y !== wanted.y) this.stretch(at, { x: 1, y: 1 }, { x: to.x - wanted.x, y: to.y - wanted.y });
       return to;
     }
-    const places = this.frames.flatMap((each) => pointsInView(each).map((point) => ({ x: each.x.at(point.x.value), y: each.y.at(point.y.value) })).sort((a, b) => a.x - b.x || a.y - b.y));
+    const places = this.frames.flatMap((each) =>
+      pointsInView(each)
+        .map((point) => ({ x: each.x.at(point.x.value), y: each.y.at(point.y.value) }))
+        .sort((a, b) => a.x - b.x || a.y - b.y),
+    );
     /** @param {Place} place */
     const here = (place) => Math.hypot(place.x - at.x, place.y - at.y) < 0.01;
     return (arrow.x + arrow.y > 0 ? places[places.findLastIndex(here) + 1] : places.at(Math.max(places.findIndex(here), 0) - 1)) ?? places[0] ?? at;

@@ -7,7 +7,7 @@ const edge = 14;
 /** @param {Chart} chart @param {number} width */
 function layOut(chart, width) {
   const drawing = new Drawing(width);
-  const [narrow, first] = [width < 560, chart.plots[0]];
+  const first = chart.plots[0];
   const time = first?.x.zoom === "time" ? new Scale(first.x, 0, 1) : undefined;
   const crowded = chart.y.names && new Scale(chart.y, 0, 1).size > chart.height ? "Zoom in to see every node." : "";
   const subtitle = `${time?.zoomed ? `From ${time.label(time.low)} to ${time.label(time.high)}.` : chart.subtitle} ${chart.note} ${crowded}`;
@@ -17,7 +17,7 @@ function layOut(chart, width) {
 
   // Charts of time have one gutter, so that an instant is at one place in each.
   const names = time ? [] : (chart.y.names ?? []);
-  const gutter = Math.round(clamp(widest(names) + edge + 7, narrow ? 78 : 112, width / 3));
+  const gutter = Math.round(clamp(widest(names) + edge + 7, width < 560 ? 78 : 112, width / 3));
   const fit = clamp(Math.floor((width - gutter) / 225), 1, chart.plots.length);
   const columns = Math.ceil(chart.plots.length / Math.ceil(chart.plots.length / fit));
   const wide = Math.floor((width - gutter) / columns);
@@ -85,11 +85,23 @@ function legend(drawing, keys, y) {
 function axes(drawing, { plot, x, y, area: [left, top, right, bottom] }, first) {
   const across = x.ticks(Math.max(widthOf(x.label(x.high, x.size / 10)) + 16, Math.min((right - left) / 6, 70)));
   const up = y.ticks(y.axis.names ? 14 : 30);
-  drawing.stroke(rule, 1, across.map(({ at }) => [at, top, at, bottom + 4]));
-  if (!y.axis.names) drawing.stroke(rule, 1, up.map(({ at }) => [left, at, right, at]));
+  drawing.stroke(
+    rule,
+    1,
+    across.map(({ at }) => [at, top, at, bottom + 4]),
+  );
+  if (!y.axis.names)
+    drawing.stroke(
+      rule,
+      1,
+      up.map(({ at }) => [left, at, right, at]),
+    );
   else if (y.at(1) - y.at(0) >= 14) {
     const stripes = up.map(({ at }) => Math.floor(y.value(at))).filter((row) => row % 2 === 0);
-    drawing.fill(faded(rule, 0.5), stripes.map((row) => corners(first ? edge + 10 : left, y.snap(row), right, y.snap(row + 1))));
+    drawing.fill(
+      faded(rule, 0.5),
+      stripes.map((row) => corners(first ? edge + 10 : left, y.snap(row), right, y.snap(row + 1))),
+    );
   }
   drawing.stroke(grey, 1, [[left, bottom + 0.5, right, bottom + 0.5]]);
   for (const { at, text } of across) drawing.write(text, Math.min(at, drawing.width - widthOf(text) / 2 - 2), bottom + 14, muted, { align: 0.5 });

@@ -14,7 +14,10 @@ function marks(drawing, frame) {
   for (const shade of plot.shades ?? []) {
     begin(shade);
     const periods = shade.periods.filter(({ start, end }) => end > x.low && start < x.high);
-    drawing.fill(shade.color, periods.map(({ start, end }) => corners(x.snap(start), area[1], x.snap(end) + 0.3, area[3])));
+    drawing.fill(
+      shade.color,
+      periods.map(({ start, end }) => corners(x.snap(start), area[1], x.snap(end) + 0.3, area[3])),
+    );
   }
   if (plot.strips) strips(drawing, frame, plot.strips);
   const inView = (plot.layers ?? []).flatMap((layer) => layer.spans).filter((span) => span.boxes.some((box) => box[1] >= x.low && box[0] <= x.high));
@@ -30,7 +33,8 @@ function marks(drawing, frame) {
     /** @param {keyof Estimate} part */
     const through = (part) => band.points.map((point) => [x.at(point.x.value), y.at(point.y[part])]);
     begin(band);
-    if (band.points.some((point) => point.y.low < point.y.high)) drawing.fill(faded(band.color, 0.18), [[...through("low"), ...through("high").reverse()].flat()]);
+    if (band.points.some((point) => point.y.low < point.y.high))
+      drawing.fill(faded(band.color, 0.18), [[...through("low"), ...through("high").reverse()].flat()]);
     drawing.stroke(band.color, 1.4, [through("value").flat()], band.shape);
   }
   const points = pointsInView(frame);
@@ -91,8 +95,9 @@ function spans(drawing, { x, y }, layer, few) {
       if (!wide || !tall) continue;
       const box = corners(left, top, left + wide, top + tall);
       (found === false ? dim : bright).push(box);
-      if (wide > 3 && tall > 2 && found !== false) borders.push(box);
-      if (tall >= 13 && wide > 30 && found !== false && wide > widthOf(span.label, { size: 11 }) + 8) labels.push([span.label, left + 4, top + tall / 2]);
+      if (wide > 3 && tall > 2) borders.push(box);
+      if (tall >= 13 && found !== false && wide > 30 && wide > widthOf(span.label, { size: 11 }) + 8)
+        labels.push([span.label, left + 4, top + tall / 2]);
     }
   }
   drawing.fill(layer.color, bright);
@@ -106,7 +111,9 @@ function spans(drawing, { x, y }, layer, few) {
 /** Rings a span's boxes and joins them. @param {Drawing} drawing @param {Frame} frame @param {Span} span */
 function outline(drawing, { x, y }, span) {
   const boxes = span.boxes.filter(([start, end]) => end >= x.low && start <= x.high);
-  const paths = boxes.filter((box) => box[3] > y.low && box[2] < y.high).map(([start, end, top, bottom]) => corners(x.snap(start), y.snap(top), x.snap(end), y.snap(bottom)));
+  const paths = boxes
+    .filter((box) => box[3] > y.low && box[2] < y.high)
+    .map(([start, end, top, bottom]) => corners(x.snap(start), y.snap(top), x.snap(end), y.snap(bottom)));
   const [first, last] = [boxes[0], boxes.at(-1)];
   if (first && last) paths.push([x.snap(first[0]), y.snap(first[2]), x.snap(last[0]), y.snap(last[3])]);
   drawing.stroke(paper, 4, paths);
@@ -124,12 +131,17 @@ function stairs(drawing, { x, y }, { steps, color, shape, width }) {
     const [run = [], level] = [runs.at(-1), y.at(step.value)];
     // A step that is too short to see, and no higher or lower than others in its column, adds nothing.
     if (Math.floor(4 * right) !== column || !run.length) [column, least, most] = [Math.floor(4 * right), Infinity, -Infinity];
-    if (level < least || level > most || (steps[i + 1]?.start ?? Infinity) > step.end || Math.floor(4 * x.at(steps[i + 1]?.end ?? 0)) !== column) run.push(left, level, right, level);
+    if (level < least || level > most || (steps[i + 1]?.start ?? Infinity) > step.end || Math.floor(4 * x.at(steps[i + 1]?.end ?? 0)) !== column)
+      run.push(left, level, right, level);
     [least, most] = [Math.min(least, level), Math.max(most, level)];
     // A peak narrower than a dot would otherwise fade from view.
     if (step.low < step.high) ranges.push(corners(left, y.at(step.high), Math.max(right, left + 0.8), y.at(step.low)));
   }
-  if (shape === block) drawing.fill(faded(color, 0.12), runs.map((run) => [run[0] ?? 0, y.at(0), ...run, run.at(-2) ?? 0, y.at(0)]));
+  if (shape === block)
+    drawing.fill(
+      faded(color, 0.12),
+      runs.map((run) => [run[0] ?? 0, y.at(0), ...run, run.at(-2) ?? 0, y.at(0)]),
+    );
   drawing.fill(faded(color, 0.35), ranges);
   drawing.stroke(color, width, runs, shape);
 }

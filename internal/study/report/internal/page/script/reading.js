@@ -19,7 +19,9 @@ function read(frame, across, down, reach) {
   }
   /** @param {Point} point */
   const distance = (point) => Math.hypot(x.at(point.x.value) - across, y.at(point.y.value) - down);
-  const near = pointsInView(frame).filter((point) => distance(point) < reach).sort((a, b) => distance(a) - distance(b));
+  const near = pointsInView(frame)
+    .filter((point) => distance(point) < reach)
+    .sort((a, b) => distance(a) - distance(b));
   const [point, ...hidden] = near.filter((each) => distance(each) < distance(near[0] ?? each) + 2);
   if (!point) return { lines: [] };
   const text = point.tip || `${point.name}\n${plot.x.label} ${quantity(plot.x, point.x.value)}\n${y.axis.label} ${quantity(y.axis, point.y.value)}`;
@@ -40,9 +42,13 @@ function readNode({ x }, time, depth, title) {
   for (const slack of [0, x.size / (x.to - x.from)]) {
     for (const { layers = [], columns = [] } of plots) {
       for (const { spans, color } of layers) {
-        const span = spans.find(({ boxes }) => boxes.some((box) => box[0] - slack <= time && time <= box[1] + slack && box[2] <= depth && depth < box[3]));
+        const span = spans.find(({ boxes }) =>
+          boxes.some((box) => box[0] - slack <= time && time <= box[1] + slack && box[2] <= depth && depth < box[3]),
+        );
         if (!span) continue;
-        const values = columns.flatMap((column, i) => (typeof span.values[i] === "number" ? [`${column.label}: ${quantity(column, span.values[i])}`] : []));
+        const values = columns.flatMap((column, i) =>
+          typeof span.values[i] === "number" ? [`${column.label}: ${quantity(column, span.values[i])}`] : [],
+        );
         reading.lines.push({ text: [`${span.label}, ${span.note}`, `on ${nodeList(span)}`, ...values].join("\n"), color });
         return { ...reading, span };
       }
@@ -66,7 +72,9 @@ function nodesOf(span) {
 
 /** @param {Span} span */
 function nodeList(span) {
-  return nodesOf(span).map((names) => (names.length > 2 ? `${names[0]} to ${names.at(-1)}` : names.join(", "))).join(", ");
+  return nodesOf(span)
+    .map((names) => (names.length > 2 ? `${names[0]} to ${names.at(-1)}` : names.join(", ")))
+    .join(", ");
 }
 
 /** Adds a search of a timeline's spans, with a table of those that it finds. @param {Figure} figure @param {Plot} plot */
@@ -81,10 +89,25 @@ function finder(figure, { layers = [], columns = [] }) {
   const list = (spans) => {
     const units = columns.map((column, i) => unitFor(column, Math.max(0, ...spans.map((span) => span.values[i] ?? 0))));
     const head = [html("th", {}, "job"), html("th", {}, "nodes"), ...columns.map(({ label }) => html("th", { className: "number" }, label))];
-    table.replaceChildren(html("tr", { hidden: !spans.length }, ...head), ...spans.map((span) => html("tr", {},
-      html("td", {}, button(span.label, () => goTo(span)), html("small", {}, span.note)),
-      html("td", {}, nodeList(span)),
-      ...columns.map((column, i) => html("td", { className: "number" }, typeof span.values[i] === "number" ? quantity(column, span.values[i], units[i]) : "–")))));
+    table.replaceChildren(
+      html("tr", { hidden: !spans.length }, ...head),
+      ...spans.map((span) =>
+        html(
+          "tr",
+          {},
+          html(
+            "td",
+            {},
+            button(span.label, () => goTo(span)),
+            html("small", {}, span.note),
+          ),
+          html("td", {}, nodeList(span)),
+          ...columns.map((column, i) =>
+            html("td", { className: "number" }, typeof span.values[i] === "number" ? quantity(column, span.values[i], units[i]) : "–"),
+          ),
+        ),
+      ),
+    );
   };
   /** @param {Span} span */
   const goTo = (span) => {
@@ -98,11 +121,12 @@ function finder(figure, { layers = [], columns = [] }) {
   input.oninput = () => {
     const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
     /** @param {(term: string, word: string) => boolean} fits */
-    const search = (fits) => all.filter((span) => {
-      const label = span.label.toLowerCase();
-      const terms = [label, ...label.split(/-(?=\d+$)/), ...[...span.note.split(/,? /), ...nodesOf(span).flat()].map((term) => term.toLowerCase())];
-      return words.every((word) => terms.some((term) => fits(term, word)));
-    });
+    const search = (fits) =>
+      all.filter((span) => {
+        const label = span.label.toLowerCase();
+        const terms = [label, ...label.split(/-(?=\d+$)/), ...[...span.note.split(/,? /), ...nodesOf(span).flat()].map((term) => term.toLowerCase())];
+        return words.every((word) => terms.some((term) => fits(term, word)));
+      });
     // "n-1" means that node, and not n-10, if there is one.
     let spans = words.length ? search((term, word) => term === word) : [];
     if (words.length && !spans.length) spans = search((term, word) => term.includes(word));
@@ -111,7 +135,7 @@ function finder(figure, { layers = [], columns = [] }) {
     list(spans.slice(0, 20));
     figure.draw();
   };
-  input.onkeydown = ({ key }) => key === "Enter" ? table.querySelector("button")?.click() : undefined;
+  input.onkeydown = ({ key }) => (key === "Enter" ? table.querySelector("button")?.click() : undefined);
   figure.pick = (span) => {
     chosen.picked = span;
     if (!chosen.found) list(span ? [span] : []);

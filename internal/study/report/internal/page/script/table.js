@@ -6,18 +6,34 @@ function enliven(table) {
   if (!body) return;
   for (const [column, head] of heads.entries()) {
     const title = head.textContent ?? "";
-    head.replaceChildren(button(title, () => {
-      const sign = head.ariaSort === "ascending" ? -1 : 1;
-      for (const other of heads) other.ariaSort = other !== head ? null : sign > 0 ? "ascending" : "descending";
-      /** @param {HTMLTableRowElement} row */
-      const text = (row) => partsOf(row.cells[column])[0];
-      /** A figure that is not known comes last either way. @param {HTMLTableRowElement} row */
-      const amount = (row) => (/^<?-?\d/.test(text(row)) ? sign * parseFloat(text(row).replace("<", "")) : Number.MAX_VALUE);
-      body.append(...[...body.rows].sort((a, b) => (head.matches(".number") ? amount(a) - amount(b) : sign * text(a).localeCompare(text(b), "en", { numeric: true }))));
-    }, `Sort by ${title || "name"}`));
+    head.replaceChildren(
+      button(
+        title,
+        () => {
+          const sign = head.ariaSort === "ascending" ? -1 : 1;
+          for (const other of heads) other.ariaSort = other !== head ? null : sign > 0 ? "ascending" : "descending";
+          /** @param {HTMLTableRowElement} row */
+          const text = (row) => partsOf(row.cells[column])[0];
+          /** A figure that is not known comes last either way. @param {HTMLTableRowElement} row */
+          const amount = (row) => (/^<?-?\d/.test(text(row)) ? sign * parseFloat(text(row).replace("<", "")) : Number.MAX_VALUE);
+          body.append(
+            ...[...body.rows].sort((a, b) =>
+              head.matches(".number") ? amount(a) - amount(b) : sign * text(a).localeCompare(text(b), "en", { numeric: true }),
+            ),
+          );
+        },
+        `Sort by ${title || "name"}`,
+      ),
+    );
   }
   const name = table.caption?.textContent ?? table.closest("section")?.querySelector("h2")?.textContent ?? "table";
-  table.parentElement?.after(html("div", { className: "tools" }, button("Save CSV", () => download(name, "csv", csv(heads, [...body.rows])))));
+  table.parentElement?.after(
+    html(
+      "div",
+      { className: "tools" },
+      button("Save CSV", () => download(name, "csv", csv(heads, [...body.rows]))),
+    ),
+  );
 }
 
 /** Returns a cell's text, its margin, the smaller text below it and that text's margin. @param {HTMLTableCellElement | undefined} cell @returns {[string, string, string, string]} */
