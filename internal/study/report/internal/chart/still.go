@@ -148,7 +148,12 @@ func (f *frame) marks(p plot) {
 		f.fill(band.Color.Faded(0.18), outline)
 		f.stroke(band.Key, 1.4, middle)
 	}
-	for _, point := range p.Points {
+	// Earlier points are in front, except in rows, where markers follow their bar.
+	points := slices.Clone(p.Points)
+	if f.up.Names == nil {
+		slices.Reverse(points)
+	}
+	for _, point := range points {
 		f.point(point)
 	}
 }
