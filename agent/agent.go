@@ -46,6 +46,8 @@ type Options struct {
 	Sysfs rapl.FS
 	// Resume, if set, is the file that an earlier agent gave to [Agent.CheckpointTo].
 	Resume string
+	// Uncapped says that no cap is expected, so nothing is written to a GPU until one comes.
+	Uncapped bool
 }
 
 // period is the time between readings of the meters that give watts and not joules.

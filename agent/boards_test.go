@@ -49,7 +49,7 @@ func TestACapFollowsDemandOverPackagesAndBoards(t *testing.T) {
 	r := newGPURig(t, fakesys.Xeon)
 	r.machine.SetWall(48 + 140 + 100)
 	n := r.start().node()
-	if n.Scope() != "the whole node" || !slices.Contains(n.Domains, "gpu") || n.Idle < 280 || n.Idle > 288 || n.Max < 218+1300+100 || n.GPUWatts != 1160 || n.MinCap != 580 {
+	if n.Scope() != "the whole node" || !slices.Contains(n.Domains, "gpu") || n.Idle < 280 || n.Idle > 288 || n.Max < 218+1300+100 || n.GPUWatts != 1160 || n.GPUFloor != 260 || n.MinCap != 580 {
 		t.Fatalf("the node is %+v", n)
 	}
 	r.Close()

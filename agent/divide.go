@@ -78,11 +78,12 @@ func (c cappable) wanted(unthrottled map[string]units.Watts) units.Watts {
 
 // steady reports whether a node with boards may keep the limits that it has, in place of
 // the next: they fit in the room, and no part would gain much that it wants.
+// unthrottled is nil in a gap.
 func (h *hardware) steady(have, next map[string]rapl.Limit, room units.Watts, unthrottled map[string]units.Watts) bool {
 	for _, p := range h.parts {
 		room -= have[p.name].Watts()
 		gain := min(next[p.name].Watts(), p.wanted(unthrottled)) - have[p.name].Watts()
-		if !have[p.name].Enabled || gain > p.nominal()*worthMoving {
+		if !have[p.name].Enabled || unthrottled != nil && gain > p.nominal()*worthMoving {
 			return false
 		}
 	}

@@ -31,6 +31,7 @@ func restoreIf(s Settings, lift func(*leases) bool) (left *Cap, err error) {
 		l.hardware.reach(s.Metering, time.Second, restorePatience)
 	}
 	defer l.hardware.boards.Close()
+	l.hardware.trusting = true
 	if l.examine(); l.lock == nil && l.saved.Originals != nil {
 		return nil, fmt.Errorf("the limits cannot be restored: %w", l.cannot)
 	}

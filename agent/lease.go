@@ -71,7 +71,7 @@ func (l *leases) set(request CapRequest) (Cap, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.saved.Lease == nil || l.cannot != nil {
+	if l.hardware.trusting = false; l.saved.Lease == nil || l.cannot != nil {
 		l.examine()
 	} else if err := l.scan(); err != nil { // A package may have come online.
 		return Cap{}, err
@@ -222,7 +222,9 @@ func (l *leases) observe(reading device.Reading, most units.Watts) (watts units.
 	defer l.mu.Unlock()
 	var unlimited units.Watts
 	size := 0
-	l.unthrottled, l.most = map[string]units.Watts{}, most
+	if l.unthrottled, l.most = nil, most; reading.Gap == nil {
+		l.unthrottled = map[string]units.Watts{}
+	}
 	for _, e := range reading.Domains {
 		if e.Kind == string(rapl.Package) || e.Kind == device.GPU {
 			size++
@@ -304,6 +306,11 @@ func (l *leases) describe(node *Node) {
 		kept = l.hardware.dramGuess
 	}
 	kept += l.hardware.fixedWatts()
+	for _, b := range node.Boards {
+		if at := slices.IndexFunc(l.hardware.parts, func(p cappable) bool { return p.zone == b.Zone }); at >= 0 {
+			node.GPUFloor += units.Watts(math.Ceil(float64(max(l.hardware.parts[at].honoured()-b.Idle, 0))))
+		}
+	}
 	const step = 5 // so that the figure seldom changes
 	node.MinCap = units.Watts(math.Ceil(float64(max(l.hardware.sum(cappable.honoured)+kept, node.Idle))/step) * step)
 }

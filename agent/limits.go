@@ -62,6 +62,8 @@ type hardware struct {
 	boards *gpu.Boards
 	// noPackages is set where they are not measured, and so are no part of a cap.
 	noPackages bool
+	// trusting is set while no cap is expected, and boards are taken to be writable untried.
+	trusting bool
 	// refusals says, by name, why some parts of a node with boards take no limit.
 	refusals map[string]error
 	layout
@@ -158,7 +160,14 @@ func (h *hardware) check() error {
 	})
 }
 
-func (h *hardware) checkWritable() error { return h.sift(cappable.CheckWritable) }
+func (h *hardware) checkWritable() error {
+	return h.sift(func(p cappable) error {
+		if h.trusting && p.board() {
+			return nil
+		}
+		return p.CheckWritable()
+	})
+}
 
 // sift says why the node cannot be capped, by a test of each part. A node with boards
 // can be while any part takes a limit, as when its processors are AMD's.

@@ -32,6 +32,7 @@ func openLeases(s Settings, o Options) (l *leases, err error) {
 	if l.saved, err = l.store.load(); err != nil {
 		return nil, err
 	}
+	l.hardware.trusting = o.Uncapped || o.Role == Daemon && s.Token == ""
 	l.hardware.reach(s.Metering, o.period(s), startPatience)
 	if o.Role == Observer {
 		_ = l.scan() // With no zones, the maximum is unknown.

@@ -128,6 +128,7 @@ func (w *allocations) occupy(p *part, holds Resources, f *estimate.Figure) {
 	}
 	p.holds, p.take = holds, n.taken(holds)
 	p.load = power.Load{Figure: *f, Trace: model.Trace(host), Name: model.Name, Length: units.Seconds(f.RunTime), Priority: p.Spec.Priority}
+	p.load.GPUShare = float32(holds.GPUs) / float32(max(n.info.Total.GPUs, 1))
 	n.parts, n.used = append(n.parts, p), n.used.Plus(holds)
 }
 

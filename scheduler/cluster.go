@@ -59,7 +59,7 @@ func (c *Core) metered(e Metered) {
 
 func (m Meter) equal(o Meter) bool {
 	return m.Source == o.Source && m.Idle == o.Idle && m.Max == o.Max && m.Watts == o.Watts &&
-		m.CanCap == o.CanCap && m.MinCap == o.MinCap && m.GPUWatts == o.GPUWatts && slices.Equal(m.Domains, o.Domains)
+		m.CanCap == o.CanCap && m.MinCap == o.MinCap && m.GPUWatts == o.GPUWatts && m.GPUFloor == o.GPUFloor && slices.Equal(m.Domains, o.Domains)
 }
 
 // describe tells the accounts of a change to a node.
@@ -67,6 +67,7 @@ func (c *Core) describe(n *Node, change func(*power.Description)) {
 	d, m := n.power.Description, &n.meter
 	d.Name, d.Attributes = n.info.Name, n.info.Attributes
 	d.Idle, d.Max, d.MinCap, d.Span, d.CanCap = m.Idle, m.Max, m.MinCap, n.span(), m.CanCap
+	d.GPUFloor = m.GPUFloor
 	change(&d)
 	c.ledger.Describe(&n.power, d)
 	c.roster.changed = true

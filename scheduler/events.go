@@ -155,8 +155,9 @@ type Meter struct {
 	CanCap bool        `json:"can_cap"`
 	// MinCap is the lowest cap that the node honours.
 	MinCap units.Watts `json:"min_watts,omitempty"`
-	// GPUWatts is the part of Watts that is its GPUs'.
+	// GPUWatts is the part of Watts that is its GPUs', and GPUFloor that of MinCap above idle.
 	GPUWatts units.Watts `json:"gpu_watts,omitempty"`
+	GPUFloor units.Watts `json:"gpu_floor_watts,omitempty"`
 }
 
 // Metered says that a node's power can be read, or that its description has

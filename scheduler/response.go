@@ -14,6 +14,8 @@ type Response struct {
 	Points []ResponsePoint
 	// Free is set if the last point is of runs that no cap held.
 	Free bool
+	// Base is the part of a cap that is not the tasks': idle, and the lowest limits of unused GPUs.
+	Base units.Watts
 }
 
 // ResponsePoint is a node at one cap. Watts are totals, idle included.
@@ -30,7 +32,7 @@ func (v *powerView) Response(n *Node) Response {
 	if n == nil || n.kind == nil || len(n.parts) == 0 || n.power.Last.Other >= max(noticeable, n.span()/20) {
 		return Response{}
 	}
-	r, shares := Response{Free: true}, v.shares[:0]
+	r, shares := Response{Free: true, Base: n.meter.Idle + n.power.Stranded()}, v.shares[:0]
 	var lowest units.Watts
 	for _, p := range n.parts {
 		c := p.curve()
@@ -49,7 +51,7 @@ func (v *powerView) Response(n *Node) Response {
 	slices.Sort(shares)
 	v.shares, r.Points = slices.Compact(shares), v.points[:0]
 	for _, share := range v.shares[slices.Index(v.shares, lowest):] {
-		point := ResponsePoint{Cap: n.meter.Idle, Watts: n.meter.Idle}
+		point := ResponsePoint{Cap: r.Base, Watts: n.meter.Idle}
 		for _, p := range n.parts {
 			c, cores := p.curve(), p.load.Trace.Cores()
 			slowdown, drawn := c.At(share)

@@ -72,7 +72,7 @@ func (w *allocations) observe(n *Node, s *Sample, capped bool) {
 	}
 	// A busy node with nothing put down to us may only mean that its agent cannot match our tasks.
 	if ours := s.Watts - n.meter.Idle - s.Other; known && (s.Other < noticeable || ours > s.Other/100) {
-		w.model.Observe(traces, ours, s.Cap-n.meter.Idle-s.Other, s.Start, s.End, capped)
+		w.model.Observe(traces, ours, s.Cap-n.meter.Idle-n.power.Stranded()-s.Other, s.Start, s.End, capped)
 		if len(traces) == 1 && n.power.Governed() {
 			traces[0].Alone(ours)
 		}

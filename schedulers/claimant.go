@@ -115,7 +115,7 @@ func (s *share) read(v scheduler.PowerView, n *scheduler.Node) *member {
 	}
 	response := v.Response(n)
 	if m.response, m.most = append(m.response[:0], response.Points...), p.Meter.Max; s.ceiling != nil {
-		m.most = min(max(cmp.Or(s.ceiling(response, p.Meter.Idle), m.most), p.Floor), m.most)
+		m.most = min(max(cmp.Or(s.ceiling(response), m.most), p.Floor), m.most)
 	}
 	m.count(min(max(watts, p.Floor), m.most))
 	s.reassess(m.claimant)

@@ -35,7 +35,7 @@ func (e *eco) Cap(v scheduler.PowerView) {
 	e.share.Cap(v)
 	for n := range v.Changed() {
 		if !v.Power(n).Bound {
-			v.Cap(n, e.cheapest(v.Response(n), n.Meter().Idle), "its tasks take the least energy at that")
+			v.Cap(n, e.cheapest(v.Response(n)), "its tasks take the least energy at that")
 		}
 	}
 }
@@ -43,13 +43,13 @@ func (e *eco) Cap(v scheduler.PowerView) {
 // cheapest returns the cap of least energy, or 0 for none. It carries the curve on in a
 // straight line for a step. That is optimistic, so lower caps are tried for as long as
 // they may pay, and no longer.
-func (e *eco) cheapest(r scheduler.Response, idle units.Watts) (best units.Watts) {
+func (e *eco) cheapest(r scheduler.Response) (best units.Watts) {
 	if !r.Free {
 		return 0
 	}
 	free := r.Points[len(r.Points)-1]
-	least, span := float64(free.Watts), free.Cap-idle
-	lowest := max(r.Points[0].Cap-(exploreStep+1e-6)*span, idle)
+	least, span := float64(free.Watts), free.Cap-r.Base
+	lowest := max(r.Points[0].Cap-(exploreStep+1e-6)*span, r.Base)
 	for watts := free.Cap - ecoStep*span; watts > lowest; watts -= ecoStep * span {
 		p := responseAt(r.Points, watts)
 		if energy := float64(p.Watts) * p.Slowdown; p.Slowdown <= e.maxSlowdown && energy < least {

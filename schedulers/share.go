@@ -31,7 +31,7 @@ type share struct {
 	claimants, call int
 	quiet           bool
 	// ceiling, if set, returns the highest cap that a node is to get, or 0.
-	ceiling func(r scheduler.Response, idle units.Watts) units.Watts
+	ceiling func(scheduler.Response) units.Watts
 }
 
 // budget is the watts that one limit has for the nodes whose caps can move.

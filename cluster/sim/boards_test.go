@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -65,6 +66,22 @@ func TestBoardsMustFitInTheirNode(t *testing.T) {
 		cluster := write(t, "cluster.yaml", strings.Replace(gpuNode, change[0], change[1], 1))
 		if _, err := tryFiles(t, cluster, write(t, "tasks.yaml", "[{name: t, cpu: 1, ram: 1, duration: 1}]")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v", change, err)
+		}
+	}
+}
+
+func TestEcoKeepsToItsSlowdownWhileBoardsIdle(t *testing.T) {
+	const server = "nodes: [{name: g, cpu: 8, ram: 64, gpus: 8, gpu: {idle_watts: 70, min_watts: 200, max_watts: 700}, idle_watts: 760, max_watts: 6300}]"
+	for _, gpus := range []int{1, 4, 8} {
+		tasks := fmt.Sprintf("[{name: t, inst: 8, cpu: 8, ram: 1, gpus: %d, duration: 600, draw: %d}]", gpus, 600*gpus)
+		run := simulate(t, server, tasks, "capper=eco")
+		for _, a := range run.Attempts {
+			if slowdown := (a.End - a.Start) / 600; slowdown > 1.1 {
+				t.Errorf("on %d boards, a task took %.2f times as long", gpus, slowdown)
+			}
+		}
+		if saved := 1 - *run.Summary.Energy / *simulate(t, server, tasks).Summary.Energy; gpus > 1 && saved < 0.05 {
+			t.Errorf("on %d boards, eco saved %.1f %%", gpus, 100*saved)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (n *node) metered() scheduler.Metered {
 	return scheduler.Metered{Node: n.info.Name, Meter: scheduler.Meter{
 		Source: scheduler.SourceSim, Domains: g.Domains, Idle: g.IdleWatts, Max: g.MaxWatts,
 		Watts: g.MaxWatts - g.IdleWatts, CanCap: g.CanCap, MinCap: g.MinWatts,
-		GPUWatts: units.Watts(g.GPUs) * (g.GPU.MaxWatts - g.GPU.IdleWatts),
+		GPUWatts: units.Watts(g.GPUs) * (g.GPU.MaxWatts - g.GPU.IdleWatts), GPUFloor: units.Watts(g.GPUs) * (g.GPU.MinWatts - g.GPU.IdleWatts),
 	}}
 }
 

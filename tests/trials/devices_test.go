@@ -65,6 +65,9 @@ func TestGPUTasksOnThisMachine(t *testing.T) {
 	if slices.Sort(watts); math.Abs(watts[0]/200-1) > 0.25 || math.Abs(watts[1]/500-1) > 0.25 {
 		t.Errorf("tasks on the boards %q drew %v W above idle, want 200 and 500", strings.Fields(d.read("boards")), watts)
 	}
+	if writes := d.gpus.Writes(); len(writes) > 0 {
+		t.Errorf("a run with no caps set limits: %v", writes)
+	}
 	contains(t, d.read("run/metrics.csv"), "zone_watts,gpu-1,570")
 	contains(t, d.read("run/report.html"), "gpu-1", "570 W", "covering GPUs")
 	contains(t, d.read("run/profiles.json"), `"scope": "gpu"`)

@@ -33,7 +33,7 @@ type wallMeter struct {
 
 	mu sync.Mutex
 	// readings came since the last sample, the latest at readAt. failure is the last read's.
-	readings []units.Watts
+	readings []level
 	readAt   time.Time
 	failure  error
 
@@ -57,7 +57,7 @@ func (m *wallMeter) poll(ctx context.Context, tried chan struct{}) {
 		cancel()
 		m.mu.Lock()
 		if m.failure, pause = err, m.period; err == nil {
-			m.readings, m.readAt = append(m.readings[max(len(m.readings)-100, 0):], watts), time.Now()
+			m.readings, m.readAt = append(m.readings[max(len(m.readings)-100, 0):], level{time.Now(), watts}), time.Now()
 		} else if m.readAt.IsZero() || errors.Is(err, bmc.ErrRefused) {
 			pause = failureRetry
 		}
@@ -84,9 +84,13 @@ func (m *wallMeter) restOver(r Reading, fast units.Watts) (units.Watts, error) {
 	m.recent = append(m.recent, level{r.End, fast})
 	m.recent = m.recent[slices.IndexFunc(m.recent, func(l level) bool { return l.until.After(r.Start.Add(-m.lag)) }):]
 	if len(m.readings) > 0 {
+		// Those from a gap in the fast meters are of no use.
+		for len(m.readings) > 1 && m.readings[0].until.Before(r.Start) {
+			m.readings = m.readings[1:]
+		}
 		var mean units.Watts
-		for _, watts := range m.readings {
-			mean += watts / units.Watts(len(m.readings))
+		for _, reading := range m.readings {
+			mean += reading.watts / units.Watts(len(m.readings))
 		}
 		least, most := mean-fast, mean-fast
 		for _, l := range m.recent {

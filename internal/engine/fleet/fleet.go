@@ -37,6 +37,8 @@ type Fleet struct {
 	onExpiry atomic.Pointer[string]
 	// resumedBudget is set if an earlier process may have left caps that outlast their leases.
 	resumedBudget bool
+	// uncapped is set if the run starts with no budget and no capper.
+	uncapped bool
 
 	mu     sync.Mutex
 	nodes  map[string]*node
@@ -59,7 +61,7 @@ func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[st
 	f := &Fleet{
 		run: run, capper: config.Capper, logged: logged, resume: config.Resume, interval: config.Agents.Interval,
 		nodes: map[string]*node{}, warned: map[string]bool{},
-		resumedBudget: run.Resumed && config.Budget.Set(),
+		resumedBudget: run.Resumed && config.Budget.Set(), uncapped: !config.Budget.Set() && config.Capper.Name == "",
 	}
 	var err error
 	if f.dialer, err = newDialer(config); err != nil {
@@ -71,7 +73,7 @@ func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[st
 // Embed starts this machine's agent in process, to stand for every node that is added.
 func (f *Fleet) Embed(ctx context.Context, local configs.Local) (err error) {
 	f.interval = local.Interval
-	f.local, err = startLocal(ctx, local, f.resume, f.warn)
+	f.local, err = startLocal(ctx, local, f.resume, f.uncapped, f.warn)
 	return err
 }
 

@@ -32,12 +32,12 @@ type localAgent struct {
 
 // startLocal runs this machine's agent in process. A first run on a laptop finds RAPL
 // readable only by root, so here alone that falls back to the GPUs on offer, or to the model.
-func startLocal(ctx context.Context, local configs.Local, resume string, warn func(string, ...any)) (*localAgent, error) {
+func startLocal(ctx context.Context, local configs.Local, resume string, uncapped bool, warn func(string, ...any)) (*localAgent, error) {
 	s := agent.Settings{Metering: Metering(local)}
 	if err := s.Complete(); err != nil {
 		return nil, fault.Inputf("local: %w", err)
 	}
-	options := agent.Options{Role: agent.Embedded}
+	options := agent.Options{Role: agent.Embedded, Uncapped: uncapped}
 	if resume != "" {
 		options.Resume = filepath.Join(resume, meterFile)
 	}

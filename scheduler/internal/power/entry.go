@@ -74,6 +74,10 @@ func (g *Ledger) weigh(n *Node) entry {
 		e.starting = e.starting || !l.Trace.Measured()
 	}
 
+	if e.needs > 0 {
+		e.needs += n.Stranded()
+	}
+
 	var worst, floor units.Watts
 	switch stuck := n.Cap.stuck(now); {
 	case !n.Awake():

@@ -20,6 +20,8 @@ type Load struct {
 	// Length is how long it is expected to run, or 0.
 	Length   units.Seconds
 	Priority int
+	// GPUShare is the part of its node's GPUs that it holds.
+	GPUShare float32
 
 	node             *Node
 	admittedAt       units.Seconds

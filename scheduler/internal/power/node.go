@@ -22,6 +22,8 @@ type Description struct {
 	Attributes map[string]string
 	// Idle, Max and MinCap are totals. Max is 0 where it is not known.
 	Idle, Max, MinCap units.Watts
+	// GPUFloor is the part of MinCap above idle that is its GPUs'.
+	GPUFloor units.Watts
 	// Span is its watts between idle and full load.
 	Span            units.Watts
 	Metered, CanCap bool
