@@ -84,7 +84,7 @@ func (h *holds) takes(t *Task) bool {
 	if h.cfg.Follow.Signal == "" {
 		return false
 	}
-	h.backlog.hold(t.row)
+	h.hold(t.row)
 	h.arrivals, h.tasks, h.counts.Future = append(h.arrivals, t), h.tasks+t.tasks(), h.counts.Future+t.tasks()
 	return true
 }

@@ -18,8 +18,10 @@ type rooms struct {
 	full bool
 	// budgeted is set if watts count.
 	budgeted bool
-	pools    map[queue.Constraint]*shift.Pool
-	shares   map[request]Resources
+	// waking is the longest that a node that sleeps may need to be ready.
+	waking units.Seconds
+	pools  map[queue.Constraint]*shift.Pool
+	shares map[request]Resources
 }
 
 // request is what a task asks of one node.
@@ -46,6 +48,11 @@ func newRooms(work *allocations, outlook *shift.Outlook) *rooms {
 	}
 	r.Plan = shift.Plan{Outlook: outlook, Cluster: r.newPool(queue.Constraint{}, watts), Grain: max(maxDelay/grains, minDelay)}
 	r.Spare = spare(work.roster.nodes)
+	for _, n := range work.roster.nodes {
+		if p := n.info.Sleep; p != nil && work.cfg.Sleep != (Sleep{}) {
+			r.waking = max(r.waking, p.Shutdown+p.Boot)
+		}
+	}
 	for t := range work.queue.All {
 		if r.queue(t, t.Left()); r.full {
 			break
@@ -68,7 +75,7 @@ func (r *rooms) book(t *Task, latest units.Seconds) (bookings []shift.Booking, l
 	if r.full || r.share(t.row) == (Resources{}) {
 		return nil, t.Left()
 	}
-	bookings, left = r.Book(r.work.clock.Now(), r.job(t, latest))
+	bookings, left = r.Book(r.work.clock.Now(), r.job(t, latest-r.waking))
 	slices.SortFunc(bookings, func(a, b shift.Booking) int { return cmp.Compare(a.At, b.At) })
 	return bookings, left
 }

@@ -122,6 +122,10 @@ func (t *times) parse(row table.Row, column int, text string) (first, last units
 		}
 		return first, first, true, nil
 	}
+	if _, notNumber := input.ParseSeconds(text); t.dated && notNumber != nil {
+		_, err = t.dates.Parse(text)
+		return 0, 0, true, err
+	}
 	if text == row.Cell(column) {
 		text, err = t.number(row, column)
 	}
