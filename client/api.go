@@ -124,6 +124,8 @@ type Status struct {
 	Modelled bool        `json:"modelled"`
 	Measured int         `json:"measured"`
 	Nodes    int         `json:"nodes"`
+	// Off has the nodes that are not awake, by their state.
+	Off map[scheduler.NodeState][]string `json:"off,omitempty"`
 	// Overruns are the budgets that those readings exceed.
 	Overruns []Overrun `json:"over_budget,omitempty"`
 	// Counts is of all the tasks that the server has ever been given.

@@ -28,6 +28,20 @@ type Cluster interface {
 	Close(ctx context.Context, detach bool) error
 }
 
+// Drainer is a [Cluster] whose nodes can be switched off. It is safe for concurrent use.
+type Drainer interface {
+	// Heads returns the names and addresses of the machines that the cluster cannot do
+	// without. It may be called before Start.
+	Heads(ctx context.Context) ([]string, error)
+	// Drain keeps everybody's new work off a node, and fails if it has any. It ends no
+	// work. closed is set, even with an error, if there may be something for Reopen to undo.
+	Drain(ctx context.Context, node string) (closed bool, err error)
+	// Reopen undoes Drain, whether or not the node is up. It may be called after Close.
+	Reopen(ctx context.Context, node string) error
+	// IsBack reports whether the node has been seen to take work since then.
+	IsBack(node string) bool
+}
+
 // Run is what a cluster and its power agents know of the run that they serve.
 type Run struct {
 	// ID is unique among runs, stays the same across a resume, and has only

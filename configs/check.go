@@ -43,7 +43,7 @@ func (r *Run) Complete() error {
 	case r.Influx.URL != "" && !isHTTP(r.Influx.URL):
 		return settings.Invalid("influx.url", "is not a URL; write it like http://head:8086")
 	}
-	return cmp.Or(r.Grid.check(), unique("budget.groups", r.Budget.Groups, BudgetGroup.label))
+	return cmp.Or(r.Grid.check(), r.Sleep.check(), unique("budget.groups", r.Budget.Groups, BudgetGroup.label))
 }
 
 // Complete refuses a group that would be the whole cluster.

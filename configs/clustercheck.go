@@ -101,7 +101,7 @@ func (g *NodeGroup) Complete() error {
 	case !left.Holds(scheduler.Resources{}):
 		return settings.Invalid("reserved", "comes to more than the node has; reserve less")
 	}
-	return nil
+	return g.Sleep.check(g.IdleWatts, g.MaxWatts)
 }
 
 // Complete gives the draw its default.

@@ -114,7 +114,7 @@ func (w *Writer) begin(first []scheduler.Record) (err error) {
 // addHeaders starts the tables that are still empty.
 func (w *Writer) addHeaders() {
 	if w.power.settled == 0 {
-		w.power.pending = []byte(powerHeader + "\n")
+		w.power.pending = []byte(w.meta.powerHeader() + "\n")
 	}
 	if w.metrics.settled == 0 {
 		w.metrics.pending = []byte(metricsHeader + "\n")

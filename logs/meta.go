@@ -43,6 +43,8 @@ type Meta struct {
 	// LongLived marks a server's run, whose [Writer] keeps nothing in memory for
 	// finished tasks and whose [Resume] starts from the last checkpoint.
 	LongLived bool `json:"long_lived,omitempty"`
+	// Sleeps marks a run that began with sleep turned on. Its power.csv has a state column.
+	Sleeps bool `json:"sleeps,omitempty"`
 	// Settings are the resolved settings, less secrets.
 	Settings json.RawMessage `json:"settings,omitempty"`
 	// ResumedWith are the settings of the last resume that changed any.

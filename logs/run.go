@@ -46,4 +46,6 @@ type Row struct {
 	// Cap is the cap in force at the end of the interval, or 0 for none.
 	Cap    units.Watts
 	Source scheduler.Source
+	// State is set for a node that is not awake.
+	State scheduler.NodeState
 }

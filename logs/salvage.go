@@ -21,6 +21,8 @@ type Remains struct {
 	// Unended are the attempts that have a folder for their output, and no end in
 	// what can be read of the journal.
 	Unended []scheduler.AttemptID
+	// States are those of the nodes that are not awake.
+	States States
 
 	journal *os.File
 }
@@ -32,14 +34,14 @@ func Salvage(dir string) (*Remains, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, nodes, ended := &Remains{Meta: meta}, newRoster(meta.Nodes), map[scheduler.AttemptID]bool{}
+	r, nodes, ended := &Remains{Meta: meta, States: States{}}, newRoster(meta.Nodes), map[scheduler.AttemptID]bool{}
 	if r.journal, err = os.Open(filepath.Join(dir, journalFile)); err == nil {
 		if err := lock(r.journal); err != nil {
 			r.Close()
 			return nil, err
 		}
 		skim(r.journal, func(record *scheduler.Record) {
-			if !nodes.note(record) && record.Kind == scheduler.KindState && record.State.Final() {
+			if r.States.Note(record); !nodes.note(record) && record.Kind == scheduler.KindState && record.State.Final() {
 				ended[record.AttemptID] = true
 			}
 		})

@@ -23,6 +23,7 @@ func (r *Run) summarise() {
 	}
 	s.Makespan = new(roundTime(to - from))
 	s.Utilisation = r.utilisation(from, to)
+	s.countBoots(r, to)
 	s.integrate(r, from, to)
 	s.bill(r, from, to)
 	cluster := r.GroupPower(nil, from, to)

@@ -54,6 +54,11 @@ type Summary struct {
 	// Utilisation is the share of the span's core-time that running jobs held.
 	Utilisation *float64 `json:"utilisation"`
 
+	// Boots counts the times that a node was woken before the last end, and BootRate is
+	// that for each node and day up to then.
+	Boots    int     `json:"boots"`
+	BootRate float64 `json:"boots_per_node_day"`
+
 	// Sources are those of the power figures, in alphabetical order.
 	Sources []scheduler.Source `json:"power_sources"`
 	// Coverage is the share of the span's node-time that was measured, from 0 to 1.

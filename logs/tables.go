@@ -19,6 +19,7 @@ import (
 
 const (
 	powerHeader   = "start_s,end_s,node,watts,cap_watts,source"
+	stateColumn   = "state"
 	metricsHeader = "start_s,end_s,node,metric,instance,value"
 	tasksHeader   = "task_id,name,job,attempt,node,state,submit_s,launch_s,start_s,end_s,cpu,ram,watts,predicted_watts,joules,message"
 	jobsHeader    = "job_id,name,job,nodes,attempts,state,submit_s,start_s,end_s,wait_s,bounded_slowdown,joules"
@@ -37,7 +38,7 @@ type Detail struct {
 }
 
 func (r Row) rounded() Row {
-	return Row{roundTime(r.Start), roundTime(r.End), roundMilli(r.Watts), roundMilli(r.Cap), r.Source}
+	return Row{roundTime(r.Start), roundTime(r.End), roundMilli(r.Watts), roundMilli(r.Cap), r.Source, r.State}
 }
 
 // valid is false for a row that holds a NaN, too.
@@ -46,8 +47,19 @@ func (r Row) valid() bool {
 		0 <= r.Watts && r.Watts < maxWatts && 0 <= r.Cap && r.Cap < maxWatts
 }
 
-func appendPower(c cells, node string, r Row) cells {
-	return c.time(r.Start).time(r.End).name(node).number(float64(r.Watts)).watts(r.Cap).name(string(r.Source)).end()
+func (m *Meta) powerHeader() string {
+	if m.Sleeps {
+		return powerHeader + "," + stateColumn
+	}
+	return powerHeader
+}
+
+func (m *Meta) appendPower(c cells, node string, r Row) cells {
+	c = c.time(r.Start).time(r.End).name(node).number(float64(r.Watts)).watts(r.Cap).name(string(r.Source))
+	if m.Sleeps {
+		c = c.name(string(r.State))
+	}
+	return c.end()
 }
 
 func appendDetail(c cells, node string, d Detail) cells {
@@ -115,6 +127,9 @@ func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, err
 			Start: units.Seconds(l.number(0)), End: units.Seconds(l.number(1)), Watts: units.Watts(l.number(3)),
 			Source: scheduler.Source(unique.Make(l.Cell(5)).Value()),
 		}
+		if state := scheduler.NodeState(l.Cell(6)); slices.Contains(offStates, state) {
+			row.State = unique.Make(state).Value()
+		}
 		if l.Cell(4) != "" {
 			row.Cap = units.Watts(l.number(4))
 		}
@@ -128,7 +143,7 @@ func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, err
 			ends[l.Cell(2)] = row.End
 			visit(l.Cell(2), row)
 		}
-	})
+	}, stateColumn)
 }
 
 func readDetails(file *os.File, visit func(string, Detail)) error {
@@ -161,7 +176,7 @@ func (l *line) number(i int) float64 {
 	return n
 }
 
-func readTable(file *os.File, offset int64, header string, visit func(*line)) (int64, error) {
+func readTable(file *os.File, offset int64, header string, visit func(*line), optional ...string) (int64, error) {
 	text, end, err := linesFrom(file, offset)
 	if err != nil || end == offset {
 		return end, err
@@ -170,7 +185,7 @@ func readTable(file *os.File, offset int64, header string, visit func(*line)) (i
 	if offset > 0 {
 		open = table.OpenBare
 	}
-	reader, err := open(text, names...)
+	reader, err := open(text, slices.Concat(names, optional)...)
 	if err != nil || len(reader.Columns) < len(names) ||
 		!slices.EqualFunc(reader.Columns[:len(names)], names, func(c table.Column, name string) bool { return c.Name == name }) {
 		return 0, damaged(file, offset, 1, fmt.Errorf("the columns must be %s", header))

@@ -102,14 +102,14 @@ func (w *Writer) note(record *scheduler.Record) error {
 // Sample adds a sample to power.csv and metrics.csv, less any part of it that
 // is logged already. A failure to write it is reported by the next Sync.
 func (w *Writer) Sample(s scheduler.Sample) {
-	row := Row{s.Start, s.End, s.Watts, s.Cap, s.Source}.rounded()
+	row := Row{s.Start, s.End, s.Watts, s.Cap, s.Source, s.State}.rounded()
 	if last, ok := w.lastPower[s.Node]; ok {
 		row.Start = max(row.Start, last)
 	}
 	if !row.valid() || len(w.power.pending)+len(w.metrics.pending) > maxBacklog {
 		return
 	}
-	w.power.pending = appendPower(w.power.pending, s.Node, row)
+	w.power.pending = w.meta.appendPower(w.power.pending, s.Node, row)
 	w.notePower(s.Node, row)
 	for _, f := range w.followers {
 		f.Power(s.Node, row)

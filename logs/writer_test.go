@@ -79,6 +79,8 @@ huge-4,huge,,1,,unscheduled,0,,,9,1,64,,,,no node has the cpu
   "turnaround_mean_s": 8.666667,
   "job_energy_mean_j": 333.333,
   "utilisation": 0.1375,
+  "boots": 0,
+  "boots_per_node_day": 0,
   "power_sources": [
     "rapl"
   ],

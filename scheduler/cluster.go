@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
@@ -18,7 +19,7 @@ func (c *Core) nodeUp(info NodeInfo) {
 		c.roster.byName[info.Name], c.roster.nodes = n, append(c.roster.nodes, n)
 		c.ledger.Join(&n.power)
 	} else if n.Up() && n.info.Total == info.Total && n.info.Host == info.Host && n.info.Address == info.Address &&
-		n.info.Class == info.Class && (n.info.Sleep == nil) == (info.Sleep == nil) && maps.Equal(n.info.Attributes, info.Attributes) {
+		n.info.Class == info.Class && reflect.DeepEqual(n.info.Sleep, info.Sleep) && maps.Equal(n.info.Attributes, info.Attributes) {
 		return
 	}
 	if !n.power.Awake() {
@@ -136,6 +137,7 @@ func (c *Core) offered(offers Offers) {
 func (c *Core) rescinded(e Rescind) {
 	if n := c.roster.byName[e.Node]; n != nil && c.supply.Rescind(&n.pool, uint64(e.ID)) {
 		c.work.unstageOn(n)
+		c.stock(n) // A node may be offered once more before it is drained.
 		c.roster.touch(n)
 	}
 }

@@ -133,12 +133,14 @@ type ForeignEnded struct {
 // Source says where a power reading came from. Several are joined, as in "rapl+nvidia".
 type Source string
 
-// The sources of power readings. The last two are not measurements.
+// The sources of power readings. The last three are not measurements.
 const (
 	SourceRAPL  Source = "rapl"
 	SourcePCP   Source = "pcp"
 	SourceModel Source = "model"
 	SourceSim   Source = "sim"
+	// SourceDeclared is the settings' figure for a node that is not awake.
+	SourceDeclared Source = "declared"
 )
 
 // Meter is a node as its power agent describes it. Idle, Max and MinCap are

@@ -6,8 +6,8 @@ import (
 )
 
 // Orders is what the core wants done. Records must be durable before any of
-// the rest is carried out; if they cannot be, only Kills and the Caps that cut
-// may go ahead. The slices are valid until the core is next called.
+// the rest is carried out; if they cannot be, only Kills, the Caps that cut
+// and the Switches that wake may go ahead. The slices are valid until the core is next called.
 type Orders struct {
 	Records []Record
 

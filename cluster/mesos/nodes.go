@@ -33,6 +33,9 @@ type node struct {
 	up, missing bool
 	// failed is when the master last said that it had lost the agent.
 	failed time.Time
+	// active is when the last list was asked for that had the agent connected and not
+	// deactivated, and reopened when we last undid a drain.
+	active, reopened time.Time
 	// offered is set once the master has offered the node to us.
 	offered bool
 	// oddWatts is the watts of the last offer that cast doubt on info.
@@ -114,6 +117,9 @@ func (d *Driver) applyAgentList(list agentList, all bool) {
 	for _, n := range d.nodes.all {
 		agent, known := listed[n.Agent]
 		changed := false
+		if agent.GetActive() {
+			n.active = list.asked
+		}
 		switch {
 		case !known:
 			d.nodeLost(n, "the master no longer lists its agent")

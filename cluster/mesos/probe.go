@@ -34,6 +34,11 @@ func (d *Driver) Probe(ctx context.Context) (Survey, error) {
 		return Survey{}, d.unusable(err)
 	}
 	survey := Survey{Leader: leader.Host, Version: leader.Version, LeftOut: map[string]string{}, Reservations: reservationsIn(list), endpoints: map[string]string{}}
+	for i := range list.Agents {
+		if agent := &list.Agents[i]; agent.GetDeactivated() && d.options.Nodes(d.describe(agent.AgentInfo.Hostname, &agent.AgentInfo, nil)) {
+			survey.LeftOut[agent.AgentInfo.Hostname] = "its Mesos agent is deactivated, by an operator or by a run that put it to sleep"
+		}
+	}
 	names := newNodeTable()
 	names.addAgents(list)
 	agents := list.byID()

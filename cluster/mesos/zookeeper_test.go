@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -81,6 +82,12 @@ func TestZooKeeper(t *testing.T) {
 			info := fmt.Sprintf(`{"address":{"hostname":"localhost","ip":%q,"port":%s},"capabilities":[{"type":"QUOTA_V2"}]}`, ip, port)
 			entries = append(entries, create("/test/json.info_", info, zk.FlagEphemeral|zk.FlagSequence))
 		}
+		standby := create("/test/json.info_", `{"address":{"hostname":"standby","ip":"127.1.9.9","port":5050}}`, zk.FlagEphemeral|zk.FlagSequence)
+		heads, err := newRig(t, "zk://me:hunter2@"+addr+"/test", testSettings(), Options{}).Heads(t.Context())
+		if err != nil || !slices.Contains(heads, "standby") {
+			t.Errorf("the heads are %v (%v), without the standby master", heads, err)
+		}
+		must(t, conn.Delete(standby, -1))
 		survive(t, m, "zk://me:hunter2@"+addr+"/test", func() { must(t, conn.Delete(entries[0], -1)) })
 	})
 	t.Run("real Mesos", func(t *testing.T) {

@@ -46,6 +46,7 @@ func (s *session) clearUp(ctx context.Context) error {
 	if run.Nodes, err = s.settings.NodeSelector(); err != nil {
 		return err
 	}
+	run.Resumed.Sleepers = sleepers(s.meta.Nodes, remains.States)
 	for _, node := range s.meta.Nodes {
 		run.Resumed.Nodes = append(run.Resumed.Nodes, node.NodeInfo)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/internal/study/report"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -23,18 +22,6 @@ const (
 // budgeted reports whether any budget is in force.
 func (s *session) budgeted() bool {
 	return s.core.Budget("") > 0 || slices.ContainsFunc(s.config.Budgets, func(b scheduler.Budget) bool { return s.core.Budget(b.Name) > 0 })
-}
-
-// wakeAll switches on every node that the run has put to sleep, in waves if a budget
-// cannot bear their all booting at once.
-func (s *session) wakeAll() {
-	s.core.WakeAll()
-	if !s.core.Waking() {
-		return
-	}
-	for wake := s.act(s.platform.Now(), nil); s.core.Waking() && s.platform.Activity() != platform.Halted; {
-		wake = s.act(s.receive(wake))
-	}
 }
 
 // finish leaves the cluster and completes the directory, however the loop ended.
@@ -60,7 +47,7 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 		}
 	}
 	if broken == nil {
-		s.wakeAll()
+		s.wakeAll(!detach && !s.kind.Simulated)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
 	defer cancel()

@@ -49,6 +49,12 @@ func (o *outage) holdBack(now units.Seconds, err error, events []scheduler.Event
 		}
 	}
 	orders.Caps = cuts
+	orders.Switches = slices.DeleteFunc(orders.Switches, func(order scheduler.Switch) bool {
+		if !order.On {
+			undone = append(undone, scheduler.Switched{Node: order.Node, Err: err.Error()})
+		}
+		return !order.On
+	})
 	return undone
 }
 

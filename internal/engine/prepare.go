@@ -99,6 +99,7 @@ func (s *session) openNew(run *platform.Run) error {
 		return err
 	}
 	s.noteMissedBudgets(in.Workload)
+	s.meta.Sleeps = s.config.Sleep != (scheduler.Sleep{})
 	run.Scenario, run.GPUs = in, run.GPUs || needsGPUs(in.Tasks)
 	if err := s.openPlatform(*run); err != nil {
 		return err
@@ -176,6 +177,7 @@ func (s *session) preflight(ctx context.Context, tasks []workload.Task) error {
 	if err := check.checkCapper(resumed); err != nil {
 		return fault.Input(err)
 	}
+	check.checkSleep()
 	s.config.capperName = check.config.capperName
 	var changed json.RawMessage
 	if resumed && !s.options.Stop && s.options.Service == nil {

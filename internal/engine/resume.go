@@ -37,10 +37,13 @@ func (s *session) openResumed(run *platform.Run) error {
 		return err
 	}
 	run.Resumed = &platform.Resumed{Elapsed: units.SecondsOf(time.Since(s.meta.Start)), Nodes: knownNodes(past), LastPower: resumed.LastPower, Stopping: s.options.Stop}
+	states := logs.States{}
 	for i := range past {
 		r := &past[i]
+		states.Note(r)
 		run.Resumed.Elapsed, run.GPUs = max(run.Resumed.Elapsed, r.At), run.GPUs || r.Spec != nil && r.Spec.GPUs > 0
 	}
+	run.Resumed.Sleepers = sleepers(s.meta.Nodes, states)
 	if err := s.openPlatform(*run); err != nil {
 		return err
 	}

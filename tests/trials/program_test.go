@@ -67,7 +67,7 @@ func (d *desk) spawn(cmd *exec.Cmd) *process {
 		defer (*file).Close()
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, p.out, p.err
-	cmd.Env = append(os.Environ(), "RHEOSTAT_TOKEN="+token, "RHEOSTAT_AGENTS_TOKEN="+token)
+	cmd.Env = append(os.Environ(), "RHEOSTAT_TOKEN="+token, "RHEOSTAT_AGENTS_TOKEN="+token, "XDG_CONFIG_HOME="+d.dir)
 	if d.gpus != nil {
 		cmd.Env = append(cmd.Env, "PATH="+d.gpus.Dir+":"+os.Getenv("PATH"))
 	}

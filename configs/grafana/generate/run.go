@@ -32,7 +32,7 @@ func runBoard() *board {
 		WithPanel(freshness()).
 		WithPanel(figure(influxSource, "Newest power sample", "dateTimeFromNow", series("A", "", `SELECT last("until_ms") FROM "node_power" WHERE `+ofRun))).
 		WithPanel(figure(influxSource, "Power source", "none", series("A", "$tag_source", `SELECT last("watts") FROM "node_power" WHERE `+ofRun+` GROUP BY "source"`)).
-			TextMode(common.BigValueTextModeName).Description("model is estimated from CPU use, and sim is simulated. All others are measured.")).
+			TextMode(common.BigValueTextModeName).Description("model is estimated from CPU use, declared is for a node that is off, and sim is simulated. All others are measured.")).
 		WithPanel(outcome("Makespan", "s", "makespan_s")).
 		WithPanel(outcome("Energy", "joule", "energy_j")).
 		WithPanel(outcome("Time over budget", "s", "seconds_over_budget")).
@@ -43,6 +43,7 @@ func runBoard() *board {
 		WithPanel(gridChart("Carbon intensity (g per kWh)", "carbon")).
 		WithPanel(bill("Cost", "none", "cost")).
 		WithPanel(gridChart("Price per kWh", "price")).
+		WithPanel(nodeStates()).
 		WithPanel(chart(influxSource, "Queue", "none", series("A", "$col", levels{"queue", ofRun, `"run"`, []string{"waiting", "running"}}.filled()))).
 		WithPanel(chart(influxSource, "Nodes measured", "none", series("A", "nodes", overNodes(`count("w")`, ofRun))).
 			Description("A dip here is a gap in the data, and a dip in cluster power at the same time is not a saving.")).
@@ -128,6 +129,17 @@ func timeline() *statetimeline.PanelBuilder {
 			Type:    dashboard.MappingTypeSpecialValue,
 			Options: dashboard.DashboardSpecialValueMapOptions{Match: dashboard.SpecialValueMatchEmpty, Result: shown(" ", "transparent")},
 		}}})
+}
+
+func nodeStates() *statetimeline.PanelBuilder {
+	return statetimeline.NewPanelBuilder().Title("Sleep").Datasource(influxSource).Span(24).Height(8).
+		WithTarget(series("A", "$tag_node", levels{"node_state", onNodes, `"node"`, []string{"state"}}.changes())).
+		Description("A row for each node that has been switched off.").NoValue("no node has slept").
+		PerPage(40).Legend(legend()).Tooltip(tooltip(common.TooltipDisplayModeSingle)).
+		Mappings(mapping(map[string]dashboard.ValueMappingResult{
+			"awake": shown("awake", "green"), "shutting down": shown("shutting down", "purple"), "asleep": shown("asleep", "blue"),
+			"booting": shown("booting", "yellow"), "set aside": shown("set aside", "red"),
+		}))
 }
 
 // runList links each run to the run dashboard, at the run's own time.

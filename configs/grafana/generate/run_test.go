@@ -22,6 +22,8 @@ func TestRunQueries(t *testing.T) {
 		story := runtest.Eventful(master)
 		story.Meta.ID, story.Meta.Start = master+"-story", story.Meta.Start.Add(time.Duration(i)*time.Second)
 		story.Add(scheduler.Record{At: 11, Kind: scheduler.KindCap, Node: "a", Seq: 2})
+		story.Add(scheduler.Record{At: 3, Kind: scheduler.KindSleep, Node: "b", Name: string(scheduler.Booting)})
+		story.Add(scheduler.Record{At: 4, Kind: scheduler.KindSleep, Node: "b"})
 		run := story.Run(t)
 		_, err = client.Export(t.Context(), run, func(string) {})
 		check(t, err)

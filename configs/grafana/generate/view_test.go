@@ -207,6 +207,7 @@ func (v view) runPanels() map[string]expectation {
 		"Carbon intensity (g per kWh) A": v.follows(1, 1, v.series(grid.Carbon)),
 		"Price per kWh A":                v.follows(1, 1, v.series(grid.Price)),
 		"Tasks A":                        holds(1, slots...),
+		"Sleep A":                        holds(1, "booting", "awake"),
 		"Queue A":                        all(v.follows(1, 1, map[string][]level{"": waiting}), v.follows(2, 1, map[string][]level{"": running})),
 		"Nodes measured A":               v.follows(1, reach, v.realOnly(v.measured())),
 		"Zones A":                        v.follows(1, 1, zones),

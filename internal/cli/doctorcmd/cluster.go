@@ -11,6 +11,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/engine/sleep"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -22,14 +23,33 @@ const (
 	mostSkew units.Seconds = 1
 )
 
-func checkCluster(ctx context.Context, c *chart, kind platform.Kind, settings configs.Run) {
+func checkCluster(ctx context.Context, c *chart, kind platform.Kind, settings configs.Run) []scheduler.NodeInfo {
 	c.section("The cluster")
 	nodes, err := engine.Diagnose(ctx, kind, settings, findings{c})
 	if err != nil {
 		c.fail("master", err)
-		return
+		return nil
 	}
 	checkAgents(ctx, c, kind, settings, nodes)
+	return nodes
+}
+
+// checkSleepers names the nodes that a run has put to sleep, less those that are up.
+func checkSleepers(c *chart, up []scheduler.NodeInfo) {
+	left, err := sleep.FindLeft()
+	left = slices.DeleteFunc(left, func(l sleep.Left) bool {
+		return slices.ContainsFunc(up, func(n scheduler.NodeInfo) bool { return n.Name == l.Node })
+	})
+	if len(left) == 0 && err == nil {
+		return
+	}
+	c.section("Sleeping nodes")
+	for _, l := range left {
+		c.warn(l.Node, "run %s has it asleep; if that run is dead, wake it with 'rheostat run --resume %s --stop', or start the server again. If you have seen to it, remove %s", l.Run, l.Dir, l.Path)
+	}
+	if err != nil {
+		c.warn("note", "%v", err)
+	}
 }
 
 // findings is a chart as [platform.Findings].

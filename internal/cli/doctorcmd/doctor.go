@@ -57,7 +57,9 @@ func execute(cmd *cobra.Command, args []string) error {
 	ctx, c := cmd.Context(), &chart{out: cmd.OutOrStdout()}
 	checkNode(ctx, c, settings, kind.ThisMachine)
 	if kind.Diagnose != nil {
-		checkCluster(ctx, c, kind, settings)
+		checkSleepers(c, checkCluster(ctx, c, kind, settings))
+	} else {
+		checkSleepers(c, nil)
 	}
 	if file != "" || describesARun(settings) {
 		checkRun(ctx, c, settings)

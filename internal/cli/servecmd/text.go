@@ -11,6 +11,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/grid"
+	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -69,6 +70,9 @@ func writeStatus(text *strings.Builder, s client.Status) {
 		power += " (modelled)"
 	}
 	fmt.Fprintf(text, "power %s, on %d of %s\ntasks: %s\n", power, s.Measured, plural(s.Nodes, "node"), tally(s.Counts))
+	for _, state := range slices.Sorted(maps.Keys(s.Off)) {
+		fmt.Fprintf(text, "%s: %s\n", state, input.Abridge(s.Off[state]))
+	}
 	for _, over := range s.Overruns {
 		fmt.Fprintf(text, "over budget: %s draws %s, which is %s above its %s\n", cmp.Or(over.Group, "the cluster"), over.Watts, over.Watts-over.Budget, over.Budget)
 	}

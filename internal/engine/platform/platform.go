@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 	"github.com/rheostat-sched/rheostat/workload"
@@ -144,6 +145,14 @@ type Resumed struct {
 	LastPower map[string]units.Seconds
 	// Stopping is set if the run is resumed only to be ended.
 	Stopping bool
+	// Sleepers are the nodes that were left other than awake.
+	Sleepers []Sleeper
+}
+
+// Sleeper is a node that is not awake.
+type Sleeper struct {
+	logs.Node
+	State scheduler.NodeState
 }
 
 // Scenario is what a run's input files hold.

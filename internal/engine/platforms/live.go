@@ -13,6 +13,7 @@ import (
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/engine/sleep"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -42,6 +43,9 @@ type live struct {
 	list func(context.Context) ([]scheduler.NodeInfo, error)
 	// embedded is set if the power agent runs in this process.
 	embedded bool
+
+	// board is nil unless nodes may be switched off, or have been.
+	board *sleep.Board
 
 	fleet *fleet.Fleet
 	// running are the attempts whose energy is to be asked for when they end.
@@ -75,8 +79,11 @@ func (w *live) nodes(ctx context.Context) ([]scheduler.NodeInfo, error) {
 		return w.resumed.Nodes, nil
 	}
 	nodes, err := w.list(ctx)
+	if err == nil && w.board != nil {
+		err = w.board.Vet(ctx, nodes)
+	}
 	for _, node := range nodes {
-		w.post(scheduler.NodeUp{NodeInfo: node})
+		w.run.Post(scheduler.NodeUp{NodeInfo: node})
 	}
 	return nodes, err
 }
@@ -99,6 +106,9 @@ func (w *live) Survey(ctx context.Context) ([]scheduler.Event, error) {
 	if err != nil {
 		return nil, err
 	}
+	unmeasured = slices.DeleteFunc(unmeasured, func(u fleet.Unmeasured) bool {
+		return slices.ContainsFunc(w.resumed.Sleepers, func(s platform.Sleeper) bool { return s.Name == u.Node })
+	})
 	var problems []string
 	if len(unmeasured) == len(nodes) && len(nodes) > 1 && w.settings.Agents.AllowUnmeasured {
 		problems = append(problems, fmt.Sprintf("power is unknown, since no node's can be measured. For %s: %s", unmeasured[0].Node, unmeasured[0].Reason))
@@ -175,7 +185,9 @@ func (w *live) Start(ctx context.Context, dir string, adopt []scheduler.Launch) 
 		w.running[l.Attempt] = true
 	}
 	err := w.cluster.Start(ctx, run)
-	w.started = err == nil
+	if w.started = err == nil; w.started && w.board != nil {
+		w.board.Start(dir)
+	}
 	return err
 }
 
@@ -203,6 +215,9 @@ func (w *live) Do(orders *scheduler.Orders) {
 	w.fleet.SetBudgeted(w.budgeted())
 	w.fleet.Cap(orders.Caps)
 	w.cluster.Do(orders)
+	if w.board != nil {
+		w.board.Do(orders)
+	}
 	for i := range orders.Records {
 		switch r := &orders.Records[i]; {
 		case r.Kind != scheduler.KindState:
@@ -245,6 +260,9 @@ func (w *live) Leave(ctx context.Context, detach, releaseCaps bool) error {
 	var errs []error
 	if w.started {
 		errs = append(errs, w.cluster.Close(ctx, detach))
+	}
+	if w.started && w.board != nil {
+		errs = append(errs, w.board.Close())
 	}
 	if w.fleet != nil {
 		// Caps get time of their own: a slow teardown must not leave a node throttled.

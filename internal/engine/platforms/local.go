@@ -5,6 +5,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster/local"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -24,6 +25,9 @@ type machine struct {
 }
 
 func openLocal(run platform.Run) (platform.Platform, error) {
+	if rule, _ := run.Settings.Sleep.Rule(); rule != (scheduler.Sleep{}) {
+		return nil, fault.Inputf("sleep: the only node is the scheduler's own, and nothing could wake it; leave the setting out, or name a cluster with --master")
+	}
 	m, name := &machine{live: newLive(run)}, ""
 	// A machine that has been renamed, as a container is at each start, is still the run's node.
 	if known := m.resumed.Nodes; len(known) == 1 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rheostat-sched/rheostat/cluster/mesos"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
+	"github.com/rheostat-sched/rheostat/internal/engine/sleep"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
 )
@@ -36,6 +37,11 @@ func openMesos(run platform.Run) (platform.Platform, error) {
 	}
 	p := newLive(run)
 	p.cluster = driver
+	if p.board, err = sleep.New(run, p.run, driver); err != nil {
+		return nil, fault.Input(err)
+	} else if p.board != nil {
+		p.run.Post = p.board.Post
+	}
 	p.list = func(ctx context.Context) ([]scheduler.NodeInfo, error) {
 		survey, err := driver.Probe(ctx)
 		if err == nil && len(survey.Nodes) == 0 {

@@ -58,6 +58,10 @@ func exposePower(p *exposition.Page, status client.Status) {
 	exposition.Add(p, "capper", status.Capper, 1)
 	exposition.Gauge(p, "nodes", "The run's nodes.", status.Nodes)
 	exposition.Gauge(p, "nodes_measured", "Nodes whose power is known at present.", status.Measured)
+	p.Begin("nodes_off", "gauge", "Nodes that are not awake.")
+	for _, state := range []scheduler.NodeState{scheduler.ShuttingDown, scheduler.Asleep, scheduler.Booting, scheduler.SetAside} {
+		exposition.Add(p, "state", string(state), len(status.Off[state]))
+	}
 	exposition.Known(p, "cluster_power_watts", "Latest power of the measured nodes; absent if there are none.", status.Watts)
 	p.Flag("cluster_power_modelled", "1 if any of that power is an estimate.", status.Modelled)
 	exposition.Known(p, "budget_watts", "The cluster's budget; absent if there is none.", *status.Budget)

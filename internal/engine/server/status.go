@@ -189,6 +189,12 @@ func (s *Server) figures(core *scheduler.Core) client.Status {
 		Nodes: len(core.Nodes()), Counts: core.Counts(), Open: len(s.index.open()),
 	}
 	status.Watts, status.Measured = core.Draw()
+	status.Off = map[scheduler.NodeState][]string{}
+	for _, n := range core.Nodes() {
+		if state := n.State(); state != scheduler.Awake {
+			status.Off[state] = append(status.Off[state], n.Info().Name)
+		}
+	}
 	status.Overruns = s.power.overruns(s.control.InForce().Budgets)
 	status.Modelled = slices.ContainsFunc(core.Nodes(), func(n *scheduler.Node) bool { return n.Meter().Source == scheduler.SourceModel })
 	return status

@@ -165,6 +165,10 @@ func (f Field) set(value reflect.Value, node tree.Node, dir string) error {
 	case kind == reflect.Pointer:
 		value.Set(reflect.New(value.Type().Elem()))
 		return f.set(value.Elem(), node, dir)
+	case f.has("command"):
+		words, err := command(node, dir)
+		value.Set(reflect.ValueOf(words))
+		return input.At(node.Line, err)
 	case kind == reflect.Slice:
 		return f.setList(value, node, dir)
 	case kind == reflect.Map:

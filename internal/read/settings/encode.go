@@ -49,6 +49,8 @@ func encode(value reflect.Value) any {
 	switch unit := scalarOf(value.Type()).unit; {
 	case unit != "":
 		return plain(value.Float()) + unit
+	case value.Kind() == reflect.Pointer && !value.IsNil():
+		return encode(value.Elem())
 	case value.Kind() == reflect.Struct:
 		return encodeStruct(value, reflect.Value{})
 	case value.Kind() == reflect.Slice:

@@ -7,6 +7,7 @@
 //	help      one line for the flag and the manual
 //	bare      a plain value given to the section sets this field
 //	path      a file name, made absolute; in a file, it is relative to that file
+//	command   a list of a program and its arguments, or plain words; the program may be a path
 //	limit     watts, "none" or the path of a schedule
 //	secret    has no flag and is never written; a sibling KEY_file is read into it
 //	oneof     the values allowed, with commas between
@@ -136,6 +137,8 @@ func (f Field) Type() string {
 		return "path"
 	case f.has("limit"):
 		return "limit"
+	case f.has("command"):
+		return "command"
 	case typ.Kind() == reflect.Slice:
 		return "list"
 	case typ.Kind() == reflect.Map:

@@ -85,6 +85,9 @@ func (p *points) run(ended *logs.Run) {
 		known(l, "seconds_over_budget", s.OverBudget)
 		known(l, "wait_mean_s", s.WaitMean)
 		known(l, "coverage", s.Coverage)
+		if p.meta.Sleeps {
+			l.number("boots", float64(s.Boots)).number("boots_per_node_day", s.BootRate)
+		}
 		l.number("tasks", float64(s.Tasks())).number("tasks_finished", float64(s.Finished))
 	}
 	p.end(0)
@@ -181,6 +184,12 @@ func (p *points) Record(r *scheduler.Record) {
 		p.annotate(r, limitText("cap", r.Node, r.Watts))
 	case scheduler.KindGrid:
 		p.series(r)
+	case scheduler.KindSleep:
+		state := cmp.Or(r.Name, "awake")
+		l := p.begin("node_state").tag("node", r.Node)
+		nanos := p.event(l, r.At)
+		l.text("state", state)
+		p.endAt(nanos)
 	case scheduler.KindBudget:
 		p.changeBudget(r)
 	case scheduler.KindCapFailed, scheduler.KindPolicy, scheduler.KindCapper, scheduler.KindNodeDown,

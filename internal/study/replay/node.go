@@ -35,6 +35,9 @@ func refit(meter scheduler.Meter, rows []logs.Row, span period, attempts []*atte
 	var energy, known units.Joules
 	var measured units.Seconds
 	for _, row := range rows {
+		if row.State != scheduler.Awake {
+			row.Watts = meter.Idle // The replay decides afresh when it sleeps.
+		}
 		length := span.overlap(row.Start, row.End)
 		energy, measured = energy+row.Watts.Over(length), measured+length
 	}

@@ -52,6 +52,7 @@ var (
 			return joules * seconds, ok
 		}},
 		ownEnergy,
+		{"boots_per_node_day", "boots", "boots a node and day", "", func(r *Result) (float64, bool) { return r.Summary.BootRate, true }},
 		{key: "cost", of: func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }},
 		{key: "co2_g", of: func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }},
 	}

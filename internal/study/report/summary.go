@@ -15,6 +15,7 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/curve"
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/page"
 	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -62,6 +63,13 @@ func headlines(run *logs.Run) []page.Figure {
 	}
 	if s.WaitMean != nil {
 		figures = append(figures, page.Figure{Label: "Mean wait", Value: known(s.WaitMean), Detail: phrase(time, labelled("longest", s.WaitMax), slowdownOf(s))})
+	}
+	if run.Meta.Sleeps {
+		boots := page.Figure{Label: "Boots", Value: count(s.Boots), Detail: phrase(time, fixed(s.BootRate, 2)+" a node and day")}
+		if slices.Contains(s.Sources, scheduler.SourceDeclared) {
+			boots.Detail += "; the watts of nodes that are off are declared, not measured"
+		}
+		figures = append(figures, boots)
 	}
 	if s.Jobs < s.Tasks() {
 		jobs := page.Figure{Label: "Jobs", Value: count(s.Jobs)}

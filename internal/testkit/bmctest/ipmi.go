@@ -20,7 +20,10 @@ type IPMI struct {
 }
 
 // NewIPMI starts an emulator whose server is on, and puts the real ipmitool on the PATH.
-func NewIPMI(t testing.TB) *IPMI {
+func NewIPMI(t testing.TB) *IPMI { return NewIPMIAt(t, "127.0.0.1:0") }
+
+// NewIPMIAt starts one at a loopback address.
+func NewIPMIAt(t testing.TB, address string) *IPMI {
 	t.Helper()
 	root, dir := testenv.Tool(t, "ipmi-sim"), t.TempDir()
 	libraries, _ := filepath.Glob(root + "/usr/lib/*-linux-gnu*")
@@ -28,11 +31,11 @@ func NewIPMI(t testing.TB) *IPMI {
 	search := "LD_LIBRARY_PATH=" + strings.Join(append(libraries, more...), ":")
 	Tool(t, fmt.Sprintf(`%s exec %s/usr/bin/ipmitool "$@"`, search, root))
 
-	free, err := net.ListenPacket("udp", "127.0.0.1:0")
+	free, err := net.ListenPacket("udp", address)
 	if err != nil || free.Close() != nil {
 		t.Fatalf("no port is free: %v", err)
 	}
-	address := free.LocalAddr().String()
+	address = free.LocalAddr().String()
 	chassis := write(t, dir, "chassis", `#!/bin/sh
 cd "$(dirname "$0")"
 case "$*" in
