@@ -14,6 +14,6 @@ capper: {hi: 2.9kW, lo: 2.5kW}
 
 vary:
   policy: [first-fit, bin-packing, max-min, max-greedymins, spread, fcfs, easy, conservative, efficient]
-  capper: [none, uniform, share, extrema, prog-extrema]
+  capper: [none, uniform, share, eco, extrema, prog-extrema]
 repeats: 3
 baseline: {policy: first-fit, capper: uniform}
