@@ -42,7 +42,8 @@ type verdict struct {
 	Ties []string `json:"ties,omitempty"`
 
 	goal
-	row *row
+	// tied is the last of the Ties.
+	row, tied *row
 	// several is set if its rivals have baselines other than its own.
 	several bool
 }
@@ -91,7 +92,7 @@ func (c *Comparison) answer(set []*row, among string) (verdicts []verdict) {
 		v.Clear = v.sign() < 0
 		for _, r := range rivals {
 			if gap := r.against(best, g.metric); r != best && !gap.single && gap.sign() == 0 {
-				v.Ties = append(v.Ties, r.Name)
+				v.Ties, v.tied = append(v.Ties, r.Name), r
 			}
 		}
 		verdicts = append(verdicts, v)
@@ -131,7 +132,7 @@ func (v verdict) detail() string {
 		text = v.margin()
 	}
 	if len(v.Ties) == 1 {
-		text += "; tied with " + truncate(v.Ties[0], nameLength)
+		text += "; tied with " + v.tied.label()
 	} else if len(v.Ties) > 1 {
 		text += "; tied with " + counted(len(v.Ties), "other")
 	}

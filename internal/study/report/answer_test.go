@@ -133,3 +133,8 @@ func TestNamesStayTextInAPapersTable(t *testing.T) {
 	mustContain(t, markdown.String(), `| \[x\]\|\<b\>\_\\input{y}\&5% | 2 | 90.0 | -10.0 % |`)
 	mustContain(t, latex.String(), `{[}x{]}\textbar{}\textless{}b\textgreater{}\_\textbackslash{}input\{y\}\&5\% & 2 & 90.0 & $-$10.0\,\% &`, `$\pm$`)
 }
+
+func TestABareNumberIsLabelledWithItsKey(t *testing.T) {
+	r := row{Group: Group{Name: "easy / 0.5 / 9kW", Settings: []Setting{{"policy", "easy"}, {"params.weight", "0.5"}, {"budget", "9kW"}}}}
+	mustContain(t, r.label(), "easy / params.weight 0.5 / 9kW")
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rheostat-sched/rheostat/internal/study/report/internal/stats"
 )
@@ -139,7 +141,16 @@ func (r *row) mean(m metric) float64 {
 	return 0
 }
 
-func (r *row) label() string { return truncate(r.Name, nameLength) }
+// label is the row's name for a reader, to whom a bare number says nothing without its key.
+func (r *row) label() string {
+	parts := strings.Split(r.Name, " / ")
+	for i := 0; i < len(parts) && len(parts) == len(r.Settings); i++ {
+		if _, err := strconv.ParseFloat(parts[i], 64); err == nil && parts[i] == r.Settings[i].Value {
+			parts[i] = r.Settings[i].Key + " " + parts[i]
+		}
+	}
+	return truncate(strings.Join(parts, " / "), nameLength)
+}
 
 func (r *row) has(trait func(*Result) bool) bool { return slices.ContainsFunc(r.Results, trait) }
 
