@@ -74,6 +74,8 @@ const (
 	leastUptime = 900
 	// refusalWait is how long a node that would not switch off is left alone.
 	refusalWait = 300
+	// offerPatience is how long the first offer of a node that has booted is counted on.
+	offerPatience = 30
 )
 
 // nodeSleep is a node's part of the [sleeper].
@@ -108,6 +110,8 @@ type sleeper struct {
 	*allocations
 	// idle are the nodes whose timeouts have passed.
 	idle []*Node
+	// woken are those that have booted, and have yet to make an offer.
+	woken []*Node
 	// over is set once every node is to be woken for good.
 	over  bool
 	ahead alarm.Alarm
@@ -140,6 +144,9 @@ func (s *sleeper) idled(n *Node) {
 
 // act switches the nodes that are due. roundHeld is whether the policy has just had a turn.
 func (s *sleeper) act(roundHeld bool) {
+	s.woken = slices.DeleteFunc(s.woken, func(n *Node) bool {
+		return n.pool.Held() || !n.power.Awake() || s.clock.Now() >= n.sleep.since+offerPatience
+	})
 	if len(s.idle) == 0 && len(s.roster.off) == 0 {
 		return
 	}
@@ -235,23 +242,31 @@ func (s *sleeper) wakeAhead() {
 func (s *sleeper) wakeForQueue() {
 	placed := map[*Task]int{}
 	var tab power.Tab
+	fill := func(n *Node) {
+		for free := n.available(); ; {
+			search := searchFor(Oldest, free)
+			search.Accept = func(t *Task) bool {
+				return t.spec.Width() == 1 && placed[t] < t.Left() && s.admits(t, n, free, tab) == Fits && s.reservations.allow(t, n, tab)
+			}
+			t := s.queue.SearchFor(n.pool.Node, &search)
+			if t == nil {
+				return
+			}
+			tab = tab.Add(&n.power, func(b *power.Budget) units.Watts { return s.ledger.Cost(b, &n.power, t.figure(n.kind)) })
+			placed[t], free = placed[t]+1, free.Minus(t.charge(n))
+			s.want(n)
+		}
+	}
+	for _, n := range s.woken {
+		if n.kind != nil {
+			fill(n)
+			s.clock.SetBy(&s.retry, n.sleep.since+offerPatience)
+		}
+	}
 	for _, onItsWay := range [...]bool{true, false} {
 		for _, n := range s.roster.off {
-			if n.sleep.wanted != onItsWay || s.closed(n) != NodeAsleep || !s.mayWake(n) {
-				continue
-			}
-			for free := n.available(); ; {
-				search := searchFor(Oldest, free)
-				search.Accept = func(t *Task) bool {
-					return t.spec.Width() == 1 && placed[t] < t.Left() && s.admits(t, n, free, tab) == Fits && s.reservations.allow(t, n, tab)
-				}
-				t := s.queue.SearchFor(n.pool.Node, &search)
-				if t == nil {
-					break
-				}
-				tab = tab.Add(&n.power, func(b *power.Budget) units.Watts { return s.ledger.Cost(b, &n.power, t.figure(n.kind)) })
-				placed[t], free = placed[t]+1, free.Minus(t.charge(n))
-				s.want(n)
+			if n.sleep.wanted == onItsWay && s.closed(n) == NodeAsleep && s.mayWake(n) {
+				fill(n)
 			}
 		}
 	}
@@ -272,6 +287,7 @@ func (s *sleeper) switched(e Switched) {
 		n.sleep.notBefore = s.clock.Now() + leastUptime
 	}
 	if s.enter(n, e.State, e.Err); e.State == Awake {
+		s.woken = append(s.woken, n)
 		s.supply.Reconsider(Resources{})
 		s.reconsiderAll()
 		s.idled(n)
