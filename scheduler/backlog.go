@@ -222,7 +222,15 @@ func (b *backlog) reconsiderAll() { b.reconsider(Resources{}) }
 
 // retryIn asks for a round over all offers within some time.
 func (b *backlog) retryIn(delay units.Seconds) {
-	b.clock.SetBy(&b.retry, b.clock.Now()+max(delay, minDelay))
+	b.clock.SetBy(&b.retry, b.after(delay))
+}
+
+// after returns the time after a delay that a policy or a capper asks for, which may be NaN.
+func (a *accounts) after(delay units.Seconds) units.Seconds {
+	if delay > minDelay {
+		return a.clock.Now() + delay
+	}
+	return a.clock.Now() + minDelay
 }
 
 // follow has a task figured again as its name is learned, if that can matter.

@@ -114,4 +114,4 @@ func (v *powerView) CapPercent(n *Node, percent float64, reason string) {
 	}
 }
 
-func (v *powerView) Later(after units.Seconds) { v.ledger.Recall(v.clock.Now() + max(after, minDelay)) }
+func (v *powerView) Later(after units.Seconds) { v.ledger.Recall(v.after(after)) }
