@@ -17,7 +17,8 @@ type ResponsePoint [2]float64
 // Slowdown reads a [Truth.Response] at a share: linear between points, and below the
 // first growing as 1 ÷ share.
 func Slowdown(response []ResponsePoint, share float64) float64 {
-	i := slices.IndexFunc(response, func(p ResponsePoint) bool { return p[0] >= min(share, 1) })
+	share = min(share, 1)
+	i := slices.IndexFunc(response, func(p ResponsePoint) bool { return p[0] >= share })
 	high := response[i]
 	if i == 0 {
 		return high[1] * high[0] / share

@@ -61,8 +61,11 @@ type Response struct {
 }
 
 func (r *Response) valid() bool {
-	return (r.Free == Point{} || !r.Free.unusable()) && !slices.ContainsFunc(r.Capped, Point.unusable)
+	return (r.Free == Point{} || !r.Free.unusable()) && !slices.ContainsFunc(r.Capped, Point.unusable) &&
+		slices.IsSortedFunc(r.Capped, byCap) && r.Resets >= 0
 }
+
+func byCap(p, q Point) int { return cmp.Compare(p.Allowed, q.Allowed) }
 
 func (r *Response) add(run Point, free bool) {
 	if r.Free.Runs > 0 && !free {
@@ -83,7 +86,7 @@ func (r *Response) add(run Point, free bool) {
 		i, r.Capped = len(r.Capped), append(r.Capped, Point{})
 	}
 	r.Capped[i].add(run)
-	slices.SortFunc(r.Capped, func(p, q Point) int { return cmp.Compare(p.Allowed, q.Allowed) })
+	slices.SortFunc(r.Capped, byCap)
 }
 
 // Curve is a [Response] without its noise: lowest cap first, and none faster than the next.
