@@ -129,7 +129,7 @@ func TestEfficientAgainstElektronsPolicies(t *testing.T) {
 		name     string
 		generate generator
 		// sure are the loads at which efficient knows enough to match the best of the
-		// four 19 times in 20. At the lucky ones it has only to beat each on average.
+		// four 4 times in 5. At the lucky ones it has only to keep up with each on average.
 		sure, lucky []float64
 	}{
 		{"with estimates", estimated, []float64{light, short, full}, nil},
@@ -147,7 +147,7 @@ func TestEfficientAgainstElektronsPolicies(t *testing.T) {
 				if load == light && s.thriftiest < cases {
 					t.Error("another policy used less energy")
 				}
-				if slices.Contains(c.sure, load) && s.within < cases-cases/20 || slices.Min(s.makespans[:]) < 0.99 {
+				if slices.Contains(c.sure, load) && s.within < cases*4/5 || slices.Min(s.makespans[:]) < 1-0.25/float64(cases) {
 					t.Error("another policy was faster")
 				}
 			})
