@@ -263,6 +263,15 @@ func (a *admission) findAnywhere(o Order) *Task {
 	}
 	s := searchFor(o, room)
 	s.Limit[kdtree.Width] = float32(max(a.roster.open, 1))
-	s.Accept = func(t *Task) bool { return a.pick(t, nil) != nil }
+	s.Accept = func(t *Task) bool {
+		if a.pick(t, nil) != nil {
+			return true
+		}
+		// Each try walks the free nodes, so one that fails speaks for all larger jobs.
+		if t.constraint() == (queue.Constraint{}) && t.need.CPU > 0 && !a.reservations.byAge && !a.ledger.KeepsFrom(t.spec.Priority) {
+			s.Exclude(len(a.picked))
+		}
+		return false
+	}
 	return a.queue.Search(&s)
 }

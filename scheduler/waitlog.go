@@ -38,7 +38,8 @@ func (w *waitLog) watchStall() {
 	w.clock.Set(&w.stall, cmp.Or(w.stallAt, units.Never))
 }
 
-// log samples once a second at first, and at most once a minute in a long run.
+// log samples once a second at first, and at most once a minute in a long run. A sample
+// looks at every node, so on a large cluster they are a second apart for each.
 func (w *waitLog) log() {
 	w.changed = w.changed || len(w.out.Records) > 0 || w.count == 0
 	w.watchStall()
@@ -62,7 +63,7 @@ func (w *waitLog) log() {
 			return
 		}
 		w.last = head.spec.Name + " waits: " + why.Reason
-		w.count, w.changed, w.nextAt = w.counts.Waiting, false, now+min(max(now/200, 1), 60)
+		w.count, w.changed, w.nextAt = w.counts.Waiting, false, now+min(max(now/200, 1), max(60, units.Seconds(len(w.roster.nodes))))
 		w.out.record(Record{Kind: KindWait, Count: w.count, Name: head.spec.Name, Cause: cmp.Or(why.Cause, "turn"), Reason: why.Reason})
 	}
 }

@@ -168,6 +168,11 @@ func (g *Ledger) Outranked(n *Node, priority int) bool {
 	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return g.cost(n, 0, 0) > b.room()-b.KeptFrom(priority)+epsilon })
 }
 
+// KeepsFrom reports whether any watts are kept for priorities above one.
+func (g *Ledger) KeepsFrom(priority int) bool {
+	return slices.ContainsFunc(g.budgets, func(b *Budget) bool { return b.KeptFrom(priority) > 0 })
+}
+
 // MostReserve bounds the [estimate.Figure.Indexed] reserve of any demand that [Ledger.Check] would pass, so that
 // an index can skip the others. It is negative if none would.
 func (g *Ledger) MostReserve(n *Node) units.Watts {

@@ -117,6 +117,33 @@ type Search[T any] struct {
 	// found is where the first item so far is, and key its key.
 	found **Item[T]
 	key   key
+	// asked is the shape of the item that Accept is being asked about.
+	asked    *Shape
+	excluded []Shape
+}
+
+// Exclude is for Accept to say that it would also refuse any item that needs at least as
+// much as this one, and is wider than given.
+func (s *Search[T]) Exclude(width int) {
+	s.excluded = append(s.excluded, *s.asked)
+	s.excluded[len(s.excluded)-1][Width] = float32(width + 1)
+}
+
+func (s *Search[T]) admits(shape *Shape) bool {
+	return shape.within(&s.Limit, s.Lane) && (s.excluded == nil || !s.excludes(shape))
+}
+
+func (s *Search[T]) excludes(shape *Shape) bool {
+next:
+	for i := range s.excluded {
+		for d, least := range &s.excluded[i] {
+			if shape[d] < least {
+				continue next
+			}
+		}
+		return true
+	}
+	return false
 }
 
 // Take returns the first item of those searched, or nil, and starts afresh.
