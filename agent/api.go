@@ -141,6 +141,9 @@ func runOf(key string) string {
 	return run
 }
 
+// SlurmKey returns the key of a Slurm job in [Page.Running].
+func SlurmKey(job string) string { return "slurm:" + job }
+
 // EndedTask is a task's whole energy above idle.
 type EndedTask struct {
 	// Key is the task's Mesos id, or its local equivalent.

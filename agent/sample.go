@@ -44,8 +44,13 @@ func (a *Agent) sample(ctx context.Context) {
 		}
 	}
 	split := divide(a.tasks)
-	if jobs := a.tasks.Jobs(); jobs != nil {
-		sample.attributeToJobs(divide(jobs))
+	running := totals(split)
+	if tracker := a.tasks.Jobs(); tracker != nil {
+		jobs := divide(tracker)
+		for id, joules := range totals(jobs) {
+			running[SlurmKey(id)] = joules
+		}
+		sample.attributeToJobs(jobs)
 		a.expectTasks()
 	}
 	if sample.attribute(split); len(split.Tasks) > 0 {
@@ -57,7 +62,7 @@ func (a *Agent) sample(ctx context.Context) {
 		}
 	}
 	sample.Cap, sample.Throttled = a.leases.observe(reading, most)
-	a.record(sample, totals(split), reading, used.load)
+	a.record(sample, running, reading, used.load)
 }
 
 // raplZones counts the packages and DRAM of a reading.

@@ -29,6 +29,13 @@ type Job struct {
 	Ended     time.Time        `json:"ended,omitzero"`
 	Counts    scheduler.Counts `json:"counts"`
 	Energy
+	// Name and User are those of a job that a governor found on its cluster. If a
+	// cap held it down, Slowdown is that of its worst node, and Slowed at most how many
+	// times as long it has taken, by a model.
+	Name     string              `json:"name,omitempty"`
+	User     string              `json:"user,omitempty"`
+	Slowdown *scheduler.Slowdown `json:"slowdown,omitempty"`
+	Slowed   float64             `json:"slowed,omitempty"`
 	// Tasks has the latest attempt of each task that has had one or has ended, in
 	// order of id. It is left out of a [Status].
 	Tasks []Task `json:"tasks,omitempty"`
@@ -91,6 +98,8 @@ type Task struct {
 	Source  scheduler.Source `json:"source,omitempty"`
 	Message string           `json:"message,omitempty"`
 	Bill
+	// Slowdown is set by a governor, if a cap has held the task down.
+	Slowdown *scheduler.Slowdown `json:"slowdown,omitempty"`
 }
 
 // Output is the last 8 MiB of each stream of a task's latest attempt. Node is empty if
@@ -134,8 +143,29 @@ type Status struct {
 	// those and the newest twenty of the rest, in order of submission.
 	Open int   `json:"open_jobs"`
 	Jobs []Job `json:"jobs"`
+	// Governs is set by a governor. Its Jobs have the newest thousand that are done, and
+	// the most energy comes first.
+	Governs *Governs `json:"governs,omitempty"`
 	// Problem says why nothing is being launched, if the fault is the server's.
 	Problem string `json:"problem,omitempty"`
+}
+
+// Governs is what only a governor has to tell.
+type Governs struct {
+	DryRun bool `json:"dry_run,omitempty"`
+	// Closed are the nodes that it keeps new jobs off.
+	Closed []string `json:"closed_nodes"`
+	// Users are in order of energy, the most first.
+	Users []User `json:"users"`
+}
+
+// User is the sum of someone's jobs. Its energy is that of the Measured ones,
+// which have ended and have joules from all their nodes.
+type User struct {
+	Name     string `json:"name"`
+	Jobs     int    `json:"jobs"`
+	Measured int    `json:"measured_jobs"`
+	Energy
 }
 
 // Overrun is a budget whose nodes draw more than it allows.

@@ -13,6 +13,8 @@ type Slurm struct {
 	Account    string           `key:"account" help:"Slurm account to charge"`
 	QOS        string           `key:"qos" help:"Slurm quality of service"`
 	Time       units.Seconds    `key:"time" help:"Slurm time limit of a task that has no timeout (default: the partition's)"`
+	Lead       units.Seconds    `key:"lead" default:"10m" help:"how long before a scheduled cut a governor closes nodes for it"`
+	Comment    bool             `key:"comment" default:"true" help:"have a governor put each job's joules in its AdminComment, for sacct"`
 	Attributes []NodeAttributes `key:"attributes" help:"attributes of Slurm nodes, besides their features"`
 }
 

@@ -77,7 +77,7 @@ func (b *builder) add(record *scheduler.Record) error {
 	case scheduler.KindLaunch:
 	case scheduler.KindGrid:
 		record.AddTo(&b.run.Grid)
-	case scheduler.KindState, scheduler.KindKill:
+	case scheduler.KindState, scheduler.KindKill, scheduler.KindSlowed:
 		return nil // Another program's log may repeat a state.
 	case scheduler.KindEnergy:
 		if a := b.attempt(record.AttemptID); a != nil {

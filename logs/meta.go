@@ -45,6 +45,11 @@ type Meta struct {
 	LongLived bool `json:"long_lived,omitempty"`
 	// Sleeps marks a run that began with sleep turned on. Its power.csv has a state column.
 	Sleeps bool `json:"sleeps,omitempty"`
+	// Governs marks such a run whose jobs are all others'.
+	Governs bool `json:"governs,omitempty"`
+	// DryRun marks a governor that sets none of the caps, and closes none of the nodes, that
+	// its journal tells of.
+	DryRun bool `json:"dry_run,omitempty"`
 	// Settings are the resolved settings, less secrets.
 	Settings json.RawMessage `json:"settings,omitempty"`
 	// ResumedWith are the settings of the last resume that changed any.

@@ -41,6 +41,8 @@ type part struct {
 	// unsent is set from its launch until the reply that carries it.
 	unsent, studied, proven bool
 	timer                   *alarm.Alarm
+	// slowing is its [Attempt.Slowdown], where that has grown since it was journalled.
+	slowing *Slowdown
 }
 
 func (p *part) live() bool { return !p.job.staged && !p.State.Final() }

@@ -24,6 +24,8 @@ type Attempt struct {
 	// Joules is the attempt's energy above idle, or nil if that is unknown.
 	Joules  *units.Joules
 	Message string
+	// Slowdown is set for someone else's job that a cap has held down.
+	Slowdown *Slowdown
 	// Cause is why the core ended it, or told it to end, if it did.
 	Cause Cause
 	// Rank is its place among the parts of its job, from 0.
@@ -53,6 +55,8 @@ func (a *Attempt) Apply(r *Record) {
 	case a.State.Final():
 	case r.Kind == KindLaunch:
 		a.Node, a.Launch, a.Watts, a.Predicted = r.Node, cmp.Or(r.Happened, r.At), r.Watts, r.Predicted
+	case r.Kind == KindSlowed:
+		a.Slowdown = r.Slowdown
 	case r.Kind == KindKill:
 		a.Cause, a.Message = r.endCause(), r.Reason
 	case r.Kind == KindState:

@@ -58,6 +58,8 @@ type Config struct {
 	// Inventory is for a cluster that makes no offers: each node that is up has its
 	// total, less what runs on it.
 	Inventory bool
+	// Governing is nil unless the core governs others' jobs.
+	Governing *Governing
 }
 
 // Budget limits the total power, idle included, of a set of nodes.

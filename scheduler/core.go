@@ -36,6 +36,7 @@ type Core struct {
 	rounds    rounds
 	sleeper   sleeper
 	holds     holds
+	gate      gate
 	capping   powerView
 	waits     waitLog
 }
@@ -45,12 +46,13 @@ func New(cfg Config) *Core {
 	c := &Core{accounts: accounts{cfg: cfg, clock: alarm.NewClock()}}
 	c.out.clock, c.roster.byName = c.clock, map[string]*Node{}
 	c.supply = supply.New(c.clock, cfg.OfferHold, cfg.Inventory)
-	c.ledger = power.New(c.clock, &c.out, power.Options{Margin: cfg.Margin, MaxSlowdown: cfg.MaxSlowdown}, cappingBy(cfg.Capper))
+	c.ledger = power.New(c.clock, &c.out, power.Options{Margin: cfg.Margin, MaxSlowdown: cfg.MaxSlowdown, Governs: cfg.Governing != nil}, cappingBy(cfg.Capper))
 	c.model.Options = estimate.Options{
 		PreferLearned: cfg.Watts == WattsLearned, IgnoreWatts: cfg.Watts == WattsIgnore, IgnoreClassWatts: cfg.IgnoreClassWatts,
 		Budgeted: len(cfg.Budgets) > 0, Margin: cfg.Margin, MaxSlowdown: cfg.MaxSlowdown,
 	}
 	c.model.Load(cfg.Profiles)
+	c.gate.accounts = &c.accounts
 	c.backlog.init(&c.accounts)
 	c.admission.init(&c.backlog)
 	c.misfits.init(&c.admission, &c.work)
@@ -100,6 +102,8 @@ func (c *Core) Handle(now units.Seconds, event Event) {
 		c.work.endForeign(e)
 	case Switched:
 		c.sleeper.switched(e)
+	case Access:
+		c.gate.told(e)
 	case Metered:
 		c.metered(e)
 	case Sample:
@@ -124,7 +128,9 @@ func (c *Core) Decide(now units.Seconds) *Orders {
 	c.backlog.update()
 	c.misfits.check()
 	c.sleeper.act(c.rounds.hold())
+	c.gate.plan()
 	c.ledger.Govern(c.capping.propose)
+	c.gate.order()
 	c.work.shed()
 	c.work.launchReady()
 	c.misfits.giveUp()

@@ -66,7 +66,7 @@ func (f *Fold) Add(r *Record) ([]*Attempt, error) {
 	switch r.Kind {
 	case KindSubmit, KindPending:
 		err = f.submit(r)
-	case KindLaunch, KindState, KindKill:
+	case KindLaunch, KindState, KindKill, KindSlowed:
 		err = f.progress(r)
 	case KindTotals:
 		if f.nextID = max(f.nextID, r.Task); r.Counts != nil {

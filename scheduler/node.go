@@ -18,6 +18,7 @@ type Node struct {
 	meter Meter
 	pool  supply.Pool
 	power power.Node
+	gate  nodeGate
 
 	// parts are those that are staged or launched on it, and used what they hold.
 	parts []*part

@@ -21,6 +21,8 @@ type Orders struct {
 	// Switches follow the Replies.
 	Switches []Switch
 
+	// Closure, unless nil, is for a cluster that is governed.
+	Closure *Closure
 	// Caps are for the power agents.
 	Caps []CapOrder
 

@@ -36,10 +36,12 @@ type movable struct {
 
 func (v *powerView) propose() { v.cfg.Capper.Cap(v) }
 
-func (v *powerView) sealed()             {}
-func (v *powerView) Now() units.Seconds  { return v.clock.Now() }
-func (v *powerView) Nodes() []*Node      { return v.roster.nodes }
-func (v *powerView) Quiet() bool         { return v.counts.Waiting+len(v.work.live) == 0 }
+func (v *powerView) sealed()            {}
+func (v *powerView) Now() units.Seconds { return v.clock.Now() }
+func (v *powerView) Nodes() []*Node     { return v.roster.nodes }
+func (v *powerView) Quiet() bool {
+	return v.counts.Waiting+len(v.work.live) == 0 && v.cfg.Governing == nil
+}
 func (v *powerView) Budget() units.Watts { return v.accounts.Budget("") }
 
 func (v *powerView) Changed() iter.Seq[*Node] {
@@ -94,7 +96,7 @@ func (v *powerView) Limits() []Limit {
 				}
 			}
 		}
-		v.limits = append(v.limits, Limit{Name: b.Name, Watts: b.Watts(), Size: b.Size(), Nodes: m.nodes, Fixed: b.Fixed()})
+		v.limits = append(v.limits, Limit{Name: b.Name, Watts: b.Enforced(), Size: b.Size(), Nodes: m.nodes, Fixed: b.Fixed()})
 	}
 	return v.limits
 }

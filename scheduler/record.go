@@ -26,6 +26,11 @@ const (
 	KindKill Kind = "kill"
 	// KindEnergy: Task, Try, Joules. It follows the attempt's final state.
 	KindEnergy Kind = "energy"
+	// KindSlowed: Task, Try, Slowdown, which is the whole so far.
+	KindSlowed Kind = "slowed"
+	// KindClosed and KindOpened: Node. A governor keeps new jobs off it, or no longer does.
+	KindClosed Kind = "closed"
+	KindOpened Kind = "opened"
 	// KindNode: Node, Info. The node joined, returned or changed.
 	KindNode Kind = "node"
 	// KindNodeDown: Node, and Gone if it is not expected back.
@@ -99,6 +104,7 @@ type Record struct {
 	Watts     units.Watts   `json:"watts,omitempty"`
 	Predicted units.Watts   `json:"predicted_watts,omitempty"`
 	Joules    *units.Joules `json:"joules,omitempty"`
+	Slowdown  *Slowdown     `json:"slowdown,omitempty"`
 	// Shares lists the tasks that were on the node at the launch.
 	Shares []TaskID `json:"shares,omitempty"`
 

@@ -27,6 +27,9 @@ func (c *Core) sampled(s *Sample) {
 	}
 	reading := power.Reading{Start: s.Start, Watts: s.Watts, Other: s.Other, Cap: s.Cap, Throttled: s.Throttled}
 	c.ledger.Read(&n.power, reading, func(capped bool) { c.work.observe(n, s, capped) })
+	if c.cfg.Governing != nil && n.power.Last.Throttled {
+		c.work.noteThrottled(n, s)
+	}
 }
 
 func (c *Core) silenced(e Silent) {

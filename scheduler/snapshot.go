@@ -72,6 +72,9 @@ func (a *Attempt) snapshot() (records []Record) {
 	if a.started() {
 		records = append(records, Record{At: a.Start, Kind: KindState, AttemptID: a.AttemptID, State: Running})
 	}
+	if a.Slowdown != nil {
+		records = append(records, Record{Kind: KindSlowed, AttemptID: a.AttemptID, Slowdown: a.Slowdown})
+	}
 	if a.Cause != Fits {
 		records = append(records, Record{Kind: KindKill, AttemptID: a.AttemptID, Cause: a.Cause, Reason: a.Message})
 	}

@@ -44,6 +44,8 @@ type Task struct {
 	Class string            `json:"class,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
 	Job   string            `json:"job,omitempty"`
+	// User is set for a job that a governor found on its cluster.
+	User string `json:"user,omitempty"`
 	// Priority is higher for tasks that go first.
 	Priority int `json:"priority,omitempty"`
 	// Retries is the number of further attempts after a failure.

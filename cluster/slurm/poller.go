@@ -29,13 +29,15 @@ type poller struct {
 }
 
 // start polls once, and if that succeeds goes on, beside some further work.
-func (p *poller) start(ctx context.Context, poll func(context.Context) error, work func(context.Context)) error {
+func (p *poller) start(ctx context.Context, poll func(context.Context) error, work ...func(context.Context)) error {
 	if err := poll(ctx); err != nil {
 		return err
 	}
 	p.note(nil)
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
-	p.working.Go(func() { work(ctx) })
+	for _, do := range work {
+		p.working.Go(func() { do(ctx) })
+	}
 	p.working.Go(func() {
 		for pause := pollPeriod; wait.For(ctx, pause); {
 			began := time.Now()

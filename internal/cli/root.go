@@ -70,6 +70,7 @@ func NewRoot() *cobra.Command {
 		runcmd.Policies(),
 		runcmd.Elektron(),
 		servecmd.Serve(),
+		servecmd.Govern(),
 		servecmd.Submit(),
 		servecmd.Status(),
 		servecmd.Logs(),

@@ -39,7 +39,7 @@ func (s *session) clearUp(ctx context.Context) error {
 		return err
 	}
 	run := platform.Run{
-		ID: s.meta.ID, Settings: s.settings, Notice: s.options.Notice,
+		ID: s.meta.ID, Settings: s.settings, Notice: s.options.Notice, Governor: s.options.Governor,
 		Power: func(scheduler.Sample) {}, Budgeted: func() bool { return false },
 		Resumed: &platform.Resumed{Elapsed: units.SecondsOf(time.Since(s.meta.Start)), Stopping: true},
 	}
@@ -50,7 +50,7 @@ func (s *session) clearUp(ctx context.Context) error {
 	for _, node := range s.meta.Nodes {
 		run.Resumed.Nodes = append(run.Resumed.Nodes, node.NodeInfo)
 	}
-	p, err := s.kind.Open(run)
+	p, err := s.open(run)
 	if err != nil {
 		return err
 	}

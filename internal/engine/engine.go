@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -26,6 +27,8 @@ type Options struct {
 	Settle units.Seconds
 	// Service makes the run long-lived: it goes on when no task is left.
 	Service Service
+	// Governor makes such a run govern the jobs that others give the cluster.
+	Governor platform.Governor
 
 	// Notice receives what the user should know. Progress is called a few times a
 	// second. Neither may block, and Notice may be called from any goroutine.

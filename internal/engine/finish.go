@@ -32,7 +32,7 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	over := s.options.Stop && s.core.Counts().Open() == 0
 	detach := errors.As(outcome, &broken) && !over || errors.Is(outcome, ErrDetached)
 	// Tasks that stay behind keep their budget.
-	release := !detach || !s.budgeted() || len(s.core.Live()) == 0
+	release := !detach || !s.budgeted() || len(s.core.Live()) == 0 && s.options.Governor == nil
 	if detach {
 		s.core.Pause(true)
 	}

@@ -26,8 +26,8 @@ import (
 func (s *session) prepare(ctx context.Context) (err error) {
 	settings, options, kind := s.settings, s.options, s.kind
 	s.journal = &journal{notice: options.Notice, background: kind.Simulated}
-	s.reporter = &reporter{options: options, simulated: kind.Simulated}
-	run := platform.Run{Settings: settings, GPUs: options.gpus, Notice: options.Notice, Power: s.journal.power, Restart: s.restart, Budgeted: s.budgeted}
+	s.reporter = &reporter{options: options, simulated: kind.Simulated, rehearsal: settings.DryRun}
+	run := platform.Run{Settings: settings, GPUs: options.gpus, Governor: options.Governor, Notice: options.Notice, Power: s.journal.power, Restart: s.restart, Budgeted: s.budgeted}
 	if options.Service != nil {
 		run.Power = func(row scheduler.Sample) {
 			s.journal.power(row)
@@ -85,11 +85,12 @@ func (s *session) openNew(run *platform.Run) error {
 		ID: start.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Start: start.UTC(),
 		Version: version.String(), Master: s.kind.Name, Seed: settings.Seed, WorkloadHash: in.Hash, InputsHash: inputsHash(settings, s.kind.Simulated),
 		LongLived: s.options.Service != nil, TraceStart: in.Start.UTC(), Notes: in.Notes,
+		Governs: s.options.Governor != nil, DryRun: settings.DryRun,
 	}
 	if s.dir, err = filepath.Abs(cmp.Or(settings.Out, filepath.Join("runs", s.meta.ID))); err != nil {
 		return err
 	}
-	if err := logs.CheckUnused(s.dir); err != nil && !settings.DryRun {
+	if err := logs.CheckUnused(s.dir); err != nil && (!settings.DryRun || s.options.Governor != nil) {
 		return err
 	}
 	if s.meta.Settings, err = json.Marshal(settings); err != nil {
@@ -127,10 +128,20 @@ func (s *session) noteMissedBudgets(w workload.Workload) {
 // openPlatform follows configure, and completes the core's settings.
 func (s *session) openPlatform(run platform.Run) (err error) {
 	run.ID, run.Caps = s.meta.ID, s.config.Capper != nil
-	if s.platform, err = s.kind.Open(run); err == nil {
+	if s.platform, err = s.open(run); err == nil {
 		s.config.Patience = s.platform.Outlook().Patience
 	}
 	return err
+}
+
+func (s *session) open(run platform.Run) (platform.Platform, error) {
+	switch {
+	case run.Governor == nil:
+		return s.kind.Open(run)
+	case s.kind.Govern == nil:
+		return nil, errors.New("only a cluster that starts jobs by itself can be governed; give --master slurm")
+	}
+	return s.kind.Govern(run)
 }
 
 // configure makes the core's settings, with what a resumed run has learned, or else
@@ -146,6 +157,10 @@ func (s *session) configure() (err error) {
 	}
 	s.config.Follow = s.follow()
 	s.config.Inventory, s.config.AllowUnmeasured = s.kind.Inventory, !s.kind.NeedsAgents(s.settings)
+	if s.options.Governor != nil {
+		// Others' jobs start on any node, measured or not.
+		s.config.Governing, s.config.AllowUnmeasured, s.config.Sleep = &scheduler.Governing{Lead: s.settings.Slurm.Lead}, true, scheduler.Sleep{}
+	}
 	s.config.BudgetsMayRise = s.options.Service != nil
 	if s.settings.Resume != "" {
 		s.config.Profiles, err = readProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")

@@ -16,9 +16,9 @@ const (
 
 // reporter tells the user how a run is going.
 type reporter struct {
-	options             Options
-	simulated, modelled bool
-	wait, hold          string
+	options                        Options
+	simulated, modelled, rehearsal bool
+	wait, hold                     string
 
 	warnings, failures, turns int
 	progressAt                time.Time
@@ -40,9 +40,11 @@ func (w *reporter) announce(records []scheduler.Record, stopped bool) {
 			w.options.Notice("stopping: " + r.Reason)
 		case r.Kind == scheduler.KindGap:
 			w.notice(&w.warnings, fmt.Sprintf("the power of %s is unknown for now: %s", r.Node, r.Reason))
+		case (r.Kind == scheduler.KindClosed || r.Kind == scheduler.KindOpened) && !w.rehearsal:
+			w.options.Notice(fmt.Sprintf("%s is %s to new jobs", r.Node, r.Kind))
 		case r.Kind == scheduler.KindNodeDown:
 			w.notice(&w.warnings, fmt.Sprintf("%s is down: %s", r.Node, r.Reason))
-		case r.Kind == scheduler.KindState && r.State.Final() && r.State != scheduler.Finished && r.Node != "" && !stopped:
+		case r.Kind == scheduler.KindState && r.State.Final() && r.State != scheduler.Finished && r.Node != "" && !stopped && w.options.Governor == nil:
 			next := ""
 			if r.Again {
 				next = ", and will be tried again"

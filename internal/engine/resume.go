@@ -41,7 +41,11 @@ func (s *session) openResumed(run *platform.Run) error {
 	for i := range past {
 		r := &past[i]
 		states.Note(r)
+		run.Resumed.Logged = max(run.Resumed.Logged, r.At)
 		run.Resumed.Elapsed, run.GPUs = max(run.Resumed.Elapsed, r.At), run.GPUs || r.Spec != nil && r.Spec.GPUs > 0
+	}
+	for _, end := range resumed.LastPower {
+		run.Resumed.Logged = max(run.Resumed.Logged, end)
 	}
 	run.Resumed.Sleepers = sleepers(s.meta.Nodes, states)
 	if err := s.openPlatform(*run); err != nil {

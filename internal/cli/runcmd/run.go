@@ -109,7 +109,7 @@ func execute(cmd *cobra.Command, settings configs.Run, stop bool) error {
 	}
 	if settings.Resume != "" {
 		if meta, err := logs.Identity(settings.Resume); err == nil && meta.LongLived && !stop {
-			return fault.Inputf("%s is a server's directory; carry it on with 'rheostat serve --resume'", settings.Resume)
+			return fault.Inputf("%s is a server's directory; carry it on with 'rheostat serve --resume', or 'rheostat govern --resume'", settings.Resume)
 		}
 	}
 	run, err := Attend(cmd, engine.Options{Stop: stop}, func(ctx context.Context, options engine.Options) (*logs.Run, error) {

@@ -69,7 +69,10 @@ func writeStatus(text *strings.Builder, s client.Status) {
 	} else if s.Modelled {
 		power += " (modelled)"
 	}
-	fmt.Fprintf(text, "power %s, on %d of %s\ntasks: %s\n", power, s.Measured, plural(s.Nodes, "node"), tally(s.Counts))
+	fmt.Fprintf(text, "power %s, on %d of %s\n", power, s.Measured, plural(s.Nodes, "node"))
+	if s.Governs == nil {
+		fmt.Fprintf(text, "tasks: %s\n", tally(s.Counts))
+	}
 	for _, state := range slices.Sorted(maps.Keys(s.Off)) {
 		fmt.Fprintf(text, "%s: %s\n", state, input.Abridge(s.Off[state]))
 	}
@@ -78,6 +81,10 @@ func writeStatus(text *strings.Builder, s client.Status) {
 	}
 	if s.Problem != "" {
 		fmt.Fprintf(text, "nothing is being launched: %s\n", s.Problem)
+	}
+	if s.Governs != nil {
+		writeGoverned(text, s)
+		return
 	}
 	if len(s.Jobs) == 0 {
 		return
@@ -110,6 +117,9 @@ func writeJob(text *strings.Builder, j client.Job) {
 	fmt.Fprintf(text, "job %s: %s (tasks: %s)\n", j.ID, j.State, tally(j.Counts))
 	if j.Joules != nil {
 		fmt.Fprintf(text, "energy above idle: %s\n", energy(j.Energy))
+	}
+	if j.Slowdown != nil {
+		fmt.Fprintln(text, slowed(j))
 	}
 	tasks := j.Tasks
 	if j.Counts.Finished > shownFinished {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -61,8 +62,22 @@ func (m *energyMatcher) newAgent() {
 	m.from = units.Never
 }
 
+// reportJobs passes on the Slurm jobs that ended in a sample.
+func (m *energyMatcher) reportJobs(s agent.Sample, offset units.Seconds) {
+	for _, job := range s.SlurmEnded {
+		report := platform.JobEnergy{Job: job.Key, Node: m.node, At: s.End + offset}
+		if job.Unknown == "" {
+			report.Joules = &job.Joules
+		}
+		m.fleet.jobSpent(report)
+	}
+}
+
 // take matches the tasks that ended in a sample. offset puts it on the run's clock.
 func (m *energyMatcher) take(s agent.Sample, offset units.Seconds) {
+	if m.fleet.jobSpent != nil {
+		m.reportJobs(s, offset)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.from, m.to = min(m.from, s.Start+offset), s.End+offset
@@ -82,10 +97,10 @@ func (m *energyMatcher) follow(running map[string]units.Joules) {
 	m.running = running
 }
 
-func (m *energyMatcher) soFar(attempt scheduler.AttemptID) (units.Joules, bool) {
+func (m *energyMatcher) soFar(key string) (units.Joules, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	joules, known := m.running[m.fleet.run.Key(attempt)]
+	joules, known := m.running[key]
 	return joules, known && !m.away.Load()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/configs"
+	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -33,6 +34,8 @@ type Fleet struct {
 	interval units.Seconds
 	// local is the agent of a run on this machine.
 	local *localAgent
+	// jobSpent is set if the run's work is Slurm's jobs, whoever's they are.
+	jobSpent func(platform.JobEnergy)
 	// onExpiry is what leases ask for. It is nil until [Fleet.SetBudgeted].
 	onExpiry atomic.Pointer[string]
 	// resumedBudget is set if an earlier process may have left caps that outlast their leases.
@@ -80,6 +83,10 @@ func (f *Fleet) Embed(ctx context.Context, local configs.Local) (err error) {
 // CheckpointIn has that agent keep, in the run directory, what a resume needs to give
 // the running tasks their joules.
 func (f *Fleet) CheckpointIn(dir string) { f.local.CheckpointTo(filepath.Join(dir, meterFile)) }
+
+// Govern makes Slurm's jobs the run's work, and has their energy reported. It comes before
+// any node is added.
+func (f *Fleet) Govern(spent func(platform.JobEnergy)) { f.jobSpent = spent }
 
 // Add begins to measure a node, or goes on doing so if it is known already.
 func (f *Fleet) Add(info scheduler.NodeInfo) {
@@ -168,10 +175,10 @@ func (f *Fleet) EnergyDue(attempt scheduler.AttemptID, name string) bool {
 	return n != nil && n.energy.due(attempt)
 }
 
-// EnergySoFar returns what a running attempt had drawn by its node's latest sample.
-func (f *Fleet) EnergySoFar(attempt scheduler.AttemptID, name string) (joules units.Joules, known bool) {
+// EnergySoFar returns what the task with a key had drawn by its node's latest sample.
+func (f *Fleet) EnergySoFar(key, name string) (joules units.Joules, known bool) {
 	if n := f.node(name); n != nil {
-		return n.energy.soFar(attempt)
+		return n.energy.soFar(key)
 	}
 	return 0, false
 }

@@ -187,7 +187,7 @@ func (l *lease) send(ctx context.Context, order scheduler.CapOrder) (units.Watts
 	var err error
 	if caps(order) {
 		granted, err = link.SetCap(ctx, agent.CapRequest{
-			Claim: claim, Watts: order.Watts, Percent: order.Percent, Lease: f.capper.Lease, OnExpiry: onExpiry,
+			Claim: claim, Watts: order.Watts, Percent: order.Percent, Lease: f.capper.Lease, OnExpiry: onExpiry, SlurmJobs: f.jobSpent != nil,
 		})
 	} else {
 		err = link.Release(ctx, claim)

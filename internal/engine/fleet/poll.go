@@ -242,6 +242,9 @@ func (p *poller) translate(s agent.Sample, start, end units.Seconds, share float
 				out.Other += watts(run.Joules)
 			}
 		}
+		if p.fleet.jobSpent != nil {
+			out.Other = watts(max(s.Joules-s.Idle-s.Slurm, 0))
+		}
 		out.Metrics = append(out.Metrics, scheduler.Metric{Name: "cpu_used", Value: s.CPU}, scheduler.Metric{Name: "ram_used", Value: float64(s.RAM)})
 	}
 	if age < 2*p.fleet.interval {

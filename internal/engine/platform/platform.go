@@ -4,6 +4,7 @@ package platform
 
 import (
 	"context"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -44,6 +45,8 @@ type Platform interface {
 type Inspector interface {
 	// EnergySoFar returns what a running attempt has drawn above idle, if that is known.
 	EnergySoFar(attempt scheduler.AttemptID, node string) (units.Joules, bool)
+	// JobEnergySoFar is the same for a job that is governed.
+	JobEnergySoFar(job, node string) (units.Joules, bool)
 	// ReadOutput returns the end of an attempt's "stdout" or "stderr", given the run directory.
 	ReadOutput(ctx context.Context, dir string, attempt scheduler.AttemptID, node, name string) ([]byte, error)
 }
@@ -64,6 +67,8 @@ type Kind struct {
 	Diagnose func(context.Context, Run, Findings) ([]scheduler.NodeInfo, error)
 	// Open checks the settings, and reaches nothing.
 	Open func(Run) (Platform, error)
+	// Govern, if set, is Open for a run that has a [Run.Governor].
+	Govern func(Run) (Platform, error)
 }
 
 // Traits are the ways in which kinds of platform differ to the rest of the program.
@@ -122,6 +127,8 @@ type Run struct {
 	GPUs, Caps bool
 	// Resumed is nil for a new run.
 	Resumed *Resumed
+	// Governor is nil unless the run governs the jobs that others give the cluster.
+	Governor Governor
 	// Scenario is for a simulated platform. A diagnosis gets its workload too.
 	Scenario Scenario
 
@@ -135,6 +142,27 @@ type Run struct {
 	Restart func()
 }
 
+// Governor keeps the accounts of others' jobs, by the cluster's ids. Its methods may be
+// called from any goroutine.
+type Governor interface {
+	// Running returns the jobs that the journal has as running, and Started when the latest
+	// with an id started, or the zero time. They are for use from [Platform.Start] on.
+	Running() []string
+	Started(job string) time.Time
+	// Spent is told what the power agents say of jobs.
+	Spent(JobEnergy)
+	// NoteWith gives it the way to tell the cluster of a job's joules.
+	NoteWith(func(job string, joules units.Joules))
+}
+
+// JobEnergy is what a job had drawn on one node, above idle, when its processes there ended.
+type JobEnergy struct {
+	Job, Node string
+	At        units.Seconds
+	// Joules is nil if that is unknown.
+	Joules *units.Joules
+}
+
 // Resumed is what earlier processes left of a run.
 type Resumed struct {
 	// Elapsed is the time on the run's clock.
@@ -143,6 +171,8 @@ type Resumed struct {
 	Nodes []scheduler.NodeInfo
 	// LastPower is how far each node's power has been logged.
 	LastPower map[string]units.Seconds
+	// Logged is the last time at which they logged anything.
+	Logged units.Seconds
 	// Stopping is set if the run is resumed only to be ended.
 	Stopping bool
 	// Sleepers are the nodes that were left other than awake.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rheostat-sched/rheostat/agent"
 	"github.com/rheostat-sched/rheostat/cluster"
 	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/fleet"
@@ -43,6 +44,8 @@ type live struct {
 	list func(context.Context) ([]scheduler.NodeInfo, error)
 	// embedded is set if the power agent runs in this process.
 	embedded bool
+	// jobSpent is set if the run governs others' jobs.
+	jobSpent func(platform.JobEnergy)
 
 	// board is nil unless nodes may be switched off, or have been.
 	board *sleep.Board
@@ -98,6 +101,9 @@ func (w *live) Survey(ctx context.Context) ([]scheduler.Event, error) {
 	}
 	if err != nil {
 		return nil, fault.Input(err)
+	}
+	if w.jobSpent != nil {
+		w.fleet.Govern(w.jobSpent)
 	}
 	for _, node := range nodes {
 		w.fleet.Add(node)
@@ -220,7 +226,7 @@ func (w *live) Do(orders *scheduler.Orders) {
 	}
 	for i := range orders.Records {
 		switch r := &orders.Records[i]; {
-		case r.Kind != scheduler.KindState:
+		case r.Kind != scheduler.KindState || w.jobSpent != nil:
 		case r.State == scheduler.Running:
 			w.running[r.AttemptID] = true
 		default:
@@ -237,7 +243,11 @@ func (w *live) EnergyDue(attempt scheduler.AttemptID, node string) bool {
 }
 
 func (w *live) EnergySoFar(attempt scheduler.AttemptID, node string) (units.Joules, bool) {
-	return w.fleet.EnergySoFar(attempt, node)
+	return w.fleet.EnergySoFar(w.run.Key(attempt), node)
+}
+
+func (w *live) JobEnergySoFar(job, node string) (units.Joules, bool) {
+	return w.fleet.EnergySoFar(agent.SlurmKey(job), node)
 }
 
 // remoteOutput is a cluster whose tasks do not write in the run directory.

@@ -16,6 +16,7 @@ var Slurm = platform.Kind{
 	Forms:    []string{"slurm"},
 	Check:    slurm.Check,
 	Diagnose: diagnoseSlurm,
+	Govern:   governSlurm,
 	Open:     openSlurm,
 }
 

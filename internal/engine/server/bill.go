@@ -13,7 +13,7 @@ import (
 
 // billed returns a job as show presents it, with grams and money by the series as they now stand.
 func (s *Server) billed(j *job, show func(*job, meter) client.Job) client.Job {
-	shown, signals := show(j, s.control.EnergySoFar), s.power.signals
+	shown, signals := show(j, s.meter), s.power.signals
 	if signals == nil || shown.Joules == nil {
 		return shown
 	}
@@ -35,7 +35,7 @@ func (s *Server) billed(j *job, show func(*job, meter) client.Job) client.Job {
 	}
 	// The store has the joules of earlier attempts, but not their times.
 	if len(j.Earlier) == 0 {
-		shown.Bill = bill(j.detail(s.control.EnergySoFar).Tasks...)
+		shown.Bill = bill(j.detail(s.meter).Tasks...)
 	}
 	return shown
 }

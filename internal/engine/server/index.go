@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/grid"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/durable"
 	"github.com/rheostat-sched/rheostat/logs"
@@ -33,6 +34,9 @@ type index struct {
 	byID map[string]*job
 	// sources has where each node's power readings come from.
 	sources map[string]scheduler.Source
+	grid    grid.Signals
+	// measured, unless nil, is told of a job that has been given joules.
+	measured func(*job)
 }
 
 // openIndex returns the index as of the records so far, which may start with a
@@ -150,6 +154,8 @@ func (x *index) note(r *scheduler.Record) {
 		x.submitted(r)
 	case scheduler.KindEnergy:
 		x.spent(r)
+	case scheduler.KindGrid:
+		r.AddTo(&x.grid)
 	case scheduler.KindMeter:
 		x.sources[r.Node] = r.Meter.Source
 	}
@@ -169,14 +175,20 @@ func (x *index) submitted(r *scheduler.Record) {
 	id, digest, _ := strings.Cut(cmp.Or(r.Batch, firstJob), "#")
 	added := row{r.Task, r.Spec.Name, x.timeOf(r.Spec.Submit)}
 	x.Next = r.Task + scheduler.TaskID(r.Spec.Tasks())
-	if j := x.byID[id]; j != nil {
+	if r.Foreign {
+		id = r.Spec.Job
+	} else if j := x.byID[id]; j != nil {
 		j.Rows, j.End, j.Priority = append(j.Rows, added), x.Next, max(j.Priority, r.Spec.Priority)
 		return
 	}
-	x.hold(&job{
+	j := &job{
 		ID: id, Digest: digest, Priority: r.Spec.Priority, Submitted: x.timeOf(r.At),
 		Rows: []row{added}, End: x.Next, Tasks: map[scheduler.TaskID]*client.Task{},
-	})
+	}
+	if x.hold(j); r.Foreign {
+		j.User, j.Submitted = cmp.Or(r.Spec.User, "unknown"), added.Arrives
+		x.count(j, 1)
+	}
 }
 
 func (x *index) progressed(a *scheduler.Attempt) {
@@ -203,9 +215,18 @@ func (x *index) spent(r *scheduler.Record) {
 	if j == nil {
 		return
 	}
-	if j.spent(r.AttemptID, r.Joules); x.byID[j.ID] == nil {
+	x.count(j, -1)
+	if j.spent(r.AttemptID, r.Joules); j.User != "" {
+		x.bill(j, r.Task)
+	}
+	if x.count(j, 1); !x.holds(j) {
 		x.hold(j)
 	}
+}
+
+func (x *index) holds(j *job) bool {
+	_, held := x.search(j.first())
+	return held
 }
 
 func (x *index) changed(r *scheduler.Record, origin engine.Origin) {
@@ -249,7 +270,7 @@ func (x *index) latest(count int) ([]*job, error) {
 	done := slices.DeleteFunc(slices.Clone(x.held), func(j *job) bool { return j.left() > 0 })
 	stored := 0
 	err := x.store.back(x.Next, func(j *job) bool {
-		if x.byID[j.ID] == nil {
+		if !x.holds(j) {
 			done, stored = append(done, j), stored+1
 		}
 		return stored < count

@@ -20,6 +20,8 @@ type job struct {
 	Priority  int       `json:"priority"`
 	Submitted time.Time `json:"submitted"`
 	Ended     time.Time `json:"ended,omitzero"`
+	// User is set for someone else's job, whose id is its cluster's and may be used again.
+	User string `json:"user,omitempty"`
 	// Rows have consecutive ids, up to and not including End.
 	Rows []row            `json:"rows"`
 	End  scheduler.TaskID `json:"end"`
@@ -68,7 +70,7 @@ func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Tim
 	if t.State.Final() || a.Try < t.Attempt {
 		return
 	}
-	if a.Start != units.Never {
+	if t.Slowdown = a.Slowdown; a.Start != units.Never {
 		t.State, t.Started = scheduler.Running, timeOf(a.Start)
 	}
 	if !a.Settled {
@@ -88,7 +90,9 @@ func (j *job) progress(a *scheduler.Attempt, timeOf func(units.Seconds) time.Tim
 // summary returns the job without its tasks.
 func (j *job) summary(soFar meter) client.Job {
 	s := j.standing()
-	s.Energy = j.energy(soFar)
+	if s.Energy = j.energy(soFar); j.User != "" {
+		j.describeForeign(&s)
+	}
 	return s
 }
 

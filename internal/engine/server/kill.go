@@ -28,6 +28,9 @@ func (s *Server) killTask(r *http.Request) (client.Kill, error) {
 
 // kill ends the tasks in the range that pick returns.
 func (s *Server) kill(r *http.Request, pick func() (first, end scheduler.TaskID, err error)) (killed client.Kill, err error) {
+	if s.governor != nil {
+		return killed, errGoverns
+	}
 	err = s.change(r, func(core *scheduler.Core, now units.Seconds) error {
 		first, end, err := pick()
 		if err == nil {

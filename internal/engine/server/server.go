@@ -31,6 +31,8 @@ type Server struct {
 	// listener is nil for a server that only clears up.
 	listener *listener
 	control  *engine.Control
+	// governor is nil for a server that takes jobs.
+	governor *governor
 
 	// mu guards index, power and taken. The loop takes it too, so no call is made under it.
 	mu sync.Mutex
@@ -60,7 +62,9 @@ func (s *Server) Run(ctx context.Context, options engine.Options) (*logs.Run, er
 			return nil, err
 		}
 	}
-	options.Service = s
+	if options.Service = s; s.governor != nil {
+		options.Governor = s.governor
+	}
 	run, err := engine.Run(ctx, s.Settings, options)
 	if !errors.Is(err, engine.ErrDetached) && !errors.Is(err, fault.ErrInterrupted) {
 		s.lost = err
@@ -97,6 +101,9 @@ func (s *Server) Open(control *engine.Control, past []scheduler.Record) (err err
 		return nil
 	case s.listener == nil || err != nil:
 		return err
+	}
+	if s.governor != nil {
+		s.governor.open()
 	}
 	return s.listener.open(control.Dir, s.handler())
 }

@@ -36,12 +36,14 @@ type Start struct {
 	Flags []string `json:"flags"`
 	// Budgets has a digest of each budget's steps, since a schedule's file may be edited.
 	Budgets map[string]string `json:"budgets"`
+	// DryRun is set in the first start of a governor that changes nothing.
+	DryRun bool `json:"-"`
 	// Path is the file that all this was read from.
 	Path string `json:"-"`
 }
 
 // FirstStart returns the settings that a run directory began with.
-func FirstStart(dir string) (Start, error) {
+func FirstStart(dir string, governs bool) (Start, error) {
 	meta, err := logs.Identity(dir)
 	if err != nil {
 		return Start{}, err
@@ -49,7 +51,10 @@ func FirstStart(dir string) (Start, error) {
 	if !meta.LongLived {
 		return Start{}, fmt.Errorf("%s is the directory of a run, not of a server; choose another with --out", dir)
 	}
-	first := Start{Settings: meta.Settings, Path: filepath.Join(dir, "run.json")}
+	if meta.Governs != governs {
+		return Start{}, fmt.Errorf("'rheostat serve' and 'rheostat govern' cannot share %s; choose another directory with --out", dir)
+	}
+	first := Start{Settings: meta.Settings, DryRun: meta.DryRun, Path: filepath.Join(dir, "run.json")}
 	first.Budgets = digestBudgets(first.changeable(), meta.Start)
 	return first, nil
 }

@@ -19,6 +19,8 @@ import (
 const (
 	listedOpen = 1000
 	listedDone = 20
+	// rankedDone is how many a governor lists, by energy.
+	rankedDone = 1000
 	// explainedPairs bounds the rows times the nodes that one answer looks at, since
 	// nothing is scheduled meanwhile.
 	explainedPairs = 2_000_000
@@ -159,7 +161,12 @@ func (s *Server) awaitEnergy(ctx context.Context, id string) {
 func (s *Server) status(r *http.Request) (status client.Status, err error) {
 	problem, err := s.call(r, func(core *scheduler.Core, _ units.Seconds) error {
 		status = s.figures(core)
-		done, err := s.index.latest(listedDone)
+		count := listedDone
+		if s.governor != nil {
+			count = rankedDone
+			defer s.governor.describe(&status, core)
+		}
+		done, err := s.index.latest(count)
 		open := s.index.open()
 		listed := slices.Concat(open[:min(len(open), listedOpen)], done)
 		slices.SortFunc(listed, bySubmission)

@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
 
+	"github.com/rheostat-sched/rheostat/client"
 	"github.com/rheostat-sched/rheostat/internal/engine"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -36,6 +37,8 @@ type state struct {
 	Open []scheduler.TaskID `json:"open"`
 	// Ended counts the others by how they ended.
 	Ended map[string]int `json:"ended"`
+	// Users has the totals of others' jobs.
+	Users map[string]client.User `json:"users,omitempty"`
 	// Changes is the sum of all changes of settings.
 	Changes engine.Change `json:"changes"`
 }
@@ -55,7 +58,7 @@ type store struct {
 
 func openStore(path string) (*store, state, error) {
 	s := &store{path: path}
-	found := state{Format: storeFormat, Ended: map[string]int{}, Changes: engine.Change{Budgets: map[string]units.Watts{}}}
+	found := state{Format: storeFormat, Ended: map[string]int{}, Users: map[string]client.User{}, Changes: engine.Change{Budgets: map[string]units.Watts{}}}
 	err := s.guard(func() (err error) {
 		s.db, err = bolt.Open(path, 0o666, &bolt.Options{Timeout: 5 * time.Second})
 		return err

@@ -36,6 +36,9 @@ type submission struct {
 const exampleJob = `{"id": "a", "tasks": [{"name": "n", "cmd": "true", "cpu": 1, "ram": 64}]}`
 
 func (s *Server) submit(r *http.Request) (client.Job, error) {
+	if s.governor != nil {
+		return client.Job{}, errGoverns
+	}
 	given, err := decode[submission](r, exampleJob)
 	if err != nil {
 		return client.Job{}, err

@@ -59,7 +59,7 @@ func (g *Ledger) weigh(n *Node) entry {
 	var launched, staged units.Watts
 	measured, now, capped := max(n.Last.Watts, n.Idle), g.clock.Now(), g.Capped(n)
 	// Others' work counts at its draw for as long as no cap could lower that.
-	e.active = n.mayRunStrays(now) || n.Last.Throttled || measured > max(n.Idle+max(2, 0.03*n.Span), nearCap*n.MinCap)
+	e.active = n.open || n.mayRunStrays(now) || n.Last.Throttled || measured > max(n.Idle+max(2, 0.03*n.Span), nearCap*n.MinCap)
 	for i, l := range n.loads {
 		top := l.Level()
 		if l.launched {
@@ -92,6 +92,9 @@ func (g *Ledger) weigh(n *Node) entry {
 			floor = n.lowestCap(e.needs)
 			e.slowdownFloor = toMicro(floor - n.lowestCap(0))
 		}
+	case n.open || g.Governs && n.Silent && len(n.loads) > 0:
+		worst = max(g.Highest(n), measured)
+		floor = worst
 	default:
 		// A reading from before a load ended still has that load in it.
 		if worst = n.Idle + n.Last.Other + launched; n.Last.Start >= n.endedAt {

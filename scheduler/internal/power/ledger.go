@@ -23,6 +23,8 @@ type Options struct {
 	Margin float64
 	// MaxSlowdown, if above 1, queues a task that caps would slow by more.
 	MaxSlowdown float64
+	// Governs is set where others start the work, and nodes are open unless they are closed.
+	Governs bool
 }
 
 // Capping is what the capper does. The zero value is for none.
@@ -55,6 +57,8 @@ type Ledger struct {
 	cohorts map[*estimate.Name]*cohort
 	// widest is the largest span of any node, or without limit if one's is unknown.
 	widest units.Watts
+	// largest is the highest maximum of any.
+	largest units.Watts
 
 	// changed are the nodes that the capper has yet to see, and shown those that it is seeing.
 	changed, shown []*Node

@@ -67,17 +67,17 @@ type Node struct {
 	// changedAt is when a load last came, started or left, and endedAt when one left.
 	changedAt, endedAt, strayUntil units.Seconds
 
-	off     *Off
-	loads   []*Load
-	budgets []*Budget
-	entry   entry
-	changed bool
-	alarm   alarm.Alarm
+	off           *Off
+	loads         []*Load
+	budgets       []*Budget
+	entry         entry
+	changed, open bool
+	alarm         alarm.Alarm
 }
 
 // Join adds a node, which is then to be described.
 func (g *Ledger) Join(n *Node) {
-	n.Index, n.Silent, g.nodes = len(g.nodes), true, append(g.nodes, n)
+	n.Index, n.Silent, n.open, g.nodes = len(g.nodes), true, g.Governs, append(g.nodes, n)
 	n.alarm.Ring = func() { g.touch(n) }
 }
 
@@ -89,7 +89,7 @@ func (g *Ledger) Describe(n *Node, d Description) {
 	// What the last reading put down to others may now count as idle.
 	n.Last.Other = max(n.Last.Other-max(d.Idle-n.Idle, 0), 0)
 	if n.Description = d; d.Metered {
-		g.widest = max(g.widest, cmp.Or(d.Span, unlimited))
+		g.widest, g.largest = max(g.widest, cmp.Or(d.Span, unlimited)), max(g.largest, d.Max)
 	}
 	g.assign(n)
 }

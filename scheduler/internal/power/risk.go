@@ -60,7 +60,7 @@ type exposure struct {
 
 // exposed reports whether a node's loads carry risk: nothing holds them, and the node
 // is not counted at its most anyway.
-func (g *Ledger) exposed(n *Node) bool { return !g.Capped(n) && (!n.Silent || !n.Metered) }
+func (g *Ledger) exposed(n *Node) bool { return !g.Capped(n) && !n.open && (!n.Silent || !n.Metered) }
 
 func (g *Ledger) joinCohort(l *Load) {
 	k := g.cohorts[l.Name]

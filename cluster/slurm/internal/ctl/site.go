@@ -41,3 +41,30 @@ func Rights(ctx context.Context, config map[string]string) Level {
 	level, _ := Run(ctx, "sacctmgr", "--noheader", "--parsable2", "show", "user", me.Username, "format=AdminLevel") // With no accounts there are no levels.
 	return map[string]Level{"Operator": Operator, "Administrator": Administrator}[strings.TrimSpace(level)]
 }
+
+// Power has Slurm's power saving switch some nodes on, or off once they are idle.
+func Power(ctx context.Context, nodes []string, on bool) error {
+	state := "POWER_DOWN"
+	if on {
+		state = "POWER_UP"
+	}
+	_, err := Run(ctx, "scontrol", "update", "NodeName="+HostList(nodes), "State="+state)
+	return err
+}
+
+// AdminComments returns those of some jobs, for the ones that the accounts have as ended.
+func AdminComments(ctx context.Context, ids []string) (map[string]string, error) {
+	comments := map[string]string{}
+	err := accounts(ctx, []string{"JobIDRaw", "End", "AdminComment"}, []string{"--allusers", "--jobs=" + strings.Join(ids, ",")}, func(f []string) {
+		if !moment(f[1]).IsZero() {
+			comments[f[0]] = f[2]
+		}
+	})
+	return comments, err
+}
+
+// SetAdminComment changes that of a job that has ended.
+func SetAdminComment(ctx context.Context, id, comment string) error {
+	_, err := Run(ctx, "sacctmgr", "--immediate", "modify", "job", "where", "JobID="+id, "set", "AdminComment="+comment)
+	return err
+}
