@@ -23,8 +23,8 @@ import (
 )
 
 var (
-	rounds    = flag.Uint64("rounds", 6, "rounds of TestChaos")
-	firstSeed = flag.Uint64("seed", 1, "seed of TestChaos's first round")
+	rounds    = flag.Uint64("rounds", 6, "rounds of the trials that kill at random")
+	firstSeed = flag.Uint64("seed", 1, "seed of their first round")
 )
 
 const (

@@ -1,0 +1,265 @@
+package trials
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rheostat-sched/rheostat/agent"
+	"github.com/rheostat-sched/rheostat/client"
+	"github.com/rheostat-sched/rheostat/internal/testkit/slurmtest"
+	"github.com/rheostat-sched/rheostat/logs"
+	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
+)
+
+var siteJobs = flag.Int("jobs", 40, "jobs of TestAGovernorKeepsABudgetOverEverybodysJobs")
+
+// forgery is a job's name that would pass for the end of its row, and another job's.
+const forgery = "x|None|0\n999|RUNNING|root|n1|1|1|1|1|cpu=8|y"
+
+// submitMixed submits the job with some number, as one of two users, and returns its id.
+func (s *site) submitMixed(i int, random *rand.Rand) string {
+	cpus := 1 << random.IntN(4)
+	options := []string{fmt.Sprint("--cpus-per-task=", cpus), fmt.Sprint("--job-name=kind", cpus), "--time=5"}
+	command := fmt.Sprintf("sh load.sh job%d %d %d", i, 20*cpus, 2+random.IntN(2))
+	switch {
+	case i%10 == 3:
+		options, command = append(options, "--nodes=2"), fmt.Sprint(`srun sh -c 'sh load.sh job`, i, `.$SLURM_NODEID `, 20*cpus, ` 2'`)
+	case i%10 == 6:
+		options = append(options, "--job-name="+forgery, "--comment="+forgery)
+	}
+	return s.sbatch([]int{slurmtest.Daemon, slurmtest.Nobody}[i%2], command, options...)
+}
+
+// energy returns what the agents have put down to idle, to jobs and to the rest.
+func (s *site) energy() (idle, jobs, rest units.Joules) {
+	for _, n := range s.nodes {
+		c := agent.NewClient(n.host+":"+n.port, token, nil)
+		for page := (agent.Page{More: true}); page.More; {
+			var after uint64
+			if len(page.Samples) > 0 {
+				after = page.Samples[len(page.Samples)-1].Seq
+			}
+			var err error
+			page, err = c.Samples(s.t.Context(), after, true)
+			must(s.t, err)
+			for _, sample := range page.Samples {
+				idle, jobs, rest = idle+sample.Idle, jobs+sample.Slurm, rest+sample.Joules-sample.Idle-sample.Slurm
+			}
+		}
+		c.Close()
+	}
+	return idle, jobs, rest
+}
+
+func (s *site) trueEnergy() (sum units.Joules) {
+	for _, n := range s.nodes {
+		sum += n.Joules()
+	}
+	return sum
+}
+
+func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
+	s, random := newSite(newDesk(t)).withAgents(), rand.New(rand.NewPCG(*firstSeed, 0))
+	// Caps alone meet the first cut. The second is below four nodes' lowest caps.
+	type step struct {
+		at    time.Duration
+		watts units.Watts
+	}
+	steps := []step{{0, 700}, {10 * time.Second, 520}, {32 * time.Second, 330}, {42 * time.Second, 600}}
+	schedule := "time,watts\n"
+	for _, step := range steps {
+		schedule += fmt.Sprintf("%v,%v\n", step.at.Seconds(), float64(step.watts))
+	}
+	s.write("budget.csv", schedule)
+	s.write("carbon.csv", "elapsed,gco2_per_kwh\n0,360\n86400,360\n")
+	idle0, _, rest0 := s.energy()
+	true0 := s.trueEnergy()
+	p := s.govern("--budget budget.csv --slurm-lead 12s --grid-carbon carbon.csv")
+	p.until("every node was capped", func() bool { return !slices.ContainsFunc(s.nodes, func(n *node) bool { return !n.capped() }) })
+
+	meta, err := logs.ReadMeta(s.path("site"))
+	must(t, err)
+	peaks := make([]units.Watts, len(steps))
+	stop := s.every(20*time.Millisecond, func() {
+		current := func() int {
+			return slices.IndexFunc(steps[1:], func(s step) bool { return time.Since(meta.Start) < s.at })
+		}
+		if before, watts := current(), s.watts(); before == current() {
+			i := (before + len(steps)) % len(steps)
+			peaks[i] = max(peaks[i], watts)
+		}
+	})
+	for i := range *siteJobs {
+		s.submitMixed(i, random)
+	}
+	p.says("is closed to new jobs")
+	s.drain()
+	p.until("the last step", func() bool { return time.Since(meta.Start) > steps[3].at })
+	stop()
+	for i, step := range steps {
+		if t.Logf("true power peaked at %v of %v", peaks[i], step.watts); peaks[i] > step.watts {
+			t.Error("that is over the budget")
+		}
+	}
+
+	var status client.Status
+	s.await("every job's joules", func() bool {
+		status = s.status()
+		return len(status.Governs.Users) == 2 && status.Governs.Users[0].Measured+status.Governs.Users[1].Measured == *siteJobs
+	})
+	var joules units.Joules
+	slowed := 0
+	for _, j := range status.Jobs {
+		if joules += *j.Joules; j.State != client.Finished || math.Abs(*j.CO2-float64(*j.Joules)/1e4) > 1e-6 {
+			t.Errorf("job %s is %s, with %v and %v g", j.ID, j.State, *j.Joules, *j.CO2)
+		}
+		if j.Slowed > 1 {
+			slowed++
+		}
+	}
+	idle, ofJobs, rest := s.energy()
+	whole, sum := s.trueEnergy()-true0, idle-idle0+joules+rest-rest0
+	t.Logf("%d jobs, %d of them slowed, have %v of the agents' %v; with idle and the rest that is %v of the nodes' true %v", len(status.Jobs), slowed, joules, ofJobs, sum, whole)
+	if len(status.Jobs) != *siteJobs || slowed == 0 || joules == 0 || math.Abs(float64(joules/ofJobs-1)) > 0.01 || math.Abs(float64(sum/whole-1)) > 0.01 {
+		t.Error("a job is missing or forged, none was slowed, or the energy does not add up")
+	}
+	top := status.Jobs[0]
+	s.await("the joules in sacct", func() bool {
+		return s.slurm.Run(0, "sacct", "-XPn", "-j", top.ID, "-o", "AdminComment") == fmt.Sprintf("joules=%.0f", float64(*top.Joules))
+	})
+	t.Log(s.as(0, "status --server site").exits(0).stdout())
+	s.as(0, "kill --server site "+top.ID).exits(2, "scancel")
+	p.signal(syscall.SIGINT)
+	if p.exits(130); s.capped() || s.reserved() {
+		t.Error("a cap or a reservation is left")
+	}
+}
+
+func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
+	s := newSite(newDesk(t)).withAgents()
+	p := s.govern("--dry-run --budget 300W --sleep 1s")
+	s.sbatch(slurmtest.Nobody, "sh load.sh a 160 2", "--exclusive")
+	for _, phrase := range []string{"would cap", "would close", "would put"} {
+		p.says(phrase)
+	}
+	if s.drain(); s.capped() || s.reserved() || s.slurm.Run(0, "sinfo", "-ho", "%T") != "idle" {
+		t.Error("a dry run changed the cluster")
+	}
+	p.signal(syscall.SIGINT)
+	p.exits(130)
+	s.as(0, "govern run.yaml --out site").exits(2, "a dry run and a real one")
+	must(t, os.RemoveAll(s.path("site")))
+
+	p = s.govern("")
+	id := s.sbatch(slurmtest.Nobody, "sh load.sh b 160 2", "--exclusive", "--job-name=learned")
+	p.until("the job's joules", func() bool { return s.count("site", `"event":"energy"`) > 0 })
+	if contains(t, s.as(0, "status --server site "+id).exits(0).stdout(), "finished", " J"); s.count("site", `"event":"cap_order"`) > 0 || s.reserved() {
+		t.Error("with no budget, it changed the cluster")
+	}
+
+	// Four nodes share 540 W, and the one that gets a job needs most of what the others have.
+	s.as(0, "set --server site --budget 540W").exits(0)
+	p.until("the caps", func() bool { return !slices.ContainsFunc(s.nodes, func(n *node) bool { return !n.capped() }) })
+	s.sbatch(slurmtest.Nobody, "sh load.sh c 160 6", "--exclusive", "--nodelist="+s.slurm.Nodes[2])
+	p.until("the job began", func() bool { return s.starts()["c"] > 0 })
+	began := time.Now()
+	p.until("it had its watts", func() bool { s.nodes[2].limits(); return s.nodes[2].Watts() > 200 })
+	if t.Logf("the job had its watts after %v", time.Since(began)); time.Since(began) > 10*time.Second {
+		t.Error("that is far too late")
+	}
+	s.drain()
+
+	p.signal(syscall.SIGTERM)
+	p.exits(0)
+	p = s.govern("--sleep 1s")
+	s.await("the nodes to sleep", func() bool { return s.slurm.Run(0, "sinfo", "-ho", "%T") == "idle~" })
+	s.sbatch(slurmtest.Nobody, "sh load.sh d 160 1")
+	s.drain()
+	p.signal(syscall.SIGINT)
+	p.exits(130)
+	if contains(t, s.read("site/profiles.json"), `"learned"`); s.starts()["d"] != 1 || s.capped() || s.reserved() {
+		t.Error("no node woke for a job, or a cap or a reservation is left")
+	}
+}
+
+func TestAGovernorFailsSafe(t *testing.T) {
+	s, random := newSite(newDesk(t)).withAgents(), rand.New(rand.NewPCG(*firstSeed, 0))
+	const flags = "--budget 400W --capper-lease 5s" // One node has to be closed.
+	p := s.govern(flags)
+	p.until("a node was closed", s.reserved)
+	var ids []string
+	for round := range int(*rounds) {
+		for range 2 {
+			ids = append(ids, s.submitMixed(len(ids), random))
+		}
+		// Slurm saves its state within five seconds, and a kill before that would lose it jobs.
+		pause := func(least int) { time.Sleep(time.Duration(least+random.IntN(1500)) * time.Millisecond) }
+		switch pause(0); round % 3 {
+		case 0:
+			p.kill()
+			pause(0)
+			p = s.govern(flags)
+		case 1:
+			i := random.IntN(len(s.nodes))
+			s.nodes[i].agent.kill()
+			pause(0)
+			s.startAgent(i)
+		case 2:
+			pause(5000)
+			restart := s.slurm.KillController()
+			pause(0)
+			restart()
+		}
+	}
+	s.drain()
+
+	// It dies for good under a job, whose cap alone outlasts it. A later job keeps no cap.
+	p.until("a node was closed", s.reserved)
+	ids = append(ids, s.sbatch(slurmtest.Nobody, "sh load.sh last 160 15"))
+	p.until("the job began", func() bool { return s.starts()["last"] > 0 })
+	p.kill()
+	host := s.queue("%N")[0]
+	busy := s.nodes[slices.Index(s.slurm.Nodes, host)]
+	s.await("the idle nodes' caps to lapse", func() bool {
+		return !slices.ContainsFunc(s.nodes, func(n *node) bool { return n != busy && n.capped() })
+	})
+	if capped := busy.capped(); !capped && len(s.queue("%i")) > 0 {
+		t.Error("the job's cap went before it did")
+	}
+	later := s.sbatch(slurmtest.Nobody, "sleep 600", "--nodelist="+host)
+	s.await("the last cap and the reservation to lapse", func() bool { return !s.capped() && !s.reserved() })
+	s.slurm.Run(0, "scancel", later)
+	ids = append(ids, later)
+	s.drain()
+
+	p = s.govern(flags)
+	s.await("every job to be done", func() bool { status := s.status(); return status.Open == 0 && len(status.Jobs) >= len(ids) })
+	p.signal(syscall.SIGINT)
+	p.exits(130)
+	recorded := map[string]int{}
+	for _, a := range s.attempts("site") {
+		if a.Rank == 0 {
+			recorded[a.Spec.Job]++
+		}
+		if a.State != scheduler.Finished && a.Spec.Job != later {
+			t.Errorf("job %s is recorded as %s", a.Spec.Job, a.State)
+		}
+	}
+	for i, id := range ids {
+		if starts := s.starts()["job"+strconv.Itoa(i)]; recorded[id] != 1 || starts > 1 {
+			t.Errorf("job %s ran %d times, and is recorded %d times", id, starts, recorded[id])
+		}
+	}
+	if t.Logf("%d jobs through %d rounds", len(ids), *rounds); len(recorded) != len(ids) || s.capped() || s.reserved() {
+		t.Error("a job was made up, or a cap or a reservation is left")
+	}
+}
