@@ -15,6 +15,7 @@ type Slurm struct {
 	Time       units.Seconds    `key:"time" help:"Slurm time limit of a task that has no timeout (default: the partition's)"`
 	Lead       units.Seconds    `key:"lead" default:"10m" help:"how long before a scheduled cut a governor closes nodes for it"`
 	Comment    bool             `key:"comment" default:"true" help:"have a governor put each job's joules in its AdminComment, for sacct"`
+	Archive    units.MiB        `key:"archive" default:"50GiB" min:"0.01" help:"most disk that a governor's older logs take"`
 	Attributes []NodeAttributes `key:"attributes" help:"attributes of Slurm nodes, besides their features"`
 }
 

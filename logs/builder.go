@@ -69,7 +69,7 @@ func (b *builder) add(record *scheduler.Record) error {
 	switch record.Kind {
 	case "":
 		return errors.New(`it has no "event"`)
-	case scheduler.KindSubmit:
+	case scheduler.KindSubmit, scheduler.KindPending:
 		if err == nil {
 			b.run.Submissions = append(b.run.Submissions, Submission{record.Task, record.Spec, record.Foreign})
 			b.tasks += record.Spec.Tasks()
@@ -181,6 +181,9 @@ func (b *builder) finish(dir string, meta Meta) *Run {
 	run.Meta.Nodes = b.nodes.nodes
 	run.Attempts = slices.DeleteFunc(run.Attempts, func(a Attempt) bool { return a.Spec == nil })
 	*b = builder{}
+	if run.Window != nil {
+		run.keepToWindow()
+	}
 	run.summarise()
 	return &run
 }

@@ -69,6 +69,7 @@ func hold(dir string, meta Meta, flags int) (w *Writer, err error) {
 		disk:      disk{dir: dir, durable: !meta.Simulated()},
 		meta:      meta,
 		nodes:     newRoster(meta.Nodes),
+		budgets:   map[string]scheduler.Record{},
 		lastPower: map[string]units.Seconds{},
 	}
 	w.encoder = json.NewEncoder(&w.journal)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
+	"github.com/rheostat-sched/rheostat/units"
 )
 
 // maxLine is the longest journal line that is read.
@@ -26,11 +27,19 @@ type Follower interface {
 }
 
 // Open reads a run from run.json, the journal and power.csv. It changes
-// nothing, and also reads a run that crashed or is still going on.
+// nothing, and also reads a run that crashed or is still going on. Of a governor's it
+// reads the latest segment.
 func Open(dir string) (*Run, error) {
 	meta, err := ReadMeta(dir)
 	if err != nil {
 		return nil, err
+	}
+	if meta.Governs {
+		opening, err := readOpening(dir)
+		if err != nil {
+			return nil, err
+		}
+		return OpenWindow(dir, Window{opening.From, units.Never})
 	}
 	model := newBuilder(meta.Nodes)
 	if err := readRun(dir, model.add, model.addPower); err != nil {
@@ -67,8 +76,21 @@ func ReadDetails(dir string, visit func(node string, detail Detail)) error {
 	return readDetails(file, visit)
 }
 
-// ReadJournal visits every record of a run's journal, and reads nothing else.
+// ReadJournal visits every record of a run's journal that is kept, and reads nothing else.
+// If the oldest are not, a snapshot stands for them.
 func ReadJournal(dir string, visit func(*scheduler.Record) error) error {
+	dirs := append(segments(dir), dir)
+	opening, err := readOpening(dirs[0])
+	for i := 0; i < len(opening.Records) && err == nil; i++ {
+		err = visit(&opening.Records[i])
+	}
+	for i := 0; i < len(dirs) && err == nil; i++ {
+		err = readJournalIn(dirs[i], visit)
+	}
+	return err
+}
+
+func readJournalIn(dir string, visit func(*scheduler.Record) error) error {
 	journal, err := os.Open(filepath.Join(dir, journalFile))
 	if err != nil {
 		return err

@@ -23,7 +23,9 @@ type Resumed struct {
 // checkpoint is checkpoint.json. It stands for the journal and power.csv up to
 // its offsets.
 type checkpoint struct {
-	Format        int                      `json:"format"`
+	Format int `json:"format"`
+	// From is when the segment began, in its opening.
+	From          units.Seconds            `json:"from_s,omitempty"`
 	JournalOffset int64                    `json:"journal_offset"`
 	PowerOffset   int64                    `json:"power_offset"`
 	LastPower     map[string]units.Seconds `json:"last_power_s"`
@@ -37,7 +39,7 @@ func (w *Writer) Checkpoint(records []scheduler.Record) error {
 	if err := w.settle(); err != nil {
 		return err
 	}
-	return w.outcome(w.replace(checkpointFile, asJSON(checkpoint{Format, w.journal.settled, w.power.settled, w.lastPower, records})))
+	return w.outcome(w.replace(checkpointFile, asJSON(checkpoint{Format, 0, w.journal.settled, w.power.settled, w.lastPower, records})))
 }
 
 // Resume takes over the directory of a run whose scheduler has ended, in any
@@ -65,13 +67,27 @@ func Resume(dir string) (*Writer, Resumed, error) {
 
 // recover reads the directory and, only if all of it can be read, mends it.
 func (w *Writer) recover() ([]scheduler.Record, error) {
+	if exists(w.dir, sealingFile) {
+		if err := w.finishSealing(); err != nil {
+			return nil, err
+		}
+	}
 	var from checkpoint
 	if w.meta.LongLived {
-		if err := readVersioned(w.path(checkpointFile), &from, "remove it, and the whole journal is read instead"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := readVersioned(w.path(checkpointFile), &from, "remove it, and the whole journal is read instead")
+		if errors.Is(err, fs.ErrNotExist) {
+			from, err = readOpening(w.dir)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	records := from.Records
+	for _, record := range records {
+		if record.Kind == scheduler.KindBudget {
+			w.budgets[record.Name] = record
+		}
+	}
 	journalEnd, err := readJournal(w.journal.file, from.JournalOffset, func(record *scheduler.Record) error {
 		records = append(records, *record)
 		return w.note(record)

@@ -24,7 +24,9 @@ type Run struct {
 	// stand for: caps, budgets, waits, gaps, lost nodes, switches and warnings.
 	Records []scheduler.Record
 	// Grid has the series of carbon and price that the run was given, as they last stood.
-	Grid    grid.Signals
+	Grid grid.Signals
+	// Window is set if this is only part of the run.
+	Window  *Window
 	Summary Summary
 }
 

@@ -22,6 +22,9 @@ type Step struct {
 // going, the end is the last thing logged. ok is false if nothing was launched.
 // Logs from Elektron that tell of no task span all their power rows.
 func (r *Run) Span() (from, to units.Seconds, ok bool) {
+	if w := r.Window; w != nil {
+		return w.From, w.To, w.From < w.To
+	}
 	from, going := units.Never, false
 	for i := range r.Attempts {
 		a := &r.Attempts[i]

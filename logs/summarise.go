@@ -102,7 +102,7 @@ func (r *Run) utilisation(from, to units.Seconds) *float64 {
 	}
 	for i := range r.Attempts {
 		if a := &r.Attempts[i]; a.Start != units.Never {
-			held += a.Spec.CPU * float64(min(a.End, to)-a.Start)
+			held += a.Spec.CPU * float64(max(min(a.End, to)-max(a.Start, from), 0))
 		}
 	}
 	return new(roundRatio(held / (cores * float64(to-from))))

@@ -31,6 +31,9 @@ type Writer struct {
 	// model is nil for a long-lived run.
 	model     *builder
 	followers []Follower
+	// budgets has the last record of each, and sealing is set while [Writer.Seal] is half done.
+	budgets map[string]scheduler.Record
+	sealing bool
 	// failed is set from a failed write until everything pending is written.
 	failed bool
 	// derived is set while the directory may have derived files from before a resume.
@@ -93,6 +96,9 @@ func (w *Writer) add(record *scheduler.Record) error {
 // note brings the nodes and the model up to date with a journalled record.
 func (w *Writer) note(record *scheduler.Record) error {
 	w.metaChanged = w.nodes.note(record) || w.metaChanged
+	if record.Kind == scheduler.KindBudget {
+		w.budgets[record.Name] = *record
+	}
 	if w.model == nil {
 		return nil
 	}
@@ -147,6 +153,11 @@ func (w *Writer) Sync() error {
 }
 
 func (w *Writer) flush() error {
+	if w.sealing {
+		if err := w.finishSealing(); err != nil {
+			return w.outcome(err)
+		}
+	}
 	err := w.journal.flush(w.durable)
 	if err == nil {
 		err = errors.Join(w.power.flush(false), w.metrics.flush(false))

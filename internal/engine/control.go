@@ -161,6 +161,9 @@ func (s *session) checkpoint() {
 	if err == nil {
 		err = s.journal.writer.Checkpoint(snapshot)
 	}
+	if err == nil && s.meta.Governs {
+		err = s.journal.writer.Seal(snapshot, s.platform.Now(), int64(s.settings.Slurm.Archive*(1<<20)))
+	}
 	if err != nil {
 		s.options.Notice("cannot write a checkpoint, so a restart will take longer: " + err.Error())
 	}

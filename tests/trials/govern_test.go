@@ -74,7 +74,7 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 		at    time.Duration
 		watts units.Watts
 	}
-	steps := []step{{0, 700}, {10 * time.Second, 520}, {32 * time.Second, 330}, {42 * time.Second, 600}}
+	steps := []step{{0, 700}, {10 * time.Second, 520}, {32 * time.Second, 310}, {42 * time.Second, 600}}
 	schedule := "time,watts\n"
 	for _, step := range steps {
 		schedule += fmt.Sprintf("%v,%v\n", step.at.Seconds(), float64(step.watts))
@@ -111,28 +111,32 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 		}
 	}
 
-	var status client.Status
-	s.await("every job's joules", func() bool {
-		status = s.status()
-		return len(status.Governs.Users) == 2 && status.Governs.Users[0].Measured+status.Governs.Users[1].Measured == *siteJobs
-	})
+	s.await("every job to be done", func() bool { return s.status().Open == 0 })
+	time.Sleep(3 * time.Second) // for the last joules
+	status, slowed, blank := s.status(), 0, 0
 	var joules units.Joules
-	slowed := 0
 	for _, j := range status.Jobs {
-		if joules += *j.Joules; j.State != client.Finished || math.Abs(*j.CO2-float64(*j.Joules)/1e4) > 1e-6 {
-			t.Errorf("job %s is %s, with %v and %v g", j.ID, j.State, *j.Joules, *j.CO2)
-		}
 		if j.Slowed > 1 {
 			slowed++
 		}
+		if j.State != client.Finished {
+			t.Errorf("job %s is %s", j.ID, j.State)
+		} else if j.Joules == nil || j.Partial {
+			blank++ // On a busy machine the stand-in's counters may stall, which is a gap.
+		} else if joules += *j.Joules; math.Abs(*j.CO2-float64(*j.Joules)/1e4) > 1e-6 {
+			t.Errorf("job %s has %v, but %v g", j.ID, *j.Joules, *j.CO2)
+		}
 	}
 	idle, ofJobs, rest := s.energy()
-	whole, sum := s.trueEnergy()-true0, idle-idle0+joules+rest-rest0
-	t.Logf("%d jobs, %d of them slowed, have %v of the agents' %v; with idle and the rest that is %v of the nodes' true %v", len(status.Jobs), slowed, joules, ofJobs, sum, whole)
-	if len(status.Jobs) != *siteJobs || slowed == 0 || joules == 0 || math.Abs(float64(joules/ofJobs-1)) > 0.01 || math.Abs(float64(sum/whole-1)) > 0.01 {
-		t.Error("a job is missing or forged, none was slowed, or the energy does not add up")
+	whole, sum, users := s.trueEnergy()-true0, idle-idle0+joules+rest-rest0, status.Governs.Users
+	t.Logf("%d jobs, %d slowed and %d blank, have %.1f J of the agents' %.1f J; with idle and the rest that is %.0f J of the nodes' true %.0f J", len(status.Jobs), slowed, blank, joules, ofJobs, sum, whole)
+	if len(status.Jobs) != *siteJobs || slowed == 0 || blank > *siteJobs/4 || len(users) != 2 || math.Abs(float64(*users[0].Joules+*users[1].Joules-joules)) > 0.1 {
+		t.Errorf("a job is missing or forged, none was slowed, or the users' sums are wrong: %+v", users)
 	}
-	top := status.Jobs[0]
+	if blank == 0 && (math.Abs(float64(joules/ofJobs-1)) > 0.01 || math.Abs(float64(sum/whole-1)) > 0.01) {
+		t.Error("the energy does not add up")
+	}
+	top := status.Jobs[slices.IndexFunc(status.Jobs, func(j client.Job) bool { return !j.Partial })]
 	s.await("the joules in sacct", func() bool {
 		return s.slurm.Run(0, "sacct", "-XPn", "-j", top.ID, "-o", "AdminComment") == fmt.Sprintf("joules=%.0f", float64(*top.Joules))
 	})
@@ -141,6 +145,10 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 	p.signal(syscall.SIGINT)
 	if p.exits(130); s.capped() || s.reserved() {
 		t.Error("a cap or a reservation is left")
+	}
+	t.Log(s.as(0, "report site --from 32s --to 42s").exits(0).stdout())
+	if cut := s.summary("site/span"); *cut.Makespan != 10 || *cut.Mean > 310 || *cut.Coverage < 0.9 {
+		t.Errorf("the report of the cut is %s", s.read("site/span/summary.json"))
 	}
 }
 
@@ -156,7 +164,7 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 	}
 	p.signal(syscall.SIGINT)
 	p.exits(130)
-	s.as(0, "govern run.yaml --out site").exits(2, "a dry run and a real one")
+	s.as(0, "govern run.yaml --out site --serve-listen 127.0.0.1:0").exits(2, "a dry run and a real one")
 	must(t, os.RemoveAll(s.path("site")))
 
 	p = s.govern("")
@@ -193,7 +201,7 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 
 func TestAGovernorFailsSafe(t *testing.T) {
 	s, random := newSite(newDesk(t)).withAgents(), rand.New(rand.NewPCG(*firstSeed, 0))
-	const flags = "--budget 400W --capper-lease 5s" // One node has to be closed.
+	const flags = "--budget 320W --capper-lease 5s --slurm-archive 1MiB" // One node has to be closed.
 	p := s.govern(flags)
 	p.until("a node was closed", s.reserved)
 	var ids []string

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +42,7 @@ func newSite(d *desk) *site {
 	s.slurm.Run(0, "mkdir", "-m", "777", "on")
 	s.share("ledger", "")
 	s.share("load.sh", load)
-	settings := "master: slurm\nagents: {interval: 0.2}\nslurm:\n  attributes:\n"
+	settings := "master: slurm\nagents: {interval: 0.5}\nslurm:\n  attributes:\n"
 	for i, name := range s.slurm.Nodes {
 		n := newNode(d)
 		n.host, n.port, s.nodes = "127.0.0.1", testenv.FreePort(d.t), append(s.nodes, n)
@@ -51,6 +50,13 @@ func newSite(d *desk) *site {
 	}
 	s.share("run.yaml", settings)
 	d.every(20*time.Millisecond, s.drawPower)
+	d.t.Cleanup(func() {
+		if d.t.Failed() {
+			state, _ := s.slurm.Command(0, "sh", "-c", "squeue; sinfo; scontrol show reservation").CombinedOutput()
+			d.t.Logf("%s", state)
+			_ = s.slurm.Command(0, "sh", "-c", "rm -rf /tmp/sl/kept; mkdir /tmp/sl/kept; cp -r .. /tmp/sl/kept/").Run() // DEBUG
+		}
+	})
 	return s
 }
 
@@ -62,7 +68,7 @@ func (s *site) share(name, text string) {
 
 func (s *site) startAgent(i int) {
 	name := s.slurm.Nodes[i]
-	s.nodes[i].startAgent(fmt.Sprintf("--slurm-node %s --state-dir state-%[1]s", name))
+	s.nodes[i].startAgent(fmt.Sprintf("--interval 0.5 --slurm-node %s --state-dir state-%[1]s", name))
 }
 
 func (s *site) withAgents() *site {
@@ -95,16 +101,14 @@ func (s *site) as(uid int, line string) *process {
 
 // govern starts a governor of the directory "site", and waits until it serves.
 func (s *site) govern(flags string) *process {
-	cmd := s.slurm.Command(0, append([]string{"XDG_STATE_HOME=" + s.dir, "XDG_CONFIG_HOME=" + s.dir, s.rheostat},
-		strings.Fields("govern run.yaml --out site --serve-listen 127.0.0.1:0 --serve-token-file api.token "+flags)...)...)
-	p := s.spawn(cmd)
+	p := s.as(0, "govern run.yaml --out site --serve-listen 127.0.0.1:0 "+flags)
 	p.says("serving on")
 	return p
 }
 
 func (s *site) status() (status client.Status) {
 	s.t.Helper()
-	must(s.t, json.Unmarshal([]byte(s.as(0, "status --server site --json").exits(0).stdout()), &status))
+	must(s.t, json.Unmarshal([]byte(s.slurm.Run(0, s.rheostat, "status", "--json")), &status))
 	return status
 }
 
@@ -154,7 +158,7 @@ func (s *site) capped() bool { return slices.ContainsFunc(s.nodes, (*node).cappe
 // attempts returns a run's, by label and try.
 func (s *site) attempts(dir string) map[string]logs.Attempt {
 	s.t.Helper()
-	run, err := logs.Open(filepath.Join(s.dir, dir))
+	run, err := logs.OpenWindow(s.path(dir), logs.Window{To: units.Never})
 	must(s.t, err)
 	attempts := map[string]logs.Attempt{}
 	for _, a := range run.Attempts {

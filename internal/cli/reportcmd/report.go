@@ -24,6 +24,7 @@ import (
 
 type reportCommand struct {
 	out, baseline, table string
+	from, to             string
 	columns              []string
 	json, separate       bool
 }
@@ -47,6 +48,9 @@ repeats, and their figures get confidence intervals.`,
 			if c.table != "" && tables[strings.ToLower(c.table)] == nil {
 				return fault.Input(fmt.Errorf("--table: %w", input.Unknown("format", c.table, []string{"markdown", "latex"})))
 			}
+			if c.from+c.to != "" && (len(dirs) > 1 || c.baseline+c.table != "" || c.columns != nil) {
+				return fault.Inputf("--from and --to are for the report of one governor's directory")
+			}
 			if len(dirs) == 1 && c.baseline+c.table == "" && c.columns == nil && !experiment.In(dirs[0]) {
 				return c.one(cmd.OutOrStdout(), dirs[0])
 			}
@@ -58,6 +62,8 @@ repeats, and their figures get confidence intervals.`,
 	flags.StringVar(&c.baseline, "baseline", "", "directory, name or policy of the run that the others are compared with (default: the first under the same budget)")
 	flags.BoolVar(&c.json, "json", false, "print the figures as JSON, and nothing else, on standard output")
 	flags.BoolVar(&c.separate, "separate", false, "count no runs as repeats of each other")
+	flags.StringVar(&c.from, "from", "", "start of the span to report on, for a governor's directory: a date and time, or seconds from its start")
+	flags.StringVar(&c.to, "to", "", "end of that span")
 	flags.StringVar(&c.table, "table", "", "print only a table, as markdown or latex; files are written only with --out")
 	flags.StringSliceVar(&c.columns, "columns", nil, "columns of the table, from "+strings.Join(report.ColumnNames(), ", "))
 	cmd.MarkFlagsMutuallyExclusive("table", "json")
@@ -69,11 +75,10 @@ var tables = map[string]func(*report.Comparison, io.Writer) error{
 }
 
 func (c *reportCommand) one(w io.Writer, dir string) error {
-	run, err := open(dir)
+	run, out, err := c.openOne(dir)
 	if err != nil {
 		return err
 	}
-	out := cmp.Or(c.out, dir)
 	if err := report.Save(run, out); err != nil {
 		return unwritable(err)
 	}

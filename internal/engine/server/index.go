@@ -152,6 +152,10 @@ func (x *index) note(r *scheduler.Record) {
 	switch r.Kind {
 	case scheduler.KindSubmit:
 		x.submitted(r)
+	case scheduler.KindPending:
+		if r.Foreign { // The archive may no longer have its submission.
+			x.submitted(r)
+		}
 	case scheduler.KindEnergy:
 		x.spent(r)
 	case scheduler.KindGrid:

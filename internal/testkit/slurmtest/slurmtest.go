@@ -71,7 +71,7 @@ func (c *Cluster) output(cmd *exec.Cmd) string {
 // Command returns one that finds Slurm's on its PATH. root's stays in this machine's
 // network, and any other user's is inside the cluster's.
 func (c *Cluster) Command(uid int, args ...string) *exec.Cmd {
-	args = append([]string{"env", "PATH=" + c.path("") + ":" + os.Getenv("PATH")}, args...)
+	args = append([]string{c.path("slurm-path")}, args...)
 	if id := strconv.Itoa(uid); uid != 0 {
 		args = append([]string{c.path("slurm-enter"), "setpriv", "--reuid=" + id, "--regid=" + id, "--clear-groups"}, args...)
 	}
