@@ -54,7 +54,7 @@ for each in amd64 arm64; do
 	cmp "deb-$each/usr/bin/rheostat" "rheostat-$version-linux-$each/bin/rheostat"
 	settings=$(go version -m "deb-$each/usr/bin/rheostat")
 	[[ $settings == *CGO_ENABLED=0* && $settings == *"GOARCH=$each"* ]] || fail "the program for $each is not a static one for it"
-	for service in agent serve; do
+	for service in agent serve govern; do
 		test -s "deb-$each/lib/systemd/system/rheostat-$service.service" || fail "$package has no unit for $service"
 		grep -qx "/etc/rheostat/$service.yaml" "deb-$each/DEBIAN/conffiles" || fail "$package has no settings for $service"
 	done

@@ -60,7 +60,7 @@ func Main(args []string) int {
 func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rheostat",
-		Short:         "An energy-aware scheduler for Apache Mesos",
+		Short:         "An energy-aware scheduler for Apache Mesos and Slurm",
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -201,7 +201,7 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 
 func TestAGovernorFailsSafe(t *testing.T) {
 	s, random := newSite(newDesk(t)).withAgents(), rand.New(rand.NewPCG(*firstSeed, 0))
-	const flags = "--budget 320W --capper-lease 5s --slurm-archive 1MiB" // One node has to be closed.
+	const flags = "--budget 312W --capper-lease 5s --slurm-archive 1MiB" // One node has to be closed.
 	p := s.govern(flags)
 	p.until("a node was closed", s.reserved)
 	var ids []string

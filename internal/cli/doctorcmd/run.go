@@ -27,7 +27,7 @@ func checkRun(ctx context.Context, c *chart, settings configs.Run) {
 		c.note("workload", "none is named, so no task was checked")
 		options.Workload = &workload.Workload{}
 	}
-	if err := logs.CheckUnused(settings.Out); err != nil {
+	if err := logs.CheckUnused(settings.Out); err != nil && !served(settings.Out) {
 		c.fail("out", fault.Input(err))
 	}
 	forecast, err := engine.DryRun(ctx, settings, options)
@@ -49,6 +49,12 @@ func checkRun(ctx context.Context, c *chart, settings configs.Run) {
 	for _, message := range notices {
 		c.warn("it would say", "%s", message)
 	}
+}
+
+// served reports whether a directory is a server's, which carries on in it.
+func served(dir string) bool {
+	meta, err := logs.ReadMeta(dir)
+	return err == nil && meta.LongLived
 }
 
 func checkInflux(ctx context.Context, c *chart, settings configs.Influx) {

@@ -11,8 +11,9 @@ import (
 
 func TestTheServicesOutliveAPanicAndAGreedyTask(t *testing.T) {
 	for service, lines := range map[string][]string{
-		"agent": {"\nRestart=on-failure\n"},
-		"serve": {"\nRestart=on-failure\n", "\nKillMode=process\n", "\nOOMPolicy=continue\n"},
+		"agent":  {"\nRestart=on-failure\n"},
+		"govern": {"\nRestart=on-failure\n"},
+		"serve":  {"\nRestart=on-failure\n", "\nKillMode=process\n", "\nOOMPolicy=continue\n"},
 	} {
 		unit, _ := os.ReadFile(filepath.Join(testenv.Root(), "configs/systemd/rheostat-"+service+".service"))
 		if contains(t, string(unit), lines...); strings.Contains(string(unit), "RestartPreventExitStatus") {

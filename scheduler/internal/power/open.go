@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/estimate"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -95,8 +96,8 @@ func (s Spare) closed(n *Node) units.Watts {
 func (s Spare) Cost(n *Node, slowly bool) units.Watts {
 	watts := s.ledger.Highest(n)
 	if s.ledger.holds(n) {
-		if watts = s.ledger.lowestCap(n, n.Span); slowly {
-			watts = s.ledger.lowestCap(n, 0)
+		if watts = n.lowestCap(n.Span * units.Watts(estimate.CubeShare(s.ledger.MaxSlowdown))); slowly {
+			watts = n.lowestCap(0)
 		}
 	}
 	return max(watts-s.closed(n), 0)
