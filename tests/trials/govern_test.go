@@ -74,7 +74,7 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 		at    time.Duration
 		watts units.Watts
 	}
-	steps := []step{{0, 700}, {10 * time.Second, 520}, {32 * time.Second, 310}, {42 * time.Second, 600}}
+	steps := []step{{0, 700}, {10 * time.Second, 520}, {32 * time.Second, 340}, {42 * time.Second, 600}}
 	schedule := "time,watts\n"
 	for _, step := range steps {
 		schedule += fmt.Sprintf("%v,%v\n", step.at.Seconds(), float64(step.watts))
@@ -147,7 +147,7 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 		t.Error("a cap or a reservation is left")
 	}
 	t.Log(s.as(0, "report site --from 32s --to 42s").exits(0).stdout())
-	if cut := s.summary("site/span"); *cut.Makespan != 10 || *cut.Mean > 310 || *cut.Coverage < 0.9 {
+	if cut := s.summary("site/span"); *cut.Makespan != 10 || *cut.Mean > 340 || *cut.Coverage < 0.9 {
 		t.Errorf("the report of the cut is %s", s.read("site/span/summary.json"))
 	}
 }
@@ -201,7 +201,7 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 
 func TestAGovernorFailsSafe(t *testing.T) {
 	s, random := newSite(newDesk(t)).withAgents(), rand.New(rand.NewPCG(*firstSeed, 0))
-	const flags = "--budget 312W --capper-lease 5s --slurm-archive 1MiB" // One node has to be closed.
+	const flags = "--budget 340W --capper-lease 5s --slurm-archive 1MiB" // One node has to be closed.
 	p := s.govern(flags)
 	p.until("a node was closed", s.reserved)
 	var ids []string

@@ -54,7 +54,6 @@ func newSite(d *desk) *site {
 		if d.t.Failed() {
 			state, _ := s.slurm.Command(0, "sh", "-c", "squeue; sinfo; scontrol show reservation").CombinedOutput()
 			d.t.Logf("%s", state)
-			_ = s.slurm.Command(0, "sh", "-c", "rm -rf /tmp/sl/kept; mkdir /tmp/sl/kept; cp -r .. /tmp/sl/kept/").Run() // DEBUG
 		}
 	})
 	return s
@@ -68,7 +67,7 @@ func (s *site) share(name, text string) {
 
 func (s *site) startAgent(i int) {
 	name := s.slurm.Nodes[i]
-	s.nodes[i].startAgent(fmt.Sprintf("--interval 0.5 --slurm-node %s --state-dir state-%[1]s", name))
+	s.nodes[i].startAgent(fmt.Sprintf("--interval 0.5 --min-watts 90 --slurm-node %s --state-dir state-%[1]s", name))
 }
 
 func (s *site) withAgents() *site {
