@@ -80,7 +80,7 @@ func (w *Writer) finishSealing() error {
 			return err
 		}
 	}
-	for s, file := range map[*stream][2]string{&w.journal: {journalFile, ""}, &w.power: {powerFile, powerHeader + "\n"}, &w.metrics: {metricsFile, metricsHeader + "\n"}} {
+	for s, file := range map[*stream][2]string{&w.journal: {journalFile, ""}, &w.power: {powerFile, w.meta.powerHeader() + "\n"}, &w.metrics: {metricsFile, metricsHeader + "\n"}} {
 		if err := s.restart(w.path(file[0]), file[1]); err != nil {
 			return err
 		}
