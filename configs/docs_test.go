@@ -23,7 +23,7 @@ func TestTheManualListsEverySetting(t *testing.T) {
 		"Cluster": settings.Fields[configs.Cluster](), "NodeGroup": settings.Fields[configs.NodeGroup](), "Role": settings.Fields[configs.Role](),
 		"Neighbour": settings.Fields[configs.Neighbour](), "Fault": settings.Fields[configs.Fault](),
 	}
-	for _, page := range []string{"../docs/settings.md", "../docs/input-files.md"} {
+	for _, page := range []string{"../docs/reference/settings.md", "../docs/reference/input-files.md"} {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

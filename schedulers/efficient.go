@@ -19,7 +19,7 @@ const (
 // node where it takes the least energy without lengthening the run. A queue of few
 // task types is packed instead, see [packer], and [reservations] keep any task from
 // starving. Jobs on several nodes go by [placeJobs]. What a rule buys was measured in the simulator, by switching it off on
-// the workloads of docs/policies.md and docs/budgets.md.
+// the workloads of docs/results.md.
 type efficient struct {
 	packer       packer
 	reservations reservations

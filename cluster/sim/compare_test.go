@@ -115,7 +115,7 @@ func compare(t *testing.T, generate generator, load float64, cases int) (s stand
 	return s
 }
 
-// With -v and -seeds 500 this prints the table in docs/policies.md.
+// With -v and -seeds 500 this prints the table in docs/results.md.
 func TestEfficientAgainstElektronsPolicies(t *testing.T) {
 	testenv.Sweep(t)
 	const light, short, full = 0.3, 2, 8

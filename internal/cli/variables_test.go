@@ -27,7 +27,7 @@ func TestAMisspeltVariableIsRefused(t *testing.T) {
 }
 
 func TestEveryVariableInTheManualIsKnown(t *testing.T) {
-	pages, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))
+	pages, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*", "*.md"))
 	found := 0
 	for _, page := range pages {
 		text, err := os.ReadFile(page)

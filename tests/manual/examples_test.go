@@ -59,7 +59,7 @@ func TestThePageShowsTheExamplePolicy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, b := range readPage(t, filepath.Join(testenv.Root(), "docs", "writing-a-policy.md")).blocks {
+	for _, b := range readPage(t, filepath.Join(testenv.Root(), "docs", "guides", "writing-a-policy.md")).blocks {
 		if b.is("go") && !strings.Contains(string(source), b.text) {
 			t.Errorf("line %d is not in examples/policy/main.go", b.line)
 		}

@@ -52,7 +52,7 @@ func readPage(t *testing.T, path string) page {
 
 func eachPage(t *testing.T, test func(*testing.T, page)) {
 	t.Parallel()
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join(testenv.Root(), pattern))
 		for _, path := range paths {
 			t.Run(filepath.Base(path), func(t *testing.T) { test(t, readPage(t, path)) })

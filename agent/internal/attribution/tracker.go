@@ -1,5 +1,5 @@
 // Package attribution splits a node's energy among idle, its tasks and everything
-// else, by CPU time and by who has its GPUs. docs/attribution.md gives the method and its limits.
+// else, by CPU time and by who has its GPUs. docs/reference/attribution.md gives the method and its limits.
 package attribution
 
 import (
