@@ -46,16 +46,11 @@ type builder struct {
 	first  []int32
 	others map[scheduler.AttemptID]int32
 	tasks  int
-	// blocks are the start of run.Records. Growing one slice to the millions of caps
-	// in a long run would copy them many times over.
-	blocks [][]scheduler.Record
 }
-
-const blockSize = 1 << 12
 
 func newBuilder(nodes []Node) *builder {
 	return &builder{
-		run:    Run{Power: map[string][]Row{}},
+		run:    Run{Power: map[string][]Row{}, Caps: map[string][]Cap{}},
 		nodes:  newRoster(nodes),
 		others: map[scheduler.AttemptID]int32{},
 	}
@@ -75,6 +70,12 @@ func (b *builder) add(record *scheduler.Record) error {
 			b.tasks += record.Spec.Tasks()
 		}
 	case scheduler.KindLaunch:
+	case scheduler.KindCap:
+		b.run.Caps[record.Node] = append(b.run.Caps[record.Node], Cap{record.At, record.Watts, record.Seq})
+	case scheduler.KindCapOrder:
+		if record.Percent > 0 {
+			b.run.Records = append(b.run.Records, *record)
+		}
 	case scheduler.KindGrid:
 		record.AddTo(&b.run.Grid)
 	case scheduler.KindState, scheduler.KindKill, scheduler.KindSlowed:
@@ -86,17 +87,10 @@ func (b *builder) add(record *scheduler.Record) error {
 		}
 	default:
 		if !b.nodes.note(record) {
-			b.keep(record)
+			b.run.Records = append(b.run.Records, *record)
 		}
 	}
 	return err
-}
-
-func (b *builder) keep(record *scheduler.Record) {
-	if len(b.run.Records) == blockSize {
-		b.blocks, b.run.Records = append(b.blocks, b.run.Records), make([]scheduler.Record, 0, blockSize)
-	}
-	b.run.Records = append(b.run.Records, *record)
 }
 
 // store keeps the latest state of an attempt.
@@ -177,7 +171,7 @@ func (b *builder) finish(dir string, meta Meta) *Run {
 		b.nodes.node(name)
 	}
 	run := b.run
-	run.Dir, run.Meta, run.Records = dir, meta, slices.Concat(append(b.blocks, run.Records)...)
+	run.Dir, run.Meta = dir, meta
 	run.Meta.Nodes = b.nodes.nodes
 	run.Attempts = slices.DeleteFunc(run.Attempts, func(a Attempt) bool { return a.Spec == nil })
 	*b = builder{}

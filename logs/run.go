@@ -20,8 +20,10 @@ type Run struct {
 	// Power has each measured node's rows, in order of time and without overlap.
 	// Every key is the name of one of Meta.Nodes.
 	Power map[string][]Row
-	// Records is the journal less what Submissions, Attempts and Meta.Nodes
-	// stand for: caps, budgets, waits, gaps, lost nodes, switches and warnings.
+	// Caps has the caps that each node confirmed, in order of time.
+	Caps map[string][]Cap
+	// Records is the journal less what the fields above stand for: budgets, waits, gaps,
+	// lost nodes, switches, warnings, and caps that failed or were ordered in percent.
 	Records []scheduler.Record
 	// Grid has the series of carbon and price that the run was given, as they last stood.
 	Grid grid.Signals
@@ -36,6 +38,13 @@ type Submission struct {
 	Spec  *workload.Task
 	// Foreign is set for someone else's job.
 	Foreign bool
+}
+
+// Cap is a node's confirmation of the order numbered Seq. Watts of 0 are a release.
+type Cap struct {
+	At    units.Seconds
+	Watts units.Watts
+	Seq   uint64
 }
 
 // Attempt is one try at running a task: a row of tasks.csv.

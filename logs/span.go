@@ -94,6 +94,9 @@ func (r *Run) keepToWindow() {
 	w.To = max(min(w.To, last), w.From)
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a Attempt) bool { return !inside[a.Job()] })
 	r.Submissions = slices.DeleteFunc(r.Submissions, func(s Submission) bool { return !inside[s.First] })
+	for node, caps := range r.Caps {
+		r.Caps[node] = slices.DeleteFunc(caps, func(c Cap) bool { return c.At < w.From || c.At > w.To })
+	}
 	r.Records = slices.DeleteFunc(r.Records, func(record scheduler.Record) bool {
 		return record.At > w.To || record.At < w.From && record.Kind != scheduler.KindBudget || record.Kind == scheduler.KindTotals
 	})

@@ -44,6 +44,14 @@ func (e *efficient) Place(v scheduler.View) {
 		e.cores += cores(k)
 	}
 	e.packer.update(v)
+	if v.Budgeted() {
+		// Busy nodes go first: an empty one costs its lowest cap, however light the task.
+		for n := range v.Offers() {
+			for n.Unused() != n.Total() && e.placeOne(v, n) {
+				continue
+			}
+		}
+	}
 	for n := range v.Offers() {
 		for e.placeOne(v, n) {
 			continue

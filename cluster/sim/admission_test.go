@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -16,9 +15,9 @@ func TestAdmissionLooksAheadFromNoLimitAtAll(t *testing.T) {
 		run := simulate(t, nodes("4", more), "[{name: a, cpu: 8, ram: 1, watts: 120, duration: 300, estimate: 300, inst: 4}]", schedule)
 		allFinished(t, run)
 		near(t, "the time over budget", *run.Summary.OverBudget, 0, 1)
-		for _, r := range run.Records {
-			if r.Kind == scheduler.KindCapOrder && r.At < 100 {
-				t.Errorf("a cap at %v, before there is a limit", r.At)
+		for _, caps := range run.Caps {
+			if caps[0].At < 100 {
+				t.Errorf("a cap at %v, before there is a limit", caps[0].At)
 			}
 		}
 	}

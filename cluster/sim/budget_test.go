@@ -139,7 +139,7 @@ func TestAReadingUnderACapIsOnlyALowerBound(t *testing.T) {
 	run := simulate(t, nodes("1", ""), `[{name: a, cpu: 8, ram: 1, draw: 150, duration: 50},
 		{name: a, cpu: 8, ram: 1, draw: 150, duration: 200, submit: 110}, {name: a, cpu: 8, ram: 1, draw: 150, duration: 5, submit: 1100}]`, schedule)
 	near(t, "the prediction after a capped run", lastPrediction(run, "a"), 150, 1)
-	if last := run.Records[len(run.Records)-1]; last.Kind != scheduler.KindCap || last.Watts != 0 {
+	if last := run.Caps["n-1"][len(run.Caps["n-1"])-1]; last.Watts != 0 {
 		t.Errorf("the run ends with %+v, not with its cap released", last)
 	}
 }
@@ -151,10 +151,8 @@ func TestShareMovesOneTasksWattsAmongAFewNodes(t *testing.T) {
 	}
 	run := simulate(t, nodes("400", ""), tasks.String(), "budget=70kW", "policy=first-fit")
 	orders := 0
-	for _, r := range run.Records {
-		if r.Kind == scheduler.KindCapOrder && r.At > 10 && r.At < 10_000 {
-			orders++
-		}
+	for _, caps := range run.Caps {
+		orders += len(slices.DeleteFunc(caps, func(c logs.Cap) bool { return c.At <= 10 || c.At >= 10_000 }))
 	}
 	// Each of the first 400 tasks is replaced in that time.
 	if orders > 400*40 {

@@ -50,3 +50,13 @@ func TestEfficientWaitsForAFastNodeOnlyIfThatPays(t *testing.T) {
 		}
 	}
 }
+
+// The budget has the lowest caps of two nodes. One light task on each would keep the
+// whole-node task waiting.
+func TestEfficientPacksLightTasksOntoBusyNodes(t *testing.T) {
+	run := simulate(t, nodes("4", ""), `
+- {name: first, cpu: 1, ram: 1, watts: 5, duration: 900, host: n-3}
+- {name: light, cpu: 1, ram: 1, watts: 5, duration: 900, inst: 7, submit: 50}
+- {name: whole, cpu: 8, ram: 1, watts: 40, duration: 10, submit: 100}`, "budget=330W")
+	near(t, "the start of the last", run.Attempts[8].Start, 100, 2)
+}

@@ -147,13 +147,21 @@ func (tr trial) check(run *logs.Run) error {
 			}
 		}
 	}
-	last, excused := map[string]scheduler.Record{}, 0
+	// maybeCapped and freed are when each node last may have got a cap, and surely had none.
+	maybeCapped, freed, excused := map[string]units.Seconds{}, map[string]units.Seconds{}, 0
+	for node, caps := range run.Caps {
+		if last := caps[len(caps)-1]; last.Watts == 0 {
+			freed[node] = last.At
+		} else {
+			maybeCapped[node] = last.At
+		}
+	}
 	for _, r := range run.Records {
 		switch {
-		case r.Kind == scheduler.KindCap || r.Kind == scheduler.KindCapFailed:
-			last[r.Node] = r
+		case r.Kind == scheduler.KindCapFailed:
+			maybeCapped[r.Node] = max(maybeCapped[r.Node], r.At)
 		case r.Kind == scheduler.KindSleep && r.Name == string(scheduler.Asleep):
-			delete(last, r.Node) // No cap survives the loss of power.
+			freed[r.Node] = max(freed[r.Node], r.At) // No cap survives the loss of power.
 		case r.State == scheduler.Unscheduled && r.Cause == scheduler.OverBudget && strings.Contains(r.Reason, "max_slowdown"):
 			excused++ // A wide job can need more than the whole budget to keep that pace.
 		}
@@ -162,9 +170,9 @@ func (tr trial) check(run *logs.Run) error {
 		i := slices.IndexFunc(run.Attempts, func(a logs.Attempt) bool { return a.State != scheduler.Finished && !a.Again })
 		return fmt.Errorf("only %d of %d tasks finished, and not %+v", s.Finished, s.Tasks(), run.Attempts[max(i, 0)])
 	}
-	for name, r := range last {
-		if r.Kind != scheduler.KindCap || r.Watts != 0 {
-			return fmt.Errorf("the last that %s said of its cap is %+v", name, r)
+	for node, at := range maybeCapped {
+		if at > freed[node] {
+			return fmt.Errorf("%s may still have its cap of %v", node, at)
 		}
 	}
 	if err := tr.checkCapsLapse(run); err != nil {

@@ -154,25 +154,22 @@ func (x exporter) console(w io.Writer) {
 // caps returns a line for each cap that a node confirmed. One in watts is given
 // as a percentage of the node's maximum.
 func (x exporter) caps() (lines []consoleLine) {
-	maxWatts, ordered, inForce := map[string]units.Watts{}, map[uint64]float64{}, map[string]float64{}
-	for _, node := range x.Meta.Nodes {
-		if node.Meter != nil {
-			maxWatts[node.Name] = node.Meter.Max
-		}
-	}
+	ordered := map[uint64]float64{}
 	for _, r := range x.Records {
-		if r.Kind == scheduler.KindCapOrder && r.Percent > 0 {
+		if r.Kind == scheduler.KindCapOrder {
 			ordered[r.Seq] = r.Percent
 		}
-		if r.Kind != scheduler.KindCap {
-			continue
-		}
-		before, percent := cmp.Or(inForce[r.Node], 100), cmp.Or(ordered[r.Seq], 100)
-		if ordered[r.Seq] == 0 && r.Watts > 0 && r.Watts < maxWatts[r.Node] {
-			percent = 100 * float64(r.Watts/maxWatts[r.Node])
-		}
-		if inForce[r.Node] = percent; percent != before {
-			lines = append(lines, consoleLine{r.At, formatEntry("INFO", x.clock(r.At), x.capMessage(word(r.Node), before, percent))})
+	}
+	for _, node := range x.Meta.Nodes {
+		before := 100.0
+		for _, c := range x.Caps[node.Name] {
+			percent := cmp.Or(ordered[c.Seq], 100)
+			if ordered[c.Seq] == 0 && c.Watts > 0 && node.Meter != nil && c.Watts < node.Meter.Max {
+				percent = 100 * float64(c.Watts/node.Meter.Max)
+			}
+			if percent != before {
+				lines, before = append(lines, consoleLine{c.At, formatEntry("INFO", x.clock(c.At), x.capMessage(word(node.Name), before, percent))}), percent
+			}
 		}
 	}
 	return lines

@@ -43,7 +43,7 @@ func (f flagged) Detail(node string, d logs.Detail) {
 // markThrottled finds when a cap held each attempt's node down.
 func markThrottled(run *logs.Run, ranOn map[string][]*attempt) error {
 	flags := flagged{}
-	if !run.Meta.Simulated() && slices.ContainsFunc(run.Records, func(r scheduler.Record) bool { return r.Kind == scheduler.KindCap }) {
+	if !run.Meta.Simulated() && len(run.Caps) > 0 {
 		if err := logs.Replay(run.Dir, flags); err != nil {
 			return err
 		}

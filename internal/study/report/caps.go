@@ -29,11 +29,16 @@ func (v *runView) caps() page.Section {
 	capped := v.heatmap(caps, v.rowCurve(func(row logs.Row) (units.Watts, bool) { return row.Cap, row.Cap > 0 }))
 	section.Charts = append(section.Charts, capped...)
 
-	records := map[scheduler.Kind]int{}
-	for i := range v.Records {
-		records[v.Records[i].Kind]++
+	var done, failed int
+	for _, caps := range v.Caps {
+		done += len(caps)
 	}
-	if done, failed := records[scheduler.KindCap], records[scheduler.KindCapFailed]; done+failed > 0 {
+	for i := range v.Records {
+		if v.Records[i].Kind == scheduler.KindCapFailed {
+			failed++
+		}
+	}
+	if done+failed > 0 {
 		section.Notes = []string{fmt.Sprintf("Nodes confirmed %s of their caps, and %s failed.", counted(done, "change"), count(failed))}
 	} else if len(capped) == 0 {
 		section.Notes = []string{"No cap was recorded."}
