@@ -127,7 +127,7 @@ func readPower(file *os.File, offset int64, visit func(string, Row)) (int64, err
 			Start: units.Seconds(l.number(0)), End: units.Seconds(l.number(1)), Watts: units.Watts(l.number(3)),
 			Source: scheduler.Source(unique.Make(l.Cell(5)).Value()),
 		}
-		if state := scheduler.NodeState(l.Cell(6)); slices.Contains(offStates, state) {
+		if state := scheduler.NodeState(strings.ToLower(l.Cell(6))); slices.Contains(offStates, state) {
 			row.State = unique.Make(state).Value()
 		}
 		if l.Cell(4) != "" {

@@ -207,7 +207,7 @@ func (v view) runPanels() map[string]expectation {
 		"Carbon intensity (g per kWh) A": v.follows(1, 1, v.series(grid.Carbon)),
 		"Price per kWh A":                v.follows(1, 1, v.series(grid.Price)),
 		"Tasks A":                        holds(1, slots...),
-		"Sleep A":                        holds(1, "booting", "awake"),
+		"Sleep A":                        holds(1, v.states()...),
 		"Queue A":                        all(v.follows(1, 1, map[string][]level{"": waiting}), v.follows(2, 1, map[string][]level{"": running})),
 		"Nodes measured A":               v.follows(1, reach, v.realOnly(v.measured())),
 		"Zones A":                        v.follows(1, 1, zones),
@@ -240,4 +240,13 @@ func (v view) comparePanels() map[string]expectation {
 		"Peak power A":                          holds(1, float64(*s.Peak)),
 		"Runs A":                                all(holds(1, v.Meta.ID), holds(7, float64(*s.Mean)), holds(12, float64(s.Finished)), holds(13, *s.Coverage)),
 	}
+}
+
+func (v view) states() (names []string) {
+	for _, r := range v.Records {
+		if r.Kind == scheduler.KindSleep {
+			names = append(names, cmp.Or(r.Name, "awake"))
+		}
+	}
+	return names
 }

@@ -181,7 +181,7 @@ func (b *Board) Start(dir string) {
 	b.stop, b.begin = stop, func(n *node, from scheduler.NodeState) {
 		n.wake, n.setAside = make(chan struct{}, 1), false
 		c := &cycle{Board: b, node: n, name: n.info.Name, orders: n.wake, dir: dir, drained: from != scheduler.Awake}
-		b.cycles.Go(func() { c.run(ctx, from) })
+		b.cycles.Go(func() { c.follow(ctx, from) })
 	}
 	for _, n := range b.nodes {
 		if n.state != scheduler.Awake {

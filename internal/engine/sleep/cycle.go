@@ -32,8 +32,8 @@ type cycle struct {
 	nextRead units.Seconds
 }
 
-// run begins at the state in which the node is, or was left by an earlier process.
-func (c *cycle) run(ctx context.Context, from scheduler.NodeState) {
+// follow begins at the state in which the node is, or was left by an earlier process.
+func (c *cycle) follow(ctx context.Context, from scheduler.NodeState) {
 	var refusal, offErr error
 	if c.power, refusal = newSwitches(c.settings, c.name); refusal == nil && from == scheduler.Awake {
 		refusal = c.limited(ctx, c.drain)
@@ -41,7 +41,7 @@ func (c *cycle) run(ctx context.Context, from scheduler.NodeState) {
 	switch {
 	case refusal != nil && from != scheduler.Awake:
 		c.locked(func() { c.node.left = refusal })
-		c.Board.run.Post(scheduler.Switched{Node: c.name, State: scheduler.SetAside, Err: refusal.Error()})
+		c.run.Post(scheduler.Switched{Node: c.name, State: scheduler.SetAside, Err: refusal.Error()})
 		return
 	case refusal != nil:
 		c.refuse(refusal)
@@ -50,7 +50,7 @@ func (c *cycle) run(ctx context.Context, from scheduler.NodeState) {
 		}
 		return
 	case from == scheduler.Awake:
-		c.enter(scheduler.ShuttingDown)
+		c.become(scheduler.ShuttingDown)
 		offErr = c.limited(ctx, c.power.off)
 		fallthrough
 	case from == scheduler.ShuttingDown:
@@ -58,8 +58,8 @@ func (c *cycle) run(ctx context.Context, from scheduler.NodeState) {
 			c.refuse(refusal)
 			break
 		}
-		c.enter(scheduler.Asleep)
-		c.Board.run.Post(scheduler.Switched{Node: c.name, State: scheduler.Asleep})
+		c.become(scheduler.Asleep)
+		c.run.Post(scheduler.Switched{Node: c.name, State: scheduler.Asleep})
 		fallthrough
 	case from == scheduler.Asleep:
 		c.awaitOrder(ctx)
@@ -81,7 +81,7 @@ func (c *cycle) drain(ctx context.Context) error {
 		c.locked(func() { c.node.vital = true })
 		return err
 	}
-	if err := (Left{Node: c.name, Run: c.Board.run.ID, Dir: c.dir}).write(); err != nil {
+	if err := (Left{Node: c.name, Run: c.run.ID, Dir: c.dir}).write(); err != nil {
 		c.locked(func() { c.warn("'rheostat doctor' will not know which nodes sleep: %v", err) })
 	}
 	c.drained, err = c.cluster.Drain(ctx, c.name)
@@ -138,9 +138,9 @@ func (c *cycle) boot(ctx context.Context, off bool) (back bool) {
 			lastTry = lastTry && !closing
 			if onErr = c.limited(ctx, c.power.on); onErr == nil {
 				off, due = false, c.now()+max(c.settings.Boot, leastRepeat)
-				c.enter(scheduler.Booting)
+				c.become(scheduler.Booting)
 			} else if failures++; failures == tries {
-				c.Board.run.Post(scheduler.Switched{Node: c.name, State: scheduler.SetAside, Err: onErr.Error()})
+				c.run.Post(scheduler.Switched{Node: c.name, State: scheduler.SetAside, Err: onErr.Error()})
 			}
 		}
 		tried := !off || failures >= tries
@@ -178,9 +178,9 @@ func (c *cycle) finish(refusal error) {
 		answer.Err = refusal.Error()
 	}
 	c.locked(func() {
-		c.Board.enter(c.node, scheduler.Awake)
+		c.enter(c.node, scheduler.Awake)
 		c.node.wake = nil
-		c.Board.run.Post(c.remark([]scheduler.Event{answer}, c.node)...)
+		c.run.Post(c.remark([]scheduler.Event{answer}, c.node)...)
 	})
 }
 
@@ -217,11 +217,11 @@ func (c *cycle) limited(ctx context.Context, call func(context.Context) error) e
 	return call(ctx)
 }
 
-func (c *cycle) enter(state scheduler.NodeState) {
+func (c *cycle) become(state scheduler.NodeState) {
 	c.locked(func() {
 		if c.node.state != state {
 			c.nextRead = 0
-			c.Board.enter(c.node, state)
+			c.enter(c.node, state)
 		}
 	})
 }
@@ -241,7 +241,7 @@ func (c *cycle) isClosing() bool {
 	}
 }
 
-func (c *cycle) now() units.Seconds { return c.Board.run.Now() }
+func (c *cycle) now() units.Seconds { return c.run.Now() }
 
 func (c *cycle) locked(work func()) {
 	c.mu.Lock()
