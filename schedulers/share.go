@@ -116,9 +116,6 @@ func (s *share) raise(c *claimant, home *budget) bool {
 	for i := range c.portions {
 		p := &c.portions[i]
 		most := c.level + p.spare()/p.width
-		if c.next.surplus && c.members[0].moved && most >= c.level+leastStep*c.span {
-			to = min(to, most) // It is getting an order anyway.
-		}
 		if donor := p.donors.Top(); to > most && (donor == nil || c.refusedIn == s.call || !donor.yields(c, to, s.step())) {
 			p.receivers.Put(&c.receiver)
 			return p.budget != home

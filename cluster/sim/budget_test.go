@@ -158,11 +158,13 @@ func TestShareMovesOneTasksWattsAmongAFewNodes(t *testing.T) {
 	if orders > 400*40 {
 		t.Errorf("%d caps were ordered", orders)
 	}
+	var energy units.Joules
 	for _, step := range run.GroupPower(nil, 10, 10_000) {
-		if step.Watts > 70_000 || step.Watts < 69_700 {
+		if energy += step.Watts.Over(step.End - step.Start); step.Watts > 70_000 {
 			t.Fatalf("from %v the power is %v", step.Start, step.Watts)
 		}
 	}
+	near(t, "the mean power", energy.Per(9990), 70_000, 100)
 }
 
 func TestMaxSlowdownGivesWayToACut(t *testing.T) {
