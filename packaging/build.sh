@@ -49,7 +49,7 @@ lay_out_shared() {
 	"$stage/rheostat" completion zsh | put /dev/stdin "$1/share/zsh/vendor-completions/_rheostat"
 	"$stage/rheostat" completion fish | put /dev/stdin "$1/share/fish/vendor_completions.d/rheostat.fish"
 	# These keep their places, so that the manual's links and commands hold.
-	git ls-files -z README.md docs configs/examples configs/systemd configs/grafana examples ':!configs/grafana/generate' |
+	xargs git ls-files -z ':!configs/grafana/generate' <packaging/documents |
 		while IFS= read -r -d '' file; do put "$file" "$docs/$file"; done
 }
 

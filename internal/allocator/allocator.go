@@ -4,6 +4,31 @@
 // It is a state machine with no I/O, clock or goroutine, and is not safe for
 // concurrent use. Its caller reports what changes, asks [Allocator.Next] when a
 // round is due, and runs [Allocator.Allocate] then. Time never goes backwards.
+//
+// # Rules that it shares with Mesos
+//
+//   - A round is held each interval, and at once when a framework joins or revives or
+//     an agent joins.
+//   - Agent by agent, the role with the lowest dominant share over its weight goes
+//     first, then its framework with the lowest share. Watts count unless excluded.
+//   - An offer is all that is free on an agent. One that is held never grows.
+//   - A filter hides an agent only while its offer would be within what was refused.
+//   - A role's quota limits count its reservations, offers and tasks, and offers are
+//     chopped to fit. They do not bind the roles below it.
+//   - Reservations are offered to their role and the roles below it, and agents with
+//     GPUs only to frameworks that ask.
+//   - A framework with an offer or a task on an agent that is due for maintenance gets
+//     an inverse offer, and another after each answer.
+//
+// # Where it differs
+//
+//   - It counts only cpus, memory, GPUs and watts. It has no quota guarantees,
+//     revocable or shared resources, or offer constraints.
+//   - Roles compete side by side, not as a tree, and an offer holds one role's reservation.
+//   - With one framework and no quota, offers come in the order of the agents.
+//     Otherwise the seed shuffles them.
+//   - A framework has at most 16 filters on an agent; a further one replaces the oldest.
+//   - A round that comes at once serves every agent that is due, not only a new one.
 package allocator
 
 import (

@@ -75,6 +75,18 @@ func (p page) anchors() (anchors []string) {
 	return anchors
 }
 
+// packaged reports whether the packages install a file or folder beside the manual.
+func packaged(t *testing.T, path string) bool {
+	t.Helper()
+	list, err := os.ReadFile(filepath.Join(testenv.Root(), "packaging", "documents"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.ContainsFunc(strings.Fields(string(list)), func(entry string) bool {
+		return strings.HasPrefix(path+"/", filepath.Join(testenv.Root(), entry)+"/")
+	})
+}
+
 func TestLinks(t *testing.T) {
 	eachPage(t, func(t *testing.T, p page) {
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(p.prose, ""), -1) {
@@ -91,6 +103,8 @@ func TestLinks(t *testing.T) {
 			}
 			if _, err := os.Stat(path); err != nil {
 				t.Errorf("%s: there is no such file", to)
+			} else if !packaged(t, path) {
+				t.Errorf("%s: the link is dead in an installed package; see packaging/documents", to)
 			} else if to.Fragment != "" && !slices.Contains(readPage(t, path).anchors(), to.Fragment) {
 				t.Errorf("%s: there is no such heading", to)
 			}

@@ -1,6 +1,10 @@
 // Package mesostest gives tests a Mesos cluster on loopback: a test master that
 // is held to recordings of a real one ([Start]), or the real programs where they
 // are installed ([StartReal]). [Each] runs one test on both.
+//
+// The test master's tasks only pretend to run. It does not serve the operator's event
+// stream, GET_ROLES, GET_QUOTA, GET_WEIGHTS, GET_MAINTENANCE_STATUS, volumes, task
+// groups, or an agent's API beyond its flags, tasks and sandboxes.
 package mesostest
 
 import (

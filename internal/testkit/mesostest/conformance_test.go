@@ -26,6 +26,13 @@ import (
 
 // TestRecordings sends the test master every recorded call at its recorded time,
 // and expects the recorded answers and events, and no others.
+//
+// It does not compare ids, disk and ports, the text of updates, heartbeats, the order of
+// events, or calls to agents. Rounds are run where the recording has them, so their
+// timing rests on the allocator's own tests. Whether an agent accepts new flags, and how
+// a resource provider answers a launch, are taken from the recording. A recording is cut
+// short where it comes to static reservations, a parent role's reservation, or a
+// provider doing what ours never does.
 func TestRecordings(t *testing.T) {
 	for _, c := range []struct {
 		name string
