@@ -2,11 +2,14 @@ package trials
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+
+	mesos "github.com/mesos/mesos-go/api/v1/lib"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/mesostest"
 	"github.com/rheostat-sched/rheostat/internal/testkit/pcptest"
@@ -26,7 +29,15 @@ func (r *rack) watts() (total units.Watts) {
 	}
 	for i := len(r.nodes) - 1; i >= 0; i-- {
 		r.nodes[i].limits()
-		total += min(first[i], r.nodes[i].Watts())
+		first[i] = min(first[i], r.nodes[i].Watts())
+	}
+	// A node's demand trails its tasks, on a busy machine until after its cap is lifted.
+	tasks := r.master.Tasks()
+	for i, n := range r.nodes {
+		if !slices.ContainsFunc(tasks, func(t mesostest.Task) bool { return t.State == mesos.TASK_RUNNING && t.Node.Host() == n.host }) {
+			first[i] = min(first[i], n.idle())
+		}
+		total += first[i]
 	}
 	return total
 }

@@ -69,6 +69,13 @@ func (n *node) addBoards() {
 	n.gpus.Store(gpus)
 }
 
+func (n *node) idle() units.Watts {
+	if n.gpus.Load() != nil {
+		return idle + 2*fakegpu.Idle
+	}
+	return idle
+}
+
 // Watts returns the node's true power.
 func (n *node) Watts() units.Watts {
 	if gpus := n.gpus.Load(); gpus != nil {

@@ -103,7 +103,7 @@ func TestTheWholeNodeContainsItsParts(t *testing.T) {
 				parts += e.Joules
 			}
 		}
-		if math.Abs(watts(r)-500) > 1e-6 || math.Abs(float64(parts)-500) > 1e-6 || set.Source() != "rapl+amd+acpi" {
+		if math.Abs(watts(r)-500) > 1e-6 || math.Abs(float64(parts.Per(r.Length()))-500) > 1e-6 || set.Source() != "rapl+amd+acpi" {
 			t.Errorf("%s reads %+v", set.Source(), r)
 		}
 		if _, ok := set.Counters(); ok {
@@ -116,6 +116,21 @@ func TestTheWholeNodeContainsItsParts(t *testing.T) {
 		machine.SetWall(450)
 		if got := next(t, set, time.Second); got != 450 {
 			t.Errorf("once it is back, the node reads %g W", got)
+		}
+	})
+}
+
+func TestAShortBurstLeavesTheRestAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		machine := fakesys.New(t, fakesys.Xeon)
+		machine.SetWall(500)
+		set := open(t, Config{Sysfs: machine})
+		set.Read(t.Context())
+		machine.SetDemand(200, 8)
+		next(t, set, 100*time.Millisecond)
+		machine.SetDemand(40, 8)
+		if got := next(t, set, 2*time.Second); got != 500 {
+			t.Errorf("after the burst, the node reads %g W", got)
 		}
 	})
 }
@@ -154,6 +169,7 @@ func TestASlowBMCNeitherDelaysNorEchoesAStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		controller := lateBMC{machine: fakesys.New(t, fakesys.Xeon), failure: make(chan error, 10)}
 		set := open(t, Config{Sysfs: controller.machine, BMC: controller, Protocol: "redfish"})
+		set.Read(t.Context())
 		for second := range 100 {
 			controller.machine.SetDemand(units.Watts(40+second/7%2*150), 8)
 			start := time.Now()

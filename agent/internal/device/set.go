@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rheostat-sched/rheostat/agent/internal/gpu"
+	"github.com/rheostat-sched/rheostat/internal/plumbing/wait"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -58,6 +59,9 @@ func Open(ctx context.Context, c Config) (*Set, error) {
 		stop()
 	}
 	_, _ = s.boards.Take() // Their first interval starts now too.
+	if s.wall() != nil {
+		wait.For(ctx, wallResolution) // A shorter one would say little of the rest.
+	}
 	return s, nil
 }
 

@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// wallResolution is the shortest time that a reading stands for.
+	wallResolution = time.Second
 	// restLife is how long the rest stands while a meter is slow or out of reach.
 	restLife = 30 * time.Second
 	// failureRetry is the pause after a meter that has never worked has failed, and after a
@@ -37,8 +39,10 @@ type wallMeter struct {
 	readAt   time.Time
 	failure  error
 
-	// recent is what the fast meters have lately read.
+	// recent is what the fast meters have lately read, in stretches of wallResolution or more
+	// but for the last, which began at opened.
 	recent []level
+	opened time.Time
 	rest   units.Watts
 	known  bool
 }
@@ -81,8 +85,7 @@ func (m *wallMeter) lacking() error {
 func (m *wallMeter) restOver(r Reading, fast units.Watts) (units.Watts, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent = append(m.recent, level{r.End, fast})
-	m.recent = m.recent[slices.IndexFunc(m.recent, func(l level) bool { return l.until.After(r.Start.Add(-m.lag)) }):]
+	m.note(r, fast)
 	if len(m.readings) > 0 {
 		// Those from a gap in the fast meters are of no use.
 		for len(m.readings) > 1 && m.readings[0].until.Before(r.Start) {
@@ -106,4 +109,14 @@ func (m *wallMeter) restOver(r Reading, fast units.Watts) (units.Watts, error) {
 		return 0, fmt.Errorf("the %s meter: %w", m.name, cmp.Or(m.failure, errors.New("it has not answered")))
 	}
 	return m.rest, nil
+}
+
+func (m *wallMeter) note(r Reading, fast units.Watts) {
+	if last := len(m.recent) - 1; last >= 0 && m.recent[last].until.Equal(r.Start) && r.Start.Sub(m.opened) < wallResolution {
+		weight := units.Watts(r.End.Sub(r.Start)) / units.Watts(r.End.Sub(m.opened))
+		m.recent[last] = level{r.End, m.recent[last].watts + weight*(fast-m.recent[last].watts)}
+	} else {
+		m.recent, m.opened = append(m.recent, level{r.End, fast}), r.Start
+	}
+	m.recent = slices.DeleteFunc(m.recent, func(l level) bool { return !l.until.After(r.Start.Add(-m.lag)) })
 }
