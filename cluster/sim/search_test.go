@@ -212,7 +212,7 @@ func checkJobsAreWhole(run *logs.Run) error {
 	tries := map[scheduler.AttemptID][]logs.Attempt{}
 	for _, a := range run.Attempts {
 		id := scheduler.AttemptID{Task: a.Job(), Try: a.Try}
-		if slices.ContainsFunc(tries[id], func(b logs.Attempt) bool { return b.Node == a.Node || b.Launch != a.Launch || b.Again != a.Again }) {
+		if slices.ContainsFunc(tries[id], func(b logs.Attempt) bool { return b.Node == a.Node && a.Node != "" || b.Launch != a.Launch || b.Again != a.Again }) {
 			return fmt.Errorf("%s is out of step with its job", a.Label())
 		}
 		tries[id] = append(tries[id], a)
