@@ -187,6 +187,22 @@ func TestNoNodeIsClosedForEverWhileJobsWait(t *testing.T) {
 	}
 }
 
+func TestARestartLeavesOpenNodesOpen(t *testing.T) {
+	s := newSite(t, 4, true, budget(scheduler.BudgetStep{Watts: 390}))
+	var err error
+	s.config.Capper, _, _ = schedulers.NewCapper("share", schedulers.CapperOptions{})
+	if s.Core, err = scheduler.Restore(s.config, slices.Values(s.journal)); err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range s.Nodes() {
+		s.next = append(s.next, scheduler.NodeUp{NodeInfo: n.Info()})
+	}
+	s.closure.Seq = 0
+	if s.pass(1); fmt.Sprint(s.closure.Nodes, s.Closed()) != "[n3] [n3]" {
+		t.Errorf("%v are closed", s.closure.Nodes)
+	}
+}
+
 func TestASlowedJobIsReportedAcrossARestart(t *testing.T) {
 	s := newSite(t, 1, true, budget(scheduler.BudgetStep{Watts: 150}))
 	s.start("n0")

@@ -26,10 +26,8 @@ type closure struct {
 	site   *Site
 	name   string
 	length time.Duration
-	// held is set while Slurm may have the reservation.
-	held bool
-	// pretended stands for it in a dry run.
-	pretended ctl.Reservation
+	// pretended are the nodes that a dry run would have closed.
+	pretended []string
 	failure   complaint
 
 	mu sync.Mutex
@@ -51,15 +49,12 @@ func (c *closure) order(order scheduler.Closure) {
 // enforce brings the reservation in line with the last order, and says how the nodes stand.
 func (c *closure) enforce(ctx context.Context) (scheduler.Access, error) {
 	c.mu.Lock()
-	wanted, renewed := c.wanted, c.renewed
+	wanted := c.wanted
 	c.mu.Unlock()
 	access := scheduler.Access{Nodes: map[string]scheduler.NodeAccess{}}
-	var found map[string]ctl.Reservation
-	if wanted == nil || len(wanted.Nodes) > 0 || c.held {
-		var err error
-		if found, err = ctl.Reservations(ctx); err != nil {
-			return access, err
-		}
+	found, err := ctl.Reservations(ctx)
+	if err != nil {
+		return access, err
 	}
 	ours, exists := found[c.name]
 	if wanted == nil {
@@ -68,26 +63,15 @@ func (c *closure) enforce(ctx context.Context) (scheduler.Access, error) {
 	}
 	nodes := c.listed(wanted.Nodes)
 	if access.Seq = wanted.Seq; c.site.options.DryRun {
-		ours, exists = c.pretended, len(c.pretended.Nodes) > 0
+		ours, exists = ctl.Reservation{Nodes: c.pretended, Active: true}, len(c.pretended) > 0
+		c.pretended = nodes
 	}
-
-	began, same := time.Now(), ours.Active && slices.Equal(sorted(ours.Nodes), sorted(nodes))
-	var err error
 	if exists && (len(nodes) == 0 || !ours.Active) {
 		err = c.site.change("open every node", func() error { return ctl.Unreserve(ctx, c.name) })
 	}
-	if err == nil && len(nodes) > 0 && (!same || time.Since(renewed) > c.length/3) {
-		reserve := func() error { return ctl.Reserve(ctx, c.name, nodes, c.length, ours.Active) }
-		if !same || !c.site.options.DryRun {
-			err = c.site.change("close "+ctl.HostList(nodes), reserve)
-		}
-		if err == nil {
-			c.mu.Lock()
-			c.renewed = began
-			c.mu.Unlock()
-		}
+	if err == nil && len(nodes) > 0 {
+		err = c.reserve(ctx, nodes, ours)
 	}
-	c.held, c.pretended = len(nodes) > 0 || err != nil, ctl.Reservation{Nodes: nodes, Active: true}
 	if err != nil && (len(nodes) == 0 || ctl.Unanswered(err)) {
 		return access, err
 	}
@@ -105,6 +89,23 @@ func (c *closure) enforce(ctx context.Context) (scheduler.Access, error) {
 		}
 	}
 	return access, nil
+}
+
+// reserve makes, changes or renews the reservation, if that is due.
+func (c *closure) reserve(ctx context.Context, nodes []string, ours ctl.Reservation) (err error) {
+	began, same := time.Now(), ours.Active && slices.Equal(sorted(ours.Nodes), sorted(nodes))
+	switch {
+	case same && began.Sub(c.renewed) < c.length/3:
+		return nil
+	case !same || !c.site.options.DryRun:
+		err = c.site.change("close "+ctl.HostList(nodes), func() error { return ctl.Reserve(ctx, c.name, nodes, c.length, ours.Active) })
+	}
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.renewed = began
+	}
+	return err
 }
 
 func sorted(names []string) []string { return slices.Sorted(slices.Values(names)) }

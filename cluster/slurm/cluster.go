@@ -35,6 +35,8 @@ type Cluster struct {
 	workDir    string
 	// memoryUncounted is set if Slurm would refuse a request for memory.
 	memoryUncounted atomic.Bool
+	// listed are the nodes in the last poll.
+	listed atomic.Pointer[[]ctl.Node]
 
 	mu sync.Mutex
 	// jobs are those that have not ended, by key, and queue those yet to be sent.

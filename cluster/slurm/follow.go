@@ -61,6 +61,7 @@ func (c *Cluster) poll(ctx context.Context) error {
 		return err
 	}
 	members, events := c.roster.update(nodes)
+	c.listed.Store(&nodes)
 	c.memoryUncounted.Store(slices.ContainsFunc(members, func(m *member) bool { return m.info.Total.RAM == uncounted }))
 	c.run.Post(events...)
 

@@ -40,6 +40,7 @@ type SiteOptions struct {
 	Lease units.Seconds
 	// SleepAfter is how long a node is idle before it is put to sleep, or 0 for ever.
 	SleepAfter units.Seconds
+	StaysOn    func(scheduler.NodeInfo) bool
 	// DryRun has nothing changed in Slurm. Notice is told what is done, or would be.
 	DryRun bool
 	Notice func(string)

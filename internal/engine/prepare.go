@@ -100,7 +100,7 @@ func (s *session) openNew(run *platform.Run) error {
 		return err
 	}
 	s.noteMissedBudgets(in.Workload)
-	s.meta.Sleeps = s.config.Sleep != (scheduler.Sleep{})
+	s.meta.Sleeps = s.config.Sleep != (scheduler.Sleep{}) || s.meta.Governs
 	run.Scenario, run.GPUs = in, run.GPUs || needsGPUs(in.Tasks)
 	if err := s.openPlatform(*run); err != nil {
 		return err

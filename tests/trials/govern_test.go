@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -188,10 +189,12 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 
 	p.signal(syscall.SIGTERM)
 	p.exits(0)
-	p = s.govern("--sleep 1s")
-	s.await("the nodes to sleep", func() bool { return s.slurm.Run(0, "sinfo", "-ho", "%T") == "idle~" })
-	s.sbatch(slurmtest.Nobody, "sh load.sh d 160 1")
-	s.drain()
+	p = s.govern("--budget 800W --sleep 3s --sleep-except " + s.slurm.Nodes[3])
+	s.await("the nodes to sleep", func() bool {
+		return s.switchAgents() == 3 && strings.Contains(s.read("site/power.csv"), "declared,asleep")
+	})
+	s.sbatch(slurmtest.Nobody, "sh load.sh d 160 1", "--nodelist="+s.slurm.Nodes[0])
+	s.await("one to wake for a job", func() bool { return s.switchAgents() < 3 && s.starts()["d"] > 0 })
 	p.signal(syscall.SIGINT)
 	p.exits(130)
 	if contains(t, s.read("site/profiles.json"), `"learned"`); s.starts()["d"] != 1 || s.capped() || s.reserved() {
@@ -243,6 +246,7 @@ func TestAGovernorFailsSafe(t *testing.T) {
 	if capped := busy.capped(); !capped && len(s.queue("%i")) > 0 {
 		t.Error("the job's cap went before it did")
 	}
+	time.Sleep(3 * time.Second) // Leases are renewed out of step.
 	later := s.sbatch(slurmtest.Nobody, "sleep 600", "--nodelist="+host)
 	s.await("the last cap and the reservation to lapse", func() bool { return !s.capped() && !s.reserved() })
 	s.slurm.Run(0, "scancel", later)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/client"
@@ -45,7 +46,7 @@ func newSite(d *desk) *site {
 	settings := "master: slurm\nagents: {interval: 0.5}\nslurm:\n  attributes:\n"
 	for i, name := range s.slurm.Nodes {
 		n := newNode(d)
-		n.host, n.port, s.nodes = "127.0.0.1", testenv.FreePort(d.t), append(s.nodes, n)
+		n.host, n.port, s.nodes = "127.0.0.2", testenv.FreePort(d.t), append(s.nodes, n)
 		settings += fmt.Sprintf("    - {nodes: [%s], set: {rheostat_port: '%s', rack: r%d}}\n", name, n.port, 1+i/2)
 	}
 	s.share("run.yaml", settings)
@@ -78,6 +79,19 @@ func (s *site) withAgents() *site {
 		n.awaitAgent()
 	}
 	return s
+}
+
+// switchAgents stops and starts the agents as Slurm has switched their nodes, and counts those that are off.
+func (s *site) switchAgents() (off int) {
+	for i, n := range s.nodes {
+		if !s.slurm.IsOn(s.slurm.Nodes[i]) {
+			n.agent.signal(syscall.SIGTERM)
+			off++
+		} else if n.agent.ended() {
+			s.startAgent(i)
+		}
+	}
+	return off
 }
 
 func (s *site) drawPower() {

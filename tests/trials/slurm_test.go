@@ -120,3 +120,16 @@ func TestARunOnSlurmKeepsItsBudgetThroughCrashes(t *testing.T) {
 		t.Error("a task was lost or unmeasured, the budget was broken or unused, or a cap is left")
 	}
 }
+
+func TestARunOnSlurmLetsNodesSleep(t *testing.T) {
+	s := newSite(newDesk(t)).withAgents()
+	s.share("tasks.yaml", "[{name: first, cmd: 'true', cpu: 1, ram: 9}, {name: wide, cmd: 'true', cpu: 8, ram: 9, nodes: 4, submit: 25}]")
+	const run = "run run.yaml --workload tasks.yaml --sleep 1s --sleep-shutdown 3s --sleep-boot 10s --out "
+	s.as(slurmtest.Nobody, run+"refused").exits(2, "AdminLevel=Admin")
+	p := s.as(0, run+"run")
+	p.until("nodes slept", func() bool { return s.switchAgents() >= 3 })
+	s.await("the run's end", func() bool { return s.switchAgents() == 0 && p.ended() })
+	p.exits(0)
+	contains(t, s.read("run/power.csv"), "declared,asleep")
+	s.await("every node to be idle", func() bool { return s.slurm.Run(0, "sinfo", "-ho", "%T") == "idle" })
+}

@@ -1,11 +1,13 @@
 package platforms
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 
 	"github.com/rheostat-sched/rheostat/cluster/slurm"
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/engine/platform"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -22,12 +24,13 @@ func governSlurm(run platform.Run) (platform.Platform, error) {
 	if sleep.Auto {
 		sleep.After = autoSleep
 	}
-	if err != nil {
+	staysOn, badExcept := settings.Sleep.Excepted()
+	if err = cmp.Or(err, badExcept); err != nil {
 		return nil, fault.Input(err)
 	}
 	site, err := slurm.NewSite(slurm.SiteOptions{
 		Slurm: settings.Slurm, Picks: run.Nodes, Known: p.resumed.Nodes, Past: run.Governor, Since: p.resumed.Logged,
-		Lease: settings.Capper.Lease, SleepAfter: sleep.After, DryRun: settings.DryRun, Notice: run.Notice,
+		Lease: settings.Capper.Lease, SleepAfter: sleep.After, StaysOn: staysOn, DryRun: settings.DryRun, Notice: run.Notice,
 	})
 	if err != nil {
 		return nil, fault.Input(err)
@@ -42,16 +45,57 @@ func governSlurm(run platform.Run) (platform.Platform, error) {
 		return site.Probe(ctx)
 	}
 	run.Governor.NoteWith(site.Note)
+	g := &governed{live: p, sleep: settings.Sleep, meters: map[string]scheduler.Meter{}, silentSince: map[string]units.Seconds{}}
 	if settings.DryRun {
-		return &rehearsal{live: p, notice: run.Notice, caps: map[string]units.Watts{}, told: map[string]units.Watts{}}, nil
+		return &rehearsal{governed: g, notice: run.Notice, caps: map[string]units.Watts{}, told: map[string]units.Watts{}}, nil
 	}
-	return p, nil
+	return g, nil
+}
+
+// governed is a site that switches its own nodes. It gives the power log rows for those
+// that sleep.
+type governed struct {
+	*live
+	sleep  configs.Sleep
+	meters map[string]scheduler.Meter
+	// silentSince has the end of the last row of each node whose agent is silent.
+	silentSince map[string]units.Seconds
+}
+
+func (g *governed) Survey(ctx context.Context) ([]scheduler.Event, error) {
+	events, err := g.live.Survey(ctx)
+	return g.follow(events), err
+}
+
+func (g *governed) Wait(until units.Seconds) []scheduler.Event { return g.follow(g.live.Wait(until)) }
+
+func (g *governed) follow(events []scheduler.Event) []scheduler.Event {
+	now := g.Now()
+	for _, event := range events {
+		switch e := event.(type) {
+		case scheduler.Metered:
+			g.meters[e.Node] = e.Meter
+		case scheduler.Silent:
+			g.silentSince[e.Node] = now
+		case scheduler.Sample:
+			delete(g.silentSince, e.Node)
+		case scheduler.Access:
+			for node, since := range g.silentSince {
+				if g.silentSince[node] = now; e.Nodes[node].Asleep {
+					g.power(scheduler.Sample{
+						Node: node, Start: since, End: now, Watts: g.sleep.Profile(g.meters[node]).Watts, Source: scheduler.SourceDeclared, State: scheduler.Asleep,
+					})
+				}
+			}
+		}
+	}
+	return events
 }
 
 // rehearsal sets no cap, and shows the core the readings that its caps would have given.
 // The power log has the true ones.
 type rehearsal struct {
-	*live
+	*governed
 	notice func(string)
 	// caps are those that would be in force, and told the last that the user heard of.
 	caps, told map[string]units.Watts
@@ -72,7 +116,7 @@ func (r *rehearsal) Do(orders *scheduler.Orders) {
 }
 
 func (r *rehearsal) Wait(until units.Seconds) []scheduler.Event {
-	events := r.live.Wait(until)
+	events := r.governed.Wait(until)
 	for i, event := range events {
 		if s, ok := event.(scheduler.Sample); ok && r.caps[s.Node] > 0 {
 			s.Cap = r.caps[s.Node]

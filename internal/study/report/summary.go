@@ -53,6 +53,9 @@ func headlines(run *logs.Run) []page.Figure {
 		{Label: "Mean power", Value: known(s.Mean), Detail: phrase(power, labelled("p95", s.P95))},
 	}
 	figures = slices.Insert(figures, 2, bills(run, power)...)
+	if run.Window != nil {
+		figures[0] = spanFigure(run)
+	}
 	if len(run.Budgets()) > 0 {
 		over := page.Figure{Label: "Over budget", Value: known(s.OverBudget), Detail: power}
 		if over.Bad = s.OverBudget != nil && *s.OverBudget > 0; over.Bad {
@@ -64,7 +67,7 @@ func headlines(run *logs.Run) []page.Figure {
 	if s.WaitMean != nil {
 		figures = append(figures, page.Figure{Label: "Mean wait", Value: known(s.WaitMean), Detail: phrase(time, labelled("longest", s.WaitMax), slowdownOf(s))})
 	}
-	if run.Meta.Sleeps {
+	if run.Meta.Sleeps && !run.Meta.Governs { // Slurm boots a governor's nodes unseen.
 		boots := page.Figure{Label: "Boots", Value: count(s.Boots), Detail: phrase(time, fixed(s.BootRate, 2)+" a node and day")}
 		if slices.Contains(s.Sources, scheduler.SourceDeclared) {
 			boots.Detail += "; the watts of nodes that are off are declared, not measured"
@@ -81,6 +84,16 @@ func headlines(run *logs.Run) []page.Figure {
 	return append(figures, page.Figure{
 		Label: "Tasks", Value: count(s.Tasks()), Detail: outcomes(s), Bad: s.Finished < s.Tasks(),
 	})
+}
+
+// spanFigure says what part of a governor's time a report covers.
+func spanFigure(run *logs.Run) page.Figure {
+	figure := page.Figure{Label: "Span", Value: known(run.Summary.Makespan)}
+	from := run.Meta.Start.Add(run.Window.From.Duration()).Local().Format("from 2006-01-02 15:04:05")
+	if figure.Detail = phrase(from, utilisationOf(&run.Summary)); run.Meta.DryRun {
+		figure.Detail += "; a dry run, whose caps were never set"
+	}
+	return figure
 }
 
 // budgetFigure gives the cluster's budget during the run, and counts those of groups.

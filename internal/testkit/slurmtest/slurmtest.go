@@ -93,6 +93,12 @@ func (c *Cluster) Install(program string) string {
 	return c.path(filepath.Base(program))
 }
 
+// IsOn reports whether a node's slurmd runs, which Slurm's power saving stops and starts.
+func (c *Cluster) IsOn(node string) bool {
+	_, err := os.Stat(filepath.Join(c.dir, "run", node+".pid"))
+	return err == nil
+}
+
 // KillController kills slurmctld, which saves nothing first, and returns the way to start it again.
 func (c *Cluster) KillController() (restart func()) {
 	c.t.Helper()

@@ -138,7 +138,7 @@ func (g *Ledger) Remove(l *Load, at units.Seconds, stray bool) {
 		return
 	}
 	if n.endedAt, n.changedAt = at, max(n.changedAt, at); stray {
-		n.strayUntil = g.clock.Now() + strayTime
+		n.strayUntil = g.straysUntil()
 	}
 	g.forgetLapsed(n)
 	g.update(n) // Caps wait for the reading that shows it.

@@ -84,7 +84,7 @@ func (g *Ledger) Join(n *Node) {
 // Describe says what a node is like from now on.
 func (g *Ledger) Describe(n *Node, d Description) {
 	if now := g.clock.Now(); n.Down && !d.Down {
-		n.strayUntil, n.changedAt = now+strayTime, now
+		n.strayUntil, n.changedAt = g.straysUntil(), now
 	}
 	// What the last reading put down to others may now count as idle.
 	n.Last.Other = max(n.Last.Other-max(d.Idle-n.Idle, 0), 0)
@@ -92,6 +92,15 @@ func (g *Ledger) Describe(n *Node, d Description) {
 		g.widest, g.largest = max(g.widest, cmp.Or(d.Span, unlimited)), max(g.largest, d.Max)
 	}
 	g.assign(n)
+}
+
+// straysUntil returns how long work that was lost from sight now may go on. A governor
+// is told of all that runs.
+func (g *Ledger) straysUntil() units.Seconds {
+	if g.Governs {
+		return 0
+	}
+	return g.clock.Now() + strayTime
 }
 
 // Read takes in a reading. In between, learn is told whether a cap may have held the
