@@ -34,6 +34,8 @@ type Book struct {
 	// fresh are the pools that the next round looks at, unless allFresh is set.
 	fresh    []*Pool
 	allFresh bool
+	// released is set if a task has ended since the last round.
+	released bool
 	expiry   alarm.Alarm
 	flow
 }
@@ -143,7 +145,10 @@ func (b *Book) Release(p *Pool, take units.Resources) {
 	} else if p.held {
 		p.offered = p.offered.Plus(take)
 	}
-	b.freshen(p)
+	// A pool that is not held takes its turn when its offer comes, so that rounds go in the order of offers.
+	if b.released = true; p.held {
+		b.freshen(p)
+	}
 }
 
 // Spend launches staged tasks that take so much, if any, and returns the offers that

@@ -78,7 +78,9 @@ func (b *Book) Awaiting() bool { return b.await.Pending() }
 
 // RoundDue reports whether anything has changed since the last round, and no revived
 // offers are on their way.
-func (b *Book) RoundDue() bool { return (b.allFresh || len(b.fresh) > 0) && !b.Awaiting() }
+func (b *Book) RoundDue() bool {
+	return (b.allFresh || b.released || len(b.fresh) > 0) && !b.Awaiting()
+}
 
 // Fresh yields the pools that are held and worth a look in this round.
 func (b *Book) Fresh(yield func(*Pool) bool) {
@@ -100,5 +102,5 @@ func (b *Book) EndRound() {
 	for _, p := range b.fresh {
 		p.fresh = false
 	}
-	b.fresh, b.allFresh = b.fresh[:0], false
+	b.fresh, b.allFresh, b.released = b.fresh[:0], false, false
 }

@@ -78,6 +78,19 @@ func TestEveryOfferIsAnsweredOnceAndInTime(t *testing.T) {
 	}
 }
 
+func TestARoundGoesInTheOrderOfOffersWhateverHasEnded(t *testing.T) {
+	b, first := connected(false)
+	second := &Pool{Node: 1}
+	if b.Release(second, cores(1)); !b.RoundDue() {
+		t.Error("the end of a task calls for no round")
+	}
+	b.Add(first, Offer{1, cores(1)}, Window{})
+	b.Add(second, Offer{2, cores(1)}, Window{})
+	if got := slices.Collect(b.Fresh); !slices.Equal(got, []*Pool{first, second}) {
+		t.Errorf("of %d pools, node %d comes first", len(got), got[0].Node)
+	}
+}
+
 func TestArrivalsExtendAHoldOnlySoFar(t *testing.T) {
 	b, p := connected(false)
 	b.Add(p, Offer{1, cores(4)}, Window{})
