@@ -47,7 +47,9 @@ type backlog struct {
 	era uint64
 	// picking is set while the policy lets the core pick the nodes, which it can do
 	// without their offers in hand.
-	picking        bool
+	picking bool
+	// timed is set once a reservation, a query or a maintenance window has gone by tasks' lengths.
+	timed          bool
 	arrival, retry alarm.Alarm
 }
 
@@ -290,9 +292,10 @@ func (b *backlog) refigure(t *Task) {
 	shape := b.figure(t)
 	b.queue.Change(&t.entry, shape, t.rank)
 	b.work += (t.work() - oldWork) * float64(t.tasks())
+	timed := b.timed || b.widest > 1 || b.ledger.Keeps()
 	for i := range t.figures {
 		f := &t.figures[i]
-		if i < len(old) && f.Charge >= old[i].Charge && b.model.Indexed(f) >= b.model.Indexed(&old[i]) && (f.RunTime == 0 || old[i].RunTime > 0) {
+		if i < len(old) && f.Charge >= old[i].Charge && b.model.Indexed(f) >= b.model.Indexed(&old[i]) && (!timed || f.RunTime == 0 || old[i].RunTime > 0) {
 			continue
 		}
 		// It needs less than was thought. Acting on that means looking at every node

@@ -130,6 +130,7 @@ func (c *Core) offered(offers Offers) {
 			continue
 		}
 		c.supply.Add(&n.pool, supply.Offer{ID: uint64(o.ID), Resources: o.Resources}, supply.Window{Until: o.Until, Back: o.Back})
+		c.backlog.timed = c.backlog.timed || o.Until != 0
 		c.roster.touch(n)
 	}
 }

@@ -111,7 +111,7 @@ func (o Order) valid() Order {
 }
 
 func (r *rounds) Find(n *Node, q Query) *Task {
-	q.Order = q.Order.valid()
+	q.Order, r.timed = q.Order.valid(), r.timed || q.Within > 0
 	return r.find(n, q)
 }
 
@@ -166,7 +166,7 @@ func (r *rounds) Backfill(o Order) *Task {
 
 func (r *rounds) Reserve(t *Task) {
 	if !r.plans {
-		r.plans = true
+		r.plans, r.timed = true, true
 		r.reservations.clear()
 	}
 	if t.waits() {
