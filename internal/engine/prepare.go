@@ -163,10 +163,10 @@ func (s *session) configure() (err error) {
 	}
 	s.config.BudgetsMayRise = s.options.Service != nil
 	if s.settings.Resume != "" {
-		s.config.Profiles, err = readProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")
+		s.config.Profiles, err = ReadProfiles(filepath.Join(s.dir, profilesFile), "remove it, and the run learns afresh")
 	}
 	if err == nil && s.config.Profiles == nil {
-		s.config.Profiles, err = readProfiles(s.settings.Profiles, "name one that a run wrote, or a new one")
+		s.config.Profiles, err = ReadProfiles(s.settings.Profiles, "name one that a run wrote, or a new one")
 	}
 	return err
 }

@@ -31,8 +31,8 @@ type storedProfiles struct {
 	Profiles []scheduler.Profile `json:"profiles"`
 }
 
-// readProfiles returns nil for a file that is not named, is empty or does not exist yet.
-func readProfiles(path, remedy string) ([]scheduler.Profile, error) {
+// ReadProfiles returns nil for a file that is not named, is empty or does not exist yet.
+func ReadProfiles(path, remedy string) ([]scheduler.Profile, error) {
 	if _, err := os.Stat(path); path == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -56,7 +56,7 @@ func readProfiles(path, remedy string) ([]scheduler.Profile, error) {
 	}
 	for _, p := range stored.Profiles {
 		if !p.Valid() {
-			return nil, fmt.Errorf("%s: the profile of %s has a negative figure, or no speed or observed_s; mend or remove it", path, p.Name)
+			return nil, fmt.Errorf("%s: the profile of %s has a negative figure, caps out of order, or no speed or observed_s; mend or remove it", path, p.Name)
 		}
 	}
 	return stored.Profiles, nil

@@ -120,3 +120,31 @@ func TestABudgetWithRoomToSpareSlowsNothing(t *testing.T) {
 		})
 	}
 }
+
+// By its profile, the task gives up 40 % of its 150 W for 2 % of its speed, and then much for more.
+func TestEcoCapsThisMachineWithoutABudgetAndRestoresIt(t *testing.T) {
+	for name, end := range map[string]func(*desk, *process){
+		"finished":    func(d *desk, p *process) { d.write("done", ""); p.exits(0) },
+		"interrupted": func(_ *desk, p *process) { p.signal(syscall.SIGINT); p.exits(130) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			n := newNode(d)
+			n.SetDemand(40-dram, dram)
+			point := func(watts, took int) string {
+				return fmt.Sprintf(`{"allowed_per_core": %d, "watts_per_core": %[1]d, "run_s": %d, "runs": 1}`, watts, took)
+			}
+			d.write("known.json", fmt.Sprintf(`{"format": 1, "profiles": [{"name": "nap", "class": "A", "speed": 1, "response": {"free": %s, "capped": [%s, %s]}}]}`,
+				point(150, 100), point(60, 200), point(90, 102)))
+			d.write("tasks.yaml", "[{name: nap, cmd: 'echo $$ > pids; until [ -e done ] || [ ! -e pids ]; do sleep 0.1; done', cpu: 1, ram: 16}]")
+			p := d.start("run --workload tasks.yaml --out run --capper eco --profiles known.json --local-class A --local-state-dir state --local-idle-watts 40 --local-sysfs " + n.Dir())
+			p.until("the task ran under a cap", func() bool { return len(d.pids()) == 1 && n.capped() })
+			if limits := n.limits(); limits[0].Watts()+limits[1].Watts() > 130 || limits[0].Watts()+limits[1].Watts() < 130-2*dram {
+				t.Errorf("the packages' limits are %v, want 130 W less the DRAM's", limits)
+			}
+			if end(d, p); n.capped() {
+				t.Errorf("the limits are left at %v", n.limits())
+			}
+		})
+	}
+}

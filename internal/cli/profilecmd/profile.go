@@ -29,6 +29,7 @@ import (
 
 type request struct {
 	runFile, limit, settle string
+	sweep                  bool
 	target                 target
 }
 
@@ -45,9 +46,13 @@ the duration that the simulator needs.
 The workload goes to standard output or --output, and a table to standard error.
 A run file's budget, capper and policy are not used.
 
+With --sweep, each then runs under ever lower caps. Its curve is printed and drawn,
+with the cap that '--capper eco' would choose, and kept in the --profiles file.
+
 Exit status: 0 every figure was measured, 1 some were not, 2 bad input, 130 interrupted.`,
 		Example: `  rheostat profile tasks.yaml --output profiled.yaml
-  rheostat profile tasks.json --config run.yaml --for 1m --profiles profiles.json`,
+  rheostat profile tasks.json --config run.yaml --for 1m --profiles profiles.json
+  rheostat profile tasks.yaml --sweep --profiles profiles.json --output profiled.yaml`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return r.execute(cmd, args[0]) },
 	}
@@ -57,10 +62,11 @@ Exit status: 0 every figure was measured, 1 some were not, 2 bad input, 130 inte
 	flags.BoolVar(&r.target.force, "force", false, "replace that file if it exists")
 	flags.StringVar(&r.limit, "for", "0", "end each task after this long, and use what it drew until then")
 	flags.StringVar(&r.settle, "settle", "10s", "longest wait for steady power before each run")
+	flags.BoolVar(&r.sweep, "sweep", false, "also run each under a series of caps, to learn its response")
 	runfile.AddFlags(all)
 	all.Lookup("out").Usage = "directory for the runs' directories (default: a new one under ./runs)"
 	all.VisitAll(func(f *pflag.Flag) {
-		if !unused.MatchString(f.Name) {
+		if !unused.MatchString(f.Name) || f.Name == "capper-max-slowdown" {
 			flags.AddFlag(f)
 		}
 	})
@@ -68,7 +74,7 @@ Exit status: 0 every figure was measured, 1 some were not, 2 bad input, 130 inte
 }
 
 // unused matches the flags of a run that profiling decides for itself.
-var unused = regexp.MustCompile(`^(workload|resume|json|dry-run|policy|watts|fail-fast|budget|capper|switching|serve)(-|$)`)
+var unused = regexp.MustCompile(`^(workload|resume|json|dry-run|policy|watts|fail-fast|budget|capper|switching|params|sleep|grid|serve)(-|$)`)
 
 func (r request) execute(cmd *cobra.Command, file string) error {
 	settings, options, err := r.load(cmd.Flags(), file)
@@ -84,16 +90,19 @@ func (r request) execute(cmd *cobra.Command, file string) error {
 		return fault.Input(err)
 	}
 	var figures []profile.Figure
+	var curves []profile.Curve
 	_, err = runcmd.Attend(cmd, options.Engine, func(ctx context.Context, attended engine.Options) (_ *logs.Run, err error) {
 		for _, note := range w.Notes {
 			attended.Notice(note)
 		}
 		options.Engine = attended
-		figures, err = profile.Measure(ctx, settings, w, options)
+		if figures, err = profile.Measure(ctx, settings, w, options); err == nil && r.sweep {
+			curves, err = profile.Sweep(ctx, settings, w, figures, options)
+		}
 		return nil, err
 	})
 	missing := show(cmd.ErrOrStderr(), figures)
-	if missing < len(figures) {
+	if err = errors.Join(err, showCurves(cmd.ErrOrStderr(), curves, options.Dir, settings.Profiles)); missing < len(figures) {
 		err = errors.Join(err, r.target.write(profile.Apply(w, figures)))
 	}
 	if err == nil && missing > 0 {
@@ -109,9 +118,15 @@ func (r request) load(flags *pflag.FlagSet, file string) (settings configs.Run, 
 	if options.Engine.Settle, err = input.ParseSeconds(r.settle); err != nil {
 		return settings, options, fmt.Errorf("--settle: %w", err)
 	}
+	if r.sweep && options.Limit > 0 {
+		return settings, options, errors.New("--sweep compares the times of whole runs; leave out --for, or give the tasks less work")
+	}
 	settings, err = runfile.Load(r.runFile, flags)
 	settings.Workload, settings.Resume, settings.DryRun = file, "", false
 	options.Dir = cmp.Or(settings.Out, filepath.Join("runs", time.Now().UTC().Format("profile-20060102-150405.000")))
+	if r.sweep {
+		settings.Profiles = cmp.Or(settings.Profiles, filepath.Join(options.Dir, "profiles.json"))
+	}
 	return settings, options, err
 }
 

@@ -160,3 +160,47 @@ func TestOnRealMesos(t *testing.T) {
 		t.Errorf("got %+v, want a share of the node's 90 W", got)
 	}
 }
+
+var swept = map[string]string{
+	"run.yaml":   "{master: sim, cluster: nodes.yaml, profiles: known.json}",
+	"nodes.yaml": "nodes: [{name: n, count: 2, cpu: 8, ram: 4096, idle_watts: 50, max_watts: 250}]",
+	"fixed.yaml": "nodes: [{name: n, cpu: 8, ram: 4096, idle_watts: 50, max_watts: 250, can_cap: false}]",
+	"tasks.yaml": `
+- {name: knee, cpu: 8, ram: 1, duration: 100, draw: 200, response: [[0.4, 2], [0.6, 1.05]]}
+- {name: steep, cpu: 8, ram: 1, duration: 100, draw: 200, response: [[0.7, 2]]}
+- {name: tiny, cpu: 1, ram: 1, duration: 100, draw: 5}`,
+	"uneven.yaml": `
+- {name: uneven, cpu: 8, ram: 1, duration: 100, draw: 200, response: [[0.9, 1.6]]}
+- {name: uneven, cpu: 4, ram: 1, duration: 900, draw: 100, response: [[0.9, 1.6]]}`,
+}
+
+func TestASweepTeachesEcoItsCapBeforeTheFirstRun(t *testing.T) {
+	t.Parallel()
+	dir := testenv.DirWith(t, swept)
+	testenv.Invoke(t, dir, "profile", "tasks.yaml", "--config", "run.yaml", "--sweep", "--out", "runs").Expect(t, 0,
+		"knee, 8 cpu, on n-1 (simulated)", "+5.0 %", "-28.6 %", "+52.5 %", "eco would cap it at 170 W", "eco would not cap it", "too little for any cap")
+	if picture := contents(t, dir, "runs/response.svg"); !strings.Contains(picture, "cap, 170 W") || strings.Count(picture, "Simulated") != 2 {
+		t.Errorf("the picture is %s", picture)
+	}
+	testenv.Invoke(t, dir, "run", "run.yaml", "--workload", "tasks.yaml", "--capper", "eco", "--policy", "first-fit", "--out", "eco").Expect(t, 0)
+	run, err := logs.Open(filepath.Join(dir, "eco"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, a := range run.Attempts {
+		if want := map[string]float64{"knee": 105, "steep": 100, "tiny": 100}[a.Spec.Name]; math.Abs(float64(a.End-a.Start)-want) > 0.1 {
+			t.Errorf("%s takes %v, want %v s", a.Spec.Name, a.End-a.Start, want)
+		}
+	}
+}
+
+func TestASweepSaysWhatItCannotDo(t *testing.T) {
+	t.Parallel()
+	sweep := func(tasks string, args ...string) testenv.Outcome {
+		return testenv.Invoke(t, testenv.DirWith(t, swept), append([]string{"profile", tasks, "--master", "sim", "--sweep", "--cluster"}, args...)...)
+	}
+	sweep("tasks.yaml", "nodes.yaml", "--for", "1m").Expect(t, 2, "leave out --for")
+	sweep("tasks.yaml", "fixed.yaml").Expect(t, 1, "n-1 cannot be capped", "watts_source: sim")
+	sweep("uneven.yaml", "nodes.yaml").Expect(t, 1, "differ in their work")
+	sweep("tasks.yaml", "nodes.yaml", "--capper-max-slowdown", "1.03").Expect(t, 0, "eco would cap it at 202 W", "profiles.json")
+}

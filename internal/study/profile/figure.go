@@ -22,7 +22,7 @@ const noiseWatts = 5
 
 // read takes the figure from the energy that was attributed to an attempt. Where
 // none was, as through PCP, all that the node drew above idle is the attempt's.
-func (f *Figure) read(run *logs.Run, a *logs.Attempt) error {
+func (f *Figure) read(run *logs.Run, a *logs.Attempt, capped bool) error {
 	f.Seconds = a.End - a.Start
 	timedOut := a.State == scheduler.Killed && a.Spec.Timeout > 0 && a.End-a.Launch >= a.Spec.Timeout
 	switch {
@@ -38,17 +38,19 @@ func (f *Figure) read(run *logs.Run, a *logs.Attempt) error {
 		if shared <= 0 {
 			continue
 		}
-		if row.Cap > 0 {
+		if row.Cap > 0 && !capped {
 			return fmt.Errorf("its node was under someone else's cap of %s; lift that first", row.Cap)
 		}
 		joules, measured, f.Source = joules+row.Watts.Over(shared), measured+shared, row.Source
+		f.peak = max(f.peak, row.Watts)
 	}
 	at := slices.IndexFunc(run.Meta.Nodes, func(n logs.Node) bool { return n.Name == a.Node && n.Meter != nil })
 	if at < 0 || measured < leastCoverage*f.Seconds {
 		return fmt.Errorf("its node was measured for only %s of %s; check the node with 'rheostat doctor'", measured, f.Seconds)
 	}
 	f.Duration, f.Cut = (a.End-a.Launch)*units.Seconds(run.Meta.Nodes[at].Speed()), timedOut
-	watts := joules.Per(measured) - run.Meta.Nodes[at].Meter.Idle
+	f.meter = *run.Meta.Nodes[at].Meter
+	watts := joules.Per(measured) - f.meter.Idle
 	if a.Joules != nil {
 		own := a.Joules.Per(f.Seconds)
 		if watts-own > max(own/2, noiseWatts) {

@@ -1,5 +1,5 @@
 // Package profile finds the watts of a workload's tasks by running each kind
-// alone and uncapped on each class of node.
+// alone and uncapped on each class of node, and then their response to caps.
 package profile
 
 import (
@@ -43,6 +43,11 @@ type Figure struct {
 	// Doubt says why the figure may be off, and Err why there is none.
 	Doubt string
 	Err   error
+
+	probe probe
+	meter scheduler.Meter
+	// peak is the node's highest sample.
+	peak units.Watts
 }
 
 // Options is what profiling takes besides a run's settings.
@@ -68,26 +73,42 @@ func Measure(ctx context.Context, settings configs.Run, w workload.Workload, opt
 	}
 	batches, figures := plan(w.Tasks, nodes)
 	for i, b := range batches {
-		if options.Engine.Notice != nil {
-			options.Engine.Notice(fmt.Sprintf("run %d of %d: %s", i+1, len(batches), w.Tasks[b[0].row].Name))
-		}
-		settings.Out, settings.Nodes = filepath.Join(options.Dir, strconv.Itoa(i+1)), b.nodeNames()
-		settings.Mesos.GPUs = slices.ContainsFunc(b, func(p probe) bool { return p.node.Total.GPUs > 0 })
-		options.Engine.Workload = b.workload(w, options.Limit)
-		run, err := engine.Run(ctx, settings, options.Engine)
-		if errors.Is(err, engine.ErrDetached) {
-			err = fmt.Errorf("%w: end the tasks with 'rheostat run --resume %s --stop'", fault.ErrInterrupted, settings.Out)
-		}
+		options.notice("run %d of %d: %s", i+1, len(batches), w.Tasks[b[0].row].Name)
+		found, err := b.run(ctx, settings, w, options, strconv.Itoa(i+1))
 		if err != nil {
 			return figures, err
 		}
-		for _, f := range figuresOf(run, b, w.Tasks) {
-			if figures = append(figures, f); f.Doubt != "" && options.Engine.Notice != nil {
-				options.Engine.Notice(fmt.Sprintf("the %s of %s on %s may be off: %s", f.Watts, f.Name, f.Node, f.Doubt))
+		for _, f := range found {
+			if figures = append(figures, f); f.Cut && w.Truths[b[0].row].Duration == units.Never {
+				options.notice("%s was ended after %s, so its duration is only its estimate, or else that; correct it before you simulate", f.Name, f.Seconds)
 			}
-			if f.Cut && w.Truths[b[0].row].Duration == units.Never && options.Engine.Notice != nil {
-				options.Engine.Notice(fmt.Sprintf("%s was ended after %s, so its duration is only its estimate, or else that; correct it before you simulate", f.Name, f.Seconds))
-			}
+		}
+	}
+	return figures, nil
+}
+
+func (o *Options) notice(format string, args ...any) {
+	if o.Engine.Notice != nil {
+		o.Engine.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// run makes the batch's run in a directory of some name, and returns each probe's figure.
+func (b batch) run(ctx context.Context, settings configs.Run, w workload.Workload, options Options, name string) ([]Figure, error) {
+	settings.Out, settings.Nodes = filepath.Join(options.Dir, name), b.nodeNames()
+	settings.Mesos.GPUs = slices.ContainsFunc(b, func(p probe) bool { return p.node.Total.GPUs > 0 })
+	options.Engine.Workload = b.workload(w, options.Limit)
+	run, err := engine.Run(ctx, settings, options.Engine)
+	if errors.Is(err, engine.ErrDetached) {
+		err = fmt.Errorf("%w: end the tasks with 'rheostat run --resume %s --stop'", fault.ErrInterrupted, settings.Out)
+	}
+	if err != nil {
+		return nil, err
+	}
+	figures := figuresOf(run, b, w.Tasks, settings.Budget.Set())
+	for _, f := range figures {
+		if f.Doubt != "" {
+			options.notice("the %s of %s on %s may be off: %s", f.Watts, f.Name, f.Node, f.Doubt)
 		}
 	}
 	return figures, nil
@@ -97,24 +118,25 @@ func Measure(ctx context.Context, settings configs.Run, w workload.Workload, opt
 func unconstrained(settings configs.Run) configs.Run {
 	plain := configs.Default()
 	settings.Budget, settings.Capper, settings.Switching = plain.Budget, plain.Capper, plain.Switching
+	settings.Sleep, settings.Grid, settings.Params = plain.Sleep, plain.Grid, plain.Params
 	settings.Policy, settings.Watts, settings.FailFast = "first-fit", string(scheduler.WattsIgnore), false
 	return settings
 }
 
 // figuresOf reads each probe's figure from its last attempt.
-func figuresOf(run *logs.Run, b batch, tasks []workload.Task) []Figure {
+func figuresOf(run *logs.Run, b batch, tasks []workload.Task, capped bool) []Figure {
 	last := map[string]*logs.Attempt{}
 	for i := range run.Attempts {
 		last[run.Attempts[i].Spec.Class] = &run.Attempts[i]
 	}
 	var figures []Figure
 	for _, p := range b {
-		f := Figure{Kind: kindOf(&tasks[p.row]), Class: p.node.Class, Node: p.node.Name}
+		f := Figure{Kind: kindOf(&tasks[p.row]), Class: p.node.Class, Node: p.node.Name, probe: p}
 		if a := last[p.node.Class]; a == nil {
 			f.Err = errors.New("it was never launched")
 		} else {
 			f.Node = cmp.Or(a.Node, f.Node)
-			f.Err = f.read(run, a)
+			f.Err = f.read(run, a, capped)
 		}
 		if f.Err != nil {
 			f.Err = fmt.Errorf("%w (see %s)", f.Err, run.Dir)
