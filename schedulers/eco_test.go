@@ -34,7 +34,7 @@ func TestEcosCapForANodeThatIdlesAt50W(t *testing.T) {
 		"never as low as an empty node": {held(55, 1, 250, 1), true, 1.1, 54},
 	} {
 		e := eco{maxSlowdown: c.maxSlowdown}
-		if got := e.cheapest(scheduler.Response{Points: c.points, Free: c.free}, 50); math.Abs(float64(got-c.want)) > 1e-6 {
+		if got := e.cheapest(scheduler.Response{Points: c.points, Free: c.free, Base: 50}); math.Abs(float64(got-c.want)) > 1e-6 {
 			t.Errorf("%s: got %v, want %v", why, got, c.want)
 		}
 	}
