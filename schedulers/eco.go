@@ -11,6 +11,9 @@ import (
 const (
 	// ecoSlowdown is how much eco may slow a task unless told otherwise.
 	ecoSlowdown = 1.1
+	// caution is the part of that allowance that is aimed at. The rest is for the noise in
+	// the few uncapped runs that slowdown is measured against.
+	caution = 0.9
 	// Caps are tried at most exploreStep below the lowest that has been measured, and
 	// weighed ecoStep apart. Both are shares of what the tasks draw without one.
 	exploreStep, ecoStep = 0.1, 0.02
@@ -52,7 +55,7 @@ func (e *eco) cheapest(r scheduler.Response) (best units.Watts) {
 	lowest := max(r.Points[0].Cap-(exploreStep+1e-6)*span, r.Base)
 	for watts := free.Cap - ecoStep*span; watts > lowest; watts -= ecoStep * span {
 		p := responseAt(r.Points, watts)
-		if energy := float64(p.Watts) * p.Slowdown; p.Slowdown <= e.maxSlowdown && energy < least {
+		if energy := float64(p.Watts) * p.Slowdown; p.Slowdown-1 <= caution*(e.maxSlowdown-1) && energy < least {
 			best, least = watts, energy
 		}
 	}

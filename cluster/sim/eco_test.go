@@ -45,7 +45,7 @@ func TestEcoFindsTheCapOfLeastEnergy(t *testing.T) {
 		{"at a knee", runs("a", knee, 8, 20), "seed=1", 1046, 126},
 		{"on a shared node", runs("a", knee, 2, 80), "seed=1", 1046, 31.5},
 		{"where flat out is cheapest", runs("a", steep, 8, 20), "seed=1", 1000, 200},
-		{"within max_slowdown", runs("a", knee, 8, 20), "capper.max_slowdown=1.025", 1025, 160},
+		{"within max_slowdown", runs("a", knee, 8, 20), "capper.max_slowdown=1.025", 1022, 164},
 		{"under a loose budget", runs("a", knee, 8, 20), "budget=1kW", 1046, 126},
 	} {
 		took, watts := lastRun(simulate(t, nodes("1", ""), c.tasks, "capper=eco", c.setting))

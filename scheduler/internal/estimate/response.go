@@ -48,7 +48,7 @@ func (p Point) unusable() bool {
 }
 
 // Response is how a name's run time answers to caps on one class. Only a name whose
-// runs do the same work has one, so a run that contradicts it starts it afresh.
+// runs do the same work has one, so two runs in a row that contradict it start it afresh.
 type Response struct {
 	// Free is the runs that no cap held, and Capped the others, lowest cap first.
 	Free   Point   `json:"free,omitzero"`
@@ -56,6 +56,8 @@ type Response struct {
 	// Owed is how many more runs must agree before it is believed, which grows with Resets.
 	Owed   int `json:"owed,omitempty"`
 	Resets int `json:"resets,omitempty"`
+	// Doubted is set if the last run contradicted it.
+	Doubted bool `json:"doubted,omitempty"`
 	// SinceFree counts the capped runs since the last free one.
 	SinceFree int `json:"since_free,omitempty"`
 }
@@ -72,10 +74,14 @@ func (r *Response) add(run Point, free bool) {
 		run.Allowed = min(run.Allowed, r.Free.Allowed)
 	}
 	if r.Free.contradicts(run) || slices.ContainsFunc(r.Capped, func(p Point) bool { return p.contradicts(run) }) {
+		// One such run may be noise. Heeding it costs a fifth of eco's saving where runs differ by 3 %.
+		if r.Doubted = !r.Doubted; r.Doubted {
+			return
+		}
 		resets := min(r.Resets+1, 4)
 		*r = Response{Resets: resets, Owed: 1 << (2 * resets)}
 	}
-	if r.Owed = max(r.Owed-1, 0); free {
+	if r.Owed, r.Doubted = max(r.Owed-1, 0), false; free {
 		r.Free.add(run)
 		r.SinceFree = 0
 		return
