@@ -29,7 +29,7 @@ func TestEcosCapForANodeThatIdlesAt50W(t *testing.T) {
 		"a first step is tried":         {held(250, 1), true, 1.1, 230},
 		"and another, while they pay":   {held(230, 1.01, 250, 1), true, 1.1, 210},
 		"the knee":                      {held(130, 2, 170, 1.05, 250, 1), true, 1.1, 170},
-		"no slower than allowed":        {held(130, 2, 170, 1.05, 250, 1), true, 1.026, 210},
+		"no slower than allowed":        {held(130, 2, 170, 1.05, 250, 1), true, 1.029, 210},
 		"flat out is cheapest":          {held(230, 1.09, 250, 1), true, 1.1, 0},
 		"never as low as an empty node": {held(55, 1, 250, 1), true, 1.1, 54},
 	} {

@@ -188,3 +188,34 @@ func BenchmarkTrace(b *testing.B) {
 		}
 	}
 }
+
+// The baselines are EASY's, with every node on, and the bound is from switching for free.
+func TestTheDefaultPolicyBeatsEasyOnKTH(t *testing.T) {
+	testenv.Sweep(t)
+	const wait, slowdown, longest, allOn, bound = 6835, 92.7, 262_194, 131_028, 109_167
+	kth := func(t *testing.T, sleep string) logs.Summary {
+		t.Parallel()
+		run := simulateFiles(t, testenv.Shared(t, "workloads/kth-nodes.yaml"), testenv.Shared(t, "data/swf/KTH-SP2-1996-filtered.swf.gz"), "sleep="+sleep)
+		allFinished(t, run)
+		s := run.Summary
+		t.Logf("mean wait %.0f s, slowdown %.1f, longest %.0f s, %.0f kWh", *s.WaitMean, *s.SlowdownMean, *s.WaitMax, *s.Energy/3.6e6)
+		return s
+	}
+	t.Run("awake", func(t *testing.T) {
+		if s := kth(t, "off"); *s.WaitMean > 0.76*wait || *s.SlowdownMean > 0.55*slowdown || *s.WaitMax > 1.3*longest {
+			t.Error("that misses the target")
+		}
+	})
+	t.Run("sleeping", func(t *testing.T) {
+		if s := kth(t, "auto"); *s.WaitMean > 0.78*wait || allOn-*s.Energy/3.6e6 < 0.94*(allOn-bound) {
+			t.Error("that misses the target")
+		}
+	})
+}
+
+func TestJobsOnSeveralNodesNearTheBoundUnderABudget(t *testing.T) {
+	testenv.Sweep(t)
+	if s := measured(t, "emmy-gangs.csv", "emmy-nodes", "budget=16640W").Summary; *s.Makespan > 1.02*2_564_546 || *s.OverBudget > 0 {
+		t.Error("that misses the target")
+	}
+}

@@ -7,27 +7,66 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 )
 
-// BenchmarkSimulation runs the program on 100 tasks a node, at two sizes.
+// cost is what a run of the program took.
+type cost struct{ seconds, mebibytes float64 }
+
+func timed(b *testing.B, cluster, tasks string, flags ...string) cost {
+	args := []string{"run", "--master", "sim", "--cluster", cluster, "--workload", tasks, "--out", b.TempDir()}
+	run := exec.Command(testenv.Program(b), append(args, flags...)...)
+	began := time.Now()
+	if out, err := run.CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	return cost{time.Since(began).Seconds(), float64(run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
+}
+
+// beside runs a workload without a budget and then under one.
+func beside(b *testing.B, cluster, tasks, budget string) {
+	for b.Loop() {
+		free, bound := timed(b, cluster, tasks), timed(b, cluster, tasks, "--budget", budget)
+		b.ReportMetric(free.seconds, "free-s")
+		b.ReportMetric(free.mebibytes, "free-MiB")
+		b.ReportMetric(bound.seconds/free.seconds, "budget-time-ratio")
+		b.ReportMetric(bound.mebibytes/free.mebibytes, "budget-memory-ratio")
+	}
+}
+
+// BenchmarkSimulation runs the program on 100 tasks a node, at two sizes. The budget
+// has 150 W for each node, which binds.
 func BenchmarkSimulation(b *testing.B) {
-	program := testenv.Program(b)
 	for _, kind := range []string{"batch", "arriving", "learned"} {
 		for _, nodes := range []int{1000, 10_000} {
 			b.Run(fmt.Sprint(kind, "/", 100*nodes), func(b *testing.B) {
 				cluster, tasks := largeRun(kind, nodes)
-				args := []string{"run", "--master", "sim", "--cluster", write(b, "c.yaml", cluster), "--workload", write(b, "t.csv", tasks)}
-				for b.Loop() {
-					run := exec.Command(program, append(args, "--out", b.TempDir())...)
-					if out, err := run.CombinedOutput(); err != nil {
-						b.Fatalf("%v\n%s", err, out)
-					}
-					b.ReportMetric(float64(run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
-				}
+				beside(b, write(b, "c.yaml", cluster), write(b, "t.csv", tasks), fmt.Sprint(150*nodes))
 			})
 		}
+	}
+	b.Run("kestrel", func(b *testing.B) {
+		cluster := write(b, "c.yaml", "nodes: [{name: k, count: 2300, cpu: 104, ram: 256GiB, idle_watts: 100, max_watts: 1200}]")
+		beside(b, cluster, testenv.Shared(b, "data/jobs/kestrel-2024-early.csv.gz"), "1200kW")
+	})
+}
+
+// BenchmarkLongSchedule gives a budget 100,000 rows past the run's end.
+func BenchmarkLongSchedule(b *testing.B) {
+	nodes, rows := largeRun("batch", 100)
+	cluster, tasks := write(b, "c.yaml", nodes), write(b, "t.csv", rows)
+	var schedule strings.Builder
+	schedule.WriteString("time,watts\n0,15000\n")
+	for i := range 100_000 {
+		fmt.Fprintf(&schedule, "%d,%d\n", 1_000_000+60*i, 15_000+i%1000)
+	}
+	long := write(b, "budget.csv", schedule.String())
+	for b.Loop() {
+		plain := timed(b, cluster, tasks, "--budget", "15000")
+		b.ReportMetric(plain.seconds, "plain-s")
+		b.ReportMetric(timed(b, cluster, tasks, "--budget", long).seconds-plain.seconds, "added-s")
 	}
 }
 

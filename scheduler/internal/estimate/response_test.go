@@ -54,9 +54,12 @@ func TestACurveIsReadBetweenItsPoints(t *testing.T) {
 	near(t, "the least share of an unknown name", r.Name.Curve("B").leastShare(2), 0.125, 0)
 }
 
-func TestARunThatContradictsACurveStartsItAfresh(t *testing.T) {
+func TestTwoRunsThatContradictACurveStartItAfresh(t *testing.T) {
 	m, r := measured()
 	for i, took := range []units.Seconds{300, 900} {
+		if finish(m, r, 40, took, false); r.Name.Curve("A").Top().RunTime >= took {
+			t.Fatal("one odd run is believed")
+		}
 		for run := range 4 << (2 * i) {
 			if run > 0 && len(r.Name.Curve("A").Points) > 0 {
 				t.Fatalf("after %d resets, %d runs are believed", i+1, run)
