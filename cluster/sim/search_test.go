@@ -162,8 +162,11 @@ func (tr trial) check(run *logs.Run) error {
 			maybeCapped[r.Node] = max(maybeCapped[r.Node], r.At)
 		case r.Kind == scheduler.KindSleep && r.Name == string(scheduler.Asleep):
 			freed[r.Node] = max(freed[r.Node], r.At) // No cap survives the loss of power.
-		case r.State == scheduler.Unscheduled && r.Cause == scheduler.OverBudget && strings.Contains(r.Reason, "max_slowdown"):
-			excused++ // A wide job can need more than the whole budget to keep that pace.
+		}
+	}
+	for _, a := range run.Attempts {
+		if a.State == scheduler.Unscheduled && strings.Contains(a.Message, "to keep within max_slowdown") {
+			excused++ // A job can need more than the whole budget to keep that pace.
 		}
 	}
 	if s := run.Summary; s.Finished+excused != s.Tasks() {
@@ -212,7 +215,9 @@ func checkJobsAreWhole(run *logs.Run) error {
 	tries := map[scheduler.AttemptID][]logs.Attempt{}
 	for _, a := range run.Attempts {
 		id := scheduler.AttemptID{Task: a.Job(), Try: a.Try}
-		if slices.ContainsFunc(tries[id], func(b logs.Attempt) bool { return b.Node == a.Node && a.Node != "" || b.Launch != a.Launch || b.Again != a.Again }) {
+		if slices.ContainsFunc(tries[id], func(b logs.Attempt) bool {
+			return b.Node == a.Node && a.Node != "" || b.Launch != a.Launch || b.Again != a.Again
+		}) {
 			return fmt.Errorf("%s is out of step with its job", a.Label())
 		}
 		tries[id] = append(tries[id], a)

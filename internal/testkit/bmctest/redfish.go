@@ -22,7 +22,10 @@ import (
 )
 
 // User and Password are what every controller here accepts.
-const User, Password = "operator", "pass:w0rd"
+const (
+	User     = "operator"
+	Password = "pass:w0rd"
+)
 
 // Redfish serves a map of paths to resources over TLS. It fails the test if asked to
 // change anything but the power state.

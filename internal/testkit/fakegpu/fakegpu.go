@@ -20,7 +20,11 @@ import (
 var script string
 
 // Each board idles at Idle, and takes limits from Min to Max, which is its default.
-const Idle, Min, Max = 70, 200, 700
+const (
+	Idle = 70
+	Min  = 200
+	Max  = 700
+)
 
 // Fault is something wrong with the driver.
 type Fault string
