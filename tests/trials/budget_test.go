@@ -32,9 +32,8 @@ func (r *rack) watts() (total units.Watts) {
 		first[i] = min(first[i], r.nodes[i].Watts())
 	}
 	// A node's demand trails its tasks, on a busy machine until after its cap is lifted.
-	tasks := r.master.Tasks()
 	for i, n := range r.nodes {
-		if !slices.ContainsFunc(tasks, func(t mesostest.Task) bool { return t.State == mesos.TASK_RUNNING && t.Node.Host() == n.host }) {
+		if r.master != nil && !slices.ContainsFunc(r.master.Tasks(), func(t mesostest.Task) bool { return t.State == mesos.TASK_RUNNING && t.Node.Host() == n.host }) {
 			first[i] = min(first[i], n.idle())
 		}
 		total += first[i]

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,8 @@ import (
 const (
 	storeFile   = "jobs.db"
 	storeFormat = 1
+	// keptTasks bounds a governor's store. Its journal has the jobs before those.
+	keptTasks = 1_000_000
 )
 
 // The store's buckets: jobs by their first task, that key by a job's id, and the
@@ -160,8 +163,36 @@ func (s *store) save(now state, jobs []*job) error {
 				return err
 			}
 		}
+		if now.Next > keptTasks {
+			if err := forgetOld(tx, now.Next-keptTasks); err != nil {
+				return err
+			}
+		}
 		return put(tx.Bucket(stateBucket), stateBucket, now)
 	})
+}
+
+// forgetOld deletes the jobs of others that are done and come before some task.
+func forgetOld(tx *bolt.Tx, before scheduler.TaskID) error {
+	jobs, ids := tx.Bucket(jobsBucket), tx.Bucket(idsBucket)
+	cursor := jobs.Cursor()
+	for _, data := cursor.First(); data != nil; {
+		j, err := parseJob(data)
+		if err != nil || j.User == "" || j.first() >= before {
+			return err
+		}
+		key := keyOf(j.first())
+		if j.left() == 0 {
+			if err = jobs.Delete(key); err == nil && bytes.Equal(ids.Get([]byte(j.ID)), key) {
+				err = ids.Delete([]byte(j.ID))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		_, data = cursor.Seek(keyOf(j.End))
+	}
+	return nil
 }
 
 func put[T *job | state](bucket *bolt.Bucket, key []byte, value T) error {
