@@ -48,7 +48,7 @@ type backlog struct {
 	// picking is set while the policy lets the core pick the nodes, which it can do
 	// without their offers in hand.
 	picking bool
-	// timed is set once a reservation, a query or a maintenance window has gone by tasks' lengths.
+	// timed is set once a reservation or a maintenance window has gone by tasks' lengths.
 	timed          bool
 	arrival, retry alarm.Alarm
 }

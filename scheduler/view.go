@@ -111,7 +111,7 @@ func (o Order) valid() Order {
 }
 
 func (r *rounds) Find(n *Node, q Query) *Task {
-	q.Order, r.timed = q.Order.valid(), r.timed || q.Within > 0
+	q.Order = q.Order.valid()
 	return r.find(n, q)
 }
 
