@@ -185,6 +185,9 @@ func (g *Ledger) MostReserve(n *Node) units.Watts {
 		case b.loads == 0 || n.Span > 0 && g.cost(n, n.Span, 1) <= room:
 		case g.Capped(n):
 			most = min(most, (room+n.entry.floor.watts()-n.Idle-n.entry.needs)/estimate.CubeShare(g.MaxSlowdown))
+		case !n.Awake():
+			// What is kept for its boot covers that much of a task.
+			most = min(most, room+n.entry.floor.watts()-n.Idle-n.entry.tops)
 		default:
 			most = min(most, room)
 		}

@@ -51,7 +51,7 @@ var cappings = []Capping{{}, proactive, {Proactive: true, ByPriority: true}, {Pr
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 1))}
 	w.rig, _ = newRig(cappings[seed%4], 6, Step{Watts: 900})
-	w.MaxSlowdown = float64(seed%3) * 0.6
+	w.MaxSlowdown, w.Governs = float64(seed%3)*0.6, seed%5 == 0
 	w.limit("rack", map[string]string{"rack": "1"}, Step{Watts: 450})
 	return w
 }
@@ -71,7 +71,7 @@ func (w *world) newLoad() *Load {
 func (w *world) step() {
 	n, now := w.nodes[w.IntN(len(w.nodes))], w.clock.Now()
 	staged := slices.DeleteFunc(slices.Clone(w.loads), func(l *Load) bool { return l.launched })
-	switch roll := w.IntN(40); {
+	switch roll, rare := w.IntN(40), w.IntN(8); {
 	case roll < 4:
 		w.Admit(n, w.newLoad(), 1, 0)
 	case roll < 5 && n.Awake():
@@ -101,12 +101,14 @@ func (w *world) step() {
 		d.Down, d.Gone, d.CanCap, d.Idle = w.oneIn(4), w.oneIn(8), !w.oneIn(4), 40+w.watts(20)
 		d.Attributes = map[string]string{"rack": fmt.Sprint(w.IntN(2))}
 		w.Describe(n, d)
-	case w.oneIn(2):
+	case w.Governs && rare < 2:
+		w.SetOpen(n, w.oneIn(2))
+	case rare < 4:
 		w.Silence(n)
-	case w.oneIn(2):
+	case rare < 6:
 		some := func() units.Watts { return units.Watts(400 * w.IntN(4)) }
 		w.limit(w.budgets[w.IntN(2)].Name, nil, Step{now + units.Seconds(w.IntN(2)), some()}, Step{now + 9, some()})
-	case w.oneIn(2):
+	case rare < 7:
 		w.SetCapping(cappings[w.IntN(len(cappings))])
 	default:
 		w.Resume(w.Seq())
