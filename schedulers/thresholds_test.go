@@ -10,7 +10,6 @@ import (
 	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
-	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -48,11 +47,9 @@ func TestThresholdsFollowTheBudget(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", settings, err)
 		}
-		first, last := units.Never, units.Never
-		for _, r := range run.Records {
-			if r.Kind == scheduler.KindCapOrder {
-				first, last = min(first, r.At), r.At
-			}
+		first, last := units.Never, units.Seconds(0)
+		for _, caps := range run.Caps {
+			first, last = min(first, caps[0].At), max(last, caps[len(caps)-1].At)
 		}
 		if first < want.from || first > want.from+6 || want.until != units.Never && (last < want.until || last > want.until+10) {
 			t.Errorf("%s: caps changed from %v until %v, want %+v", settings, first, last, want)

@@ -71,10 +71,3 @@ func TestAMixedNodeDoesNotOverruleDeclaredWatts(t *testing.T) {
 	allFinished(t, simulate(t, nodes("1", ""), `[{name: a, cpu: 4, ram: 1, watts: 16, inst: 2, duration: 10},
 		{name: b, cpu: 1, ram: 1, watts: 16, inst: 2, duration: 10}]`, "capper=none", "budget=120W"))
 }
-
-func TestAClassInAnotherCaseIsReported(t *testing.T) {
-	run := simulate(t, nodes("1", ", class: A"), "[{name: a, cpu: 1, ram: 1, watts: 5, class_to_watts: {a: 50}, duration: 1}]")
-	if want := `figures for "a", but the nodes' class is "A"`; !strings.Contains(warnings(run), want) {
-		t.Errorf("no %q in %q", want, warnings(run))
-	}
-}

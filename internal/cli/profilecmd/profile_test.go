@@ -171,7 +171,8 @@ var swept = map[string]string{
 - {name: tiny, cpu: 1, ram: 1, duration: 100, draw: 5}`,
 	"uneven.yaml": `
 - {name: uneven, cpu: 8, ram: 1, duration: 100, draw: 200, response: [[0.9, 1.6]]}
-- {name: uneven, cpu: 4, ram: 1, duration: 900, draw: 100, response: [[0.9, 1.6]]}`,
+- {name: uneven, cpu: 4, ram: 1, duration: 900, draw: 100, response: [[0.9, 1.6]]}
+- {name: uneven, cpu: 6, ram: 1, duration: 400, draw: 150, response: [[0.9, 1.6]]}`,
 }
 
 func TestASweepTeachesEcoItsCapBeforeTheFirstRun(t *testing.T) {
