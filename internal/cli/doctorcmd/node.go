@@ -120,6 +120,8 @@ func checkRating(c *chart, subject string, n agent.Node) {
 		c.warn(subject, "its power is modelled from CPU use, not measured; 'rheostat doctor' on the node says why")
 	case n.Max == 0:
 		c.warn(subject, "its maximum power is not known, so it advertises no watts; %s", remedy)
+	case n.IdleFrom == agent.FromEstimate && len(n.Boards) > 0:
+		c.warn(subject, "its idle power of %s is a guess until its processors and GPUs have been seen idle, and tasks' joules depend on it; let them rest, or set its idle_watts", n.Idle)
 	case n.IdleFrom == agent.FromEstimate:
 		c.warn(subject, "its idle power of %s is a guess, and tasks' joules depend on it; %s", n.Idle, remedy)
 	}
