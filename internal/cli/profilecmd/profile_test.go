@@ -203,5 +203,5 @@ func TestASweepSaysWhatItCannotDo(t *testing.T) {
 	sweep("tasks.yaml", "nodes.yaml", "--for", "1m").Expect(t, 2, "leave out --for")
 	sweep("tasks.yaml", "fixed.yaml").Expect(t, 1, "n-1 cannot be capped", "watts_source: sim")
 	sweep("uneven.yaml", "nodes.yaml").Expect(t, 1, "differ in their work")
-	sweep("tasks.yaml", "nodes.yaml", "--capper-max-slowdown", "1.03").Expect(t, 0, "eco would cap it at 202 W", "profiles.json")
+	sweep("tasks.yaml", "nodes.yaml", "--capper-max-slowdown", "1.03").Expect(t, 0, "eco would cap it at 210 W", "profiles.json")
 }
