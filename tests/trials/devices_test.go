@@ -41,7 +41,8 @@ func TestMeasureCountsEachDeviceOnce(t *testing.T) {
 	if writes := d.gpus.Writes(); len(writes) > 0 {
 		t.Errorf("measuring set limits: %v", writes)
 	}
-	contains(t, d.start("doctor --local-state-dir state --local-sysfs "+machine.Dir()).exits(0).stdout(), "gpu-7", "H100", "the whole node", "can be set")
+	_, noPCP, _ := strings.Cut(testenv.FreeAddress(t), ":")
+	contains(t, d.start("doctor --pcp-port "+noPCP+" --local-state-dir state --local-sysfs "+machine.Dir()).exits(0).stdout(), "gpu-7", "H100", "the whole node", "can be set")
 	bmc.SetWatts("null")
 	d.start("measure --for 0.1s --sysfs "+machine.Dir()+" "+redfish).exits(0, "the redfish meter is not used")
 	d.start("measure --bmc https://root:hunter2@bmc.invalid").exits(2, "bmc_credentials_file")
