@@ -98,7 +98,24 @@ func (r *Run) appendJob(c cells, j Job) cells {
 	joules, metered := j.Joules()
 	c = c.text(j.Last.Label()).text(first.Spec.Name).text(j.Last.group()).integer(first.Spec.Width()).integer(tries).text(state)
 	c = c.time(roundTime(first.Spec.Submit)).time(j.Start).time(j.End())
-	return c.known(float64(roundTime(wait)), waited).known(roundRatio(slowdown), slowed).known(float64(joules), metered).bill(r.Grid, j.Of).end()
+	c = c.known(float64(roundTime(wait)), waited).known(roundRatio(slowdown), slowed).known(float64(joules), metered)
+	if r.Meta.Governs {
+		var worst scheduler.Slowdown
+		for i := range j.Last {
+			if s := j.Last[i].Slowdown; s != nil && s.Delay >= worst.Delay {
+				worst = *s
+			}
+		}
+		c = c.text(first.Spec.User).time(roundTime(worst.Throttled)).time(roundTime(worst.Delay))
+	}
+	return c.bill(r.Grid, j.Of).end()
+}
+
+func (m *Meta) jobsHeader() string {
+	if m.Governs {
+		return jobsHeader + ",user,throttled_s,delay_s"
+	}
+	return jobsHeader
 }
 
 // asCSV returns what writes a table.

@@ -235,7 +235,7 @@ func (r *Run) derive(to disk) error {
 	if err := to.replace(tasksFile, asCSV(r.billed(tasksHeader), r.Allocations(), r.appendAllocation)); err != nil {
 		return err
 	}
-	if err := to.replace(jobsFile, asCSV(r.billed(jobsHeader), r.Jobs(), r.appendJob)); err != nil {
+	if err := to.replace(jobsFile, asCSV(r.billed(r.Meta.jobsHeader()), r.Jobs(), r.appendJob)); err != nil {
 		return err
 	}
 	return to.replace(summaryFile, asJSON(r.Summary))

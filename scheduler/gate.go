@@ -108,7 +108,7 @@ func (g *gate) plan() {
 		// A sleeping node boots without a cap, so it is dear to keep open for nothing.
 		open := k.Promised || spare.Has(&n.power, cost+margin) && (!k.Asleep || g.access.Waiting || spare.Ample(&n.power))
 		// One that has died may return at any moment, with no cap.
-		if open = open && !(n.power.Gone && g.ledger.Keeps()); open {
+		if open = open && (!n.power.Gone || !g.ledger.Keeps()); open {
 			spare.Take(&n.power, cost)
 		}
 		if open && k.closed {
@@ -150,6 +150,8 @@ func (g *gate) rank(n *Node) int {
 	switch k := &n.gate; {
 	case k.Promised:
 		return 0
+	case k.Barred && k.closed:
+		return 7
 	case k.Barred:
 		return 6
 	case len(n.parts) > 0 && !k.closed:

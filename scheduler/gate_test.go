@@ -24,6 +24,7 @@ type site struct {
 	jobs    map[string]string
 	closure scheduler.Closure
 	waiting bool
+	drained []string
 	next    []scheduler.Event
 	journal []scheduler.Record
 }
@@ -86,17 +87,16 @@ func (s *site) pass(seconds int) {
 	for range seconds {
 		s.now++
 		access := scheduler.Access{Seq: s.closure.Seq, Nodes: map[string]scheduler.NodeAccess{}, Waiting: s.waiting}
-		for _, node := range s.closure.Nodes {
-			access.Nodes[node] = scheduler.NodeAccess{Closed: true}
-		}
 		for _, node := range s.nodes {
+			access.Nodes[node] = scheduler.NodeAccess{Closed: !s.isOpen(node), Barred: slices.Contains(s.drained, node)}
 			sample := scheduler.Sample{Node: node, Start: s.now - 1, End: s.now, Watts: 50, Cap: s.caps[node]}
 			if s.jobs[node] != "" {
 				sample.Watts = s.most(node)
 			}
 			s.next = append(s.next, sample)
 		}
-		for events := append(s.next, access); len(events) > 0; {
+		s.next = append(s.next, access)
+		for events := s.next; len(events) > 0; {
 			for _, event := range events {
 				s.Handle(s.now, event)
 			}
@@ -184,6 +184,16 @@ func TestNoNodeIsClosedForEverWhileJobsWait(t *testing.T) {
 	s.waiting = true
 	if s.pass(70); len(s.closure.Nodes) > 0 {
 		t.Error("max_slowdown holds back for ever a job that needs every node")
+	}
+}
+
+func TestDrainedNodesAreClosedFirstAndStaySo(t *testing.T) {
+	s := newSite(t, 4, true, budget(scheduler.BudgetStep{Watts: 390}))
+	s.drained = []string{"n0", "n1"}
+	s.pass(5)
+	settled := s.closure
+	if s.pass(100); len(settled.Nodes) != 1 || !slices.Contains(s.drained, settled.Nodes[0]) || s.closure.Seq != settled.Seq {
+		t.Errorf("%v is followed by %v", settled, s.closure)
 	}
 }
 

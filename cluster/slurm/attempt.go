@@ -20,7 +20,8 @@ import (
 // attemptDir is an attempt's output directory, which the nodes share with this machine.
 // Slurm cannot say that a submission which went unanswered will never run, so the
 // directory decides: the attempt makes beganFile, as a directory, before its command,
-// and runs nothing if we have made it first, as a file.
+// and runs nothing if we have made it first, as a file. That also stops the second launch
+// by a controller that has crashed and forgotten the first.
 type attemptDir string
 
 const (
@@ -33,7 +34,7 @@ const (
 
 // wrapper runs the command $2 for the directory $1. It outlives the command by a second,
 // so that the node's power agent can read the CPU time that it has reaped.
-const wrapper = `mkdir "$1/` + beganFile + `" || exit 0
+const wrapper = `mkdir "$1/` + beganFile + `" || exit 125
 trap 'exit 143' TERM
 /bin/sh -c -- "$2" </dev/null >"$1/stdout" 2>"$1/stderr"
 status=$?

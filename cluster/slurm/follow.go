@@ -69,13 +69,14 @@ func (c *Cluster) poll(ctx context.Context) error {
 	var vanished []*job
 	events = c.occupancy(members, listed)
 	for _, j := range c.jobs {
-		if found, ok := listed.jobs[j.key]; ok {
+		switch found, ok := listed.jobs[j.key]; {
+		case ok:
 			events = append(events, c.follow(j, found)...)
-		} else if j.stage == sending && j.withdrawn.state != "" {
+		case j.stage == sending && j.withdrawn.state != "":
 			j.forestall()
-		} else if j.expected && j.forestall() {
+		case j.expected && j.forestall():
 			events = append(events, c.end(j, cmp.Or(j.withdrawn, j.unbegun()))...)
-		} else if j.expected {
+		case j.expected:
 			// One that we did not start may have begun just after the listing.
 			if j.missed++; j.missed > 1 || j.srun != nil {
 				vanished = append(vanished, j)

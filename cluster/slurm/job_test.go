@@ -33,7 +33,7 @@ func runOnNode(j *job) {
 
 func TestAnAttemptRunsAtMostOnce(t *testing.T) {
 	_, late := newTestJob(t, "echo ran")
-	if !late.forestall() || !late.forestall() {
+	if first, again := late.forestall(), late.forestall(); !first || !again {
 		t.Error("an attempt that has not begun cannot be forestalled")
 	}
 	if runOnNode(late); late.parts[0].dir.lastWords("stdout") != "" {

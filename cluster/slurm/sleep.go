@@ -114,7 +114,7 @@ func (s *sleeper) look(ctx context.Context, members []*member, access scheduler.
 		}
 		self, _ := os.Hostname()
 		self, _, _ = strings.Cut(self, ".")
-		s.vital = append(hosts, self)
+		s.vital = append([]string{self}, hosts...)
 	}
 	var due []string
 	for _, m := range members {

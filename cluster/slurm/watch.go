@@ -52,10 +52,10 @@ func newWatch(p *poller, r *roster, past Past, since units.Seconds) watch {
 	return w
 }
 
-// missed returns, after a gap, the jobs that the accounts have as ended in it.
+// missed returns, after a gap or a restart, the jobs that the accounts have as ended in it.
 func (w *watch) missed(ctx context.Context) []ctl.Job {
 	since := w.lookedAt
-	if w.lookedAt = time.Now(); time.Since(since) < longestGap {
+	if w.lookedAt = time.Now(); time.Since(since) < longestGap && (w.listings > 0 || !w.run.Resumed) {
 		return nil
 	}
 	jobs, err := ctl.History(ctx, since.Add(-longestGap), "--allusers")
@@ -122,7 +122,7 @@ func (w *watch) describe(j *ctl.Job) (scheduler.Foreign, bool) {
 		Timeout: j.Limit, Submit: w.at(j.Submit),
 	}
 	nodes = slices.DeleteFunc(nodes, func(name string) bool { return w.roster.members[name] == nil || !w.roster.members[name].picked })
-	return scheduler.Foreign{Task: task, Nodes: nodes, At: w.at(j.Start)}, len(nodes) > 0 && !(j.State.Final() && j.End.Before(w.began))
+	return scheduler.Foreign{Task: task, Nodes: nodes, At: w.at(j.Start)}, len(nodes) > 0 && (!j.State.Final() || !j.End.Before(w.began))
 }
 
 // printable returns a short copy of a user's text that stays on one line.

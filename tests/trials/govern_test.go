@@ -31,10 +31,10 @@ func (s *site) submitMixed(i int, random *rand.Rand) string {
 	cpus := 1 << random.IntN(4)
 	options := []string{fmt.Sprint("--cpus-per-task=", cpus), fmt.Sprint("--job-name=kind", cpus), "--time=5"}
 	command := fmt.Sprintf("sh load.sh job%d %d %d", i, 20*cpus, 2+random.IntN(2))
-	switch {
-	case i%10 == 3:
+	switch i % 10 {
+	case 3:
 		options, command = append(options, "--nodes=2"), fmt.Sprint(`srun sh -c 'sh load.sh job`, i, `.$SLURM_NODEID `, 20*cpus, ` 2'`)
-	case i%10 == 6:
+	case 6:
 		options = append(options, "--job-name="+forgery, "--comment="+forgery)
 	}
 	return s.sbatch([]int{slurmtest.Daemon, slurmtest.Nobody}[i%2], command, options...)
@@ -148,6 +148,7 @@ func TestAGovernorKeepsABudgetOverEverybodysJobs(t *testing.T) {
 		t.Error("a cap or a reservation is left")
 	}
 	t.Log(s.as(0, "report site --from 32s --to 42s").exits(0).stdout())
+	contains(t, s.read("site/jobs.csv"), "joules,user,throttled_s,delay_s,co2_g", ",nobody,")
 	if cut := s.summary("site/span"); *cut.Makespan != 10 || *cut.Mean > 340 || *cut.Coverage < 0.9 {
 		t.Errorf("the report of the cut is %s", s.read("site/span/summary.json"))
 	}
@@ -212,22 +213,20 @@ func TestAGovernorFailsSafe(t *testing.T) {
 		for range 2 {
 			ids = append(ids, s.submitMixed(len(ids), random))
 		}
-		// Slurm saves its state within five seconds, and a kill before that would lose it jobs.
-		pause := func(least int) { time.Sleep(time.Duration(least+random.IntN(1500)) * time.Millisecond) }
-		switch pause(0); round % 3 {
+		pause := func() { time.Sleep(time.Duration(random.IntN(2000)) * time.Millisecond) }
+		switch pause(); round % 3 {
 		case 0:
 			p.kill()
-			pause(0)
+			pause()
 			p = s.govern(flags)
 		case 1:
 			i := random.IntN(len(s.nodes))
 			s.nodes[i].agent.kill()
-			pause(0)
+			pause()
 			s.startAgent(i)
 		case 2:
-			pause(5000)
 			restart := s.slurm.KillController()
-			pause(0)
+			pause()
 			restart()
 		}
 	}

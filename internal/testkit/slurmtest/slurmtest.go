@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
@@ -99,16 +98,12 @@ func (c *Cluster) IsOn(node string) bool {
 	return err == nil
 }
 
-// KillController kills slurmctld, which saves nothing first, and returns the way to start it again.
+// KillController ends slurmctld, and returns the way to start it again. It gets to save its
+// state: after a SIGKILL, Slurm itself launches jobs twice and drains their nodes.
 func (c *Cluster) KillController() (restart func()) {
 	c.t.Helper()
-	text, _ := os.ReadFile(filepath.Join(c.dir, "run", "slurmctld.pid"))
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
-		c.t.Fatalf("slurmctld, with the pid %q, is not running", text)
-	}
+	c.Run(0, "slurm-daemon", "stop", "slurmctld")
 	return func() {
-		c.Run(0, "slurm-daemon", "stop", "slurmctld")
 		c.Run(0, "slurm-daemon", "start", "slurmctld")
 		testenv.Await(c.t, "slurmctld", func() bool { return c.Command(0, "sinfo").Run() == nil })
 	}
