@@ -26,7 +26,8 @@ type accounting struct {
 	calendar calendar
 	records  []slurmJob
 	// byStart finds the record of one run of a job, which joined exports may both list.
-	byStart map[[2]string]int
+	byStart  map[[2]string]int
+	hasSteps bool
 }
 
 // slurmJob is one run of a job, with its dates not yet read.
@@ -66,6 +67,9 @@ func (b *builder) readSacct(text io.Reader, layout sacctLayout) error {
 	if err := each(a.readRow); err != nil {
 		return err
 	}
+	if a.hasSteps && len(a.records) == 0 {
+		return fmt.Errorf("every id has a dot, so these are steps and not jobs; export it with %s", sacctCommand)
+	}
 	if err := a.convert(); err != nil {
 		return err
 	}
@@ -102,6 +106,7 @@ func (a *accounting) readRow(row table.Row) error {
 	case strings.HasSuffix(id, "+"):
 		return fmt.Errorf("sacct has cut the id %.40q short, so a job cannot be told from its steps; export it with -P", id)
 	case isStep:
+		a.hasSteps = true
 		a.readStep(id)
 		return r.err
 	}

@@ -105,6 +105,7 @@ func TestSacctOutputThatCannotBeReplayed(t *testing.T) {
 		"JobID|NNodes|Elapsed\n1|x|00:00:05":                                              `jobs:2: NNodes: "x" is not a number`,
 		"JobID|NNodes|ElapsedRaw\n1|1|1.600":                                              `"1.600" is not a number`,
 		"JobID|NNodes|ElapsedRaw\n1|1|":                                                   "1 job had no run time",
+		"JobID|NNodes|Elapsed\n7.0|1|00:00:05":                                            "steps and not jobs",
 		"JobID|NNodes|Elapsed\nTotal|1|00:00:05":                                          `"Total" is not a job's id`,
 		"JobID|NNodes|Elapsed|Submit\n1|1|00:00:05|Mon 12:00":                             "jobs:2: Submit:",
 		"JobID|JobName|Comment|NNodes|Elapsed\n1|a|b|c|1|00:00:05":                        `a name or comment holds "|"`,
