@@ -109,6 +109,9 @@ func TestRealMesosTasks(t *testing.T) {
 	first := client(t, cluster.Node(0).Addr())
 	own, all := keepRunning(t, New(Config{Mesos: first})), keepRunning(t, New(Config{}))
 	listed := New(Config{LocalOnly: true})
+	// With no word of Mesos, a tracker looks closely only once it has met an executor.
+	framework.Launch(framework.Offer("a node", func(mesos.Offer) bool { return true }), "first", "sleep 1")
+	framework.Await("first", mesos.TASK_FINISHED)
 
 	dir, prefix := frameworktest.Dir(t), fmt.Sprint("tracker-", os.Getpid(), "-")
 	tasks := []struct {
@@ -121,7 +124,7 @@ func TestRealMesosTasks(t *testing.T) {
 	}
 	testenv.Await(t, "the agent to list a container with its pid", func() bool {
 		containers, err := first.Containers(t.Context())
-		containers = slices.DeleteFunc(containers, func(c mesosagent.Container) bool { return c.Status.PID == 0 })
+		containers = slices.DeleteFunc(containers, func(c mesosagent.Container) bool { return c.Status.PID == 0 || c.Executor.Value == "first" })
 		listed.addContainers(containers, err)
 		return len(listed.accounts) > 0
 	})

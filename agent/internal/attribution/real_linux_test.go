@@ -86,6 +86,34 @@ func TestRealTaskWithinOneSample(t *testing.T) {
 	}
 }
 
+// As under --http_command_executor, the executor goes at once, and between two samples.
+func TestRealExecutorThatLeavesWithItsCommand(t *testing.T) {
+	tr, report, key := New(Config{}), filepath.Join(t.TempDir(), "times"), fmt.Sprint("leaves-", os.Getpid())
+	script := "printf mesos-executor >/proc/$$/comm; sh -c 'read go; " + burn(4, report) + "'; read end"
+	executor, step := shell(t, script, "MESOS_EXECUTOR_ID="+key, "MESOS_SLAVE_ID=S0", "MESOS_DIRECTORY=/runs/c"+key)
+	step()
+	testenv.Await(t, "the executor to take its name", func() bool {
+		name, _ := os.ReadFile(fmt.Sprint("/proc/", executor.Process.Pid, "/comm"))
+		return string(name) == "mesos-executor\n"
+	})
+	var command *member
+	testenv.Await(t, "the command's end to be awaited", func() bool {
+		tr.poll(true)
+		if a := tr.accountOf(key, ""); a != nil && len(a.members) == 2 && a.members[1].exit != nil {
+			command = a.members[1]
+		}
+		return command != nil
+	})
+	step()
+	testenv.Await(t, "the command to end", func() bool {
+		tr.mu.Lock()
+		defer tr.mu.Unlock()
+		return command.ended
+	})
+	stop(executor)
+	checkCPU(t, follow(t, tr, key, report), reportedCPU(t, report))
+}
+
 // hierarchies returns a cgroup of the test's own in each hierarchy that counts CPU time.
 func hierarchies(t *testing.T) map[string]string {
 	roots := map[string]string{}

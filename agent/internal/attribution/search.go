@@ -149,6 +149,7 @@ func (tr *Tracker) accountOf(key, container string) *account {
 
 // open starts the account of a task that p is the first process of.
 func (tr *Tracker) open(key string, from origin, p process) bool {
+	tr.onMesos = tr.onMesos || from.agentID != ""
 	owner := tr.ownerOf(from)
 	if owner == foreign {
 		return false

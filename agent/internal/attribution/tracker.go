@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// pollPeriod is half of the second for which a command executor
-	// outlives its task, holding the task's CPU time.
+	// pollPeriod is the time between looks for new tasks.
 	pollPeriod = 500 * time.Millisecond
+	// mesosPollPeriod applies beside a Mesos agent. Under --http_command_executor, an
+	// executor lives little longer than its task.
+	mesosPollPeriod = 100 * time.Millisecond
 	// fastPollPeriod applies while a Docker container starts. Nothing outlives a
 	// container, so a short one must be caught in the act.
 	fastPollPeriod = 50 * time.Millisecond
@@ -53,6 +55,8 @@ type Tracker struct {
 	busy     time.Duration // the machine's CPU time at the start of the interval
 	accounts []*account    // in order of key
 	backlog  backlog
+	// onMesos is set once the node is known to have a Mesos agent.
+	onMesos bool
 	search
 	ownership
 	slurm
@@ -74,6 +78,7 @@ func newTracker(config Config) *Tracker {
 		query:  make(chan struct{}, 1),
 		kernel: newKernel(cmp.Or(config.Proc, "/proc"), cmp.Or(config.Sys, "/sys")),
 	}
+	tr.onMesos = config.Mesos != nil
 	tr.born = tr.kernel.uptime()
 	tr.busy, _ = tr.kernel.busy()
 	tr.search = newSearch(tr.kernel.lastPID(), !config.LocalOnly)
@@ -89,7 +94,7 @@ func (tr *Tracker) Run(ctx context.Context) {
 	if tr.config.Mesos != nil {
 		querying.Go(func() { tr.queryMesos(ctx) })
 	}
-	timer := time.NewTimer(pollPeriod)
+	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for full := time.Now(); ; {
 		select {
@@ -108,28 +113,51 @@ func (tr *Tracker) Run(ctx context.Context) {
 	}
 }
 
-// poll reads the CPU times that could be lost before the next sample, of
-// everyone or of those whose container is starting, and returns the time until the next poll.
+// poll reads the CPU times that could be lost before the next sample, and returns the time
+// until the next poll. Slurm's jobs and settled containers are read only along with everyone.
 func (tr *Tracker) poll(everyone bool) time.Duration {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tr.discover()
 	now, next := time.Now(), pollPeriod
+	if tr.onMesos {
+		next = mesosPollPeriod
+	}
 	for _, a := range tr.accounts {
+		due := everyone
 		if now.Before(a.fastPollUntil) {
-			next = fastPollPeriod
-		} else if !everyone {
-			continue
+			next, due = fastPollPeriod, true
 		}
-		if a.docker {
+		if due && a.docker {
 			a.readGroups(tr.kernel)
 		}
-		// Under Slurm, no executor holds the CPU time of what has ended.
-		if !a.local && (a.job.ID != "" || !a.working(tr.kernel)) {
+		// Under Slurm, no one command holds the CPU time of what has ended.
+		if inJob := a.job.ID != ""; !a.local && (inJob && due || !inJob && !tr.awaitCommand(a)) {
 			a.measure(tr.kernel, tr.members)
 		}
 	}
 	return next
+}
+
+// awaitCommand has an account measured the moment that its command ends, since the
+// executor may be gone, with the CPU time, within milliseconds. It reports whether that
+// is still to come: until then, no time can be lost.
+func (tr *Tracker) awaitCommand(a *account) bool {
+	top := slices.IndexFunc(a.members, isWorker)
+	if top < 0 || !tr.kernel.native {
+		return false
+	}
+	m := a.members[top]
+	if m.exit == nil {
+		m.exit = onExit(m.pid, func() {
+			tr.mu.Lock()
+			defer tr.mu.Unlock()
+			if m.ended = true; tr.members[m.pid] == m {
+				a.measure(tr.kernel, tr.members)
+			}
+		})
+	}
+	return m.exit != nil && !m.ended
 }
 
 // observe finds new processes and brings every account up to date.

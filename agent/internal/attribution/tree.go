@@ -1,6 +1,7 @@
 package attribution
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,11 +18,15 @@ type member struct {
 	// ran is set if it has used the CPU since its stat file was read.
 	ran  bool
 	stat keptFile
+	// exit, if not nil, is where its end is awaited, and ended is set when that has come.
+	exit  *os.File
+	ended bool
 }
 
 func (m *member) leave(index map[int]*member) {
 	delete(index, m.pid)
 	m.stat.close()
+	m.exit.Close()
 }
 
 func isWorker(m *member) bool { return !strings.HasPrefix(m.name, "mesos-") }
@@ -37,17 +42,6 @@ func (a *account) join(k *kernel, p process, grouped bool) *member {
 	}
 	a.notice(p.name)
 	return m
-}
-
-// working reports whether the task's command still runs. While it does, the
-// task's CPU time is in no danger of being lost.
-func (a *account) working(k *kernel) bool {
-	top := slices.IndexFunc(a.members, isWorker)
-	if top < 0 {
-		return false
-	}
-	_, alive := k.ownTime(a.members[top].process)
-	return alive
 }
 
 // measure brings the CPU time up to date, and removes vanished members from index.
