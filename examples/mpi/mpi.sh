@@ -3,7 +3,8 @@
 #
 # mpiexec, on rank 0, says what each node should run, and each part runs its own line. The
 # processes thus stay inside their tasks, where they are measured and killed, and need no ssh.
-# The nodes must share the current directory.
+# The nodes must share the current directory. Mesos gives tasks a bare PATH: if mpiexec is not
+# on it, submit with --env PATH="$PATH".
 set -euo pipefail
 lines=.mpi-$RHEOSTAT_TASK_JOB
 
@@ -18,5 +19,6 @@ if [ "$RHEOSTAT_TASK_RANK" != 0 ]; then
 fi
 trap 'rm -f "$lines"' EXIT
 run_own_line &
-mpiexec -launcher manual -hosts "$RHEOSTAT_TASK_HOSTS" -localhost "${RHEOSTAT_TASK_HOSTS%%,*}" -ppn "$RHEOSTAT_TASK_CPU" \
+# Without -genvnone, every process would have rank 0's variables, its node and sandbox among them.
+mpiexec -genvnone -launcher manual -hosts "$RHEOSTAT_TASK_HOSTS" -localhost "${RHEOSTAT_TASK_HOSTS%%,*}" -ppn "$RHEOSTAT_TASK_CPU" \
 	-n $((RHEOSTAT_TASK_SIZE * RHEOSTAT_TASK_CPU)) "$@" | sed -un "/^HYDRA_LAUNCH/!p; /^HYDRA_LAUNCH/w $lines"
