@@ -223,7 +223,7 @@ func (c *Cluster) verdict(a *attempt, s supervisor.Status) scheduler.Update {
 // outputTail returns the end of a task's stderr, or else of its stdout, to follow a message.
 func outputTail(dir string) string {
 	for _, name := range []string{supervisor.Stderr, supervisor.Stdout} {
-		if lines := output.LastLines(readEnd(filepath.Join(dir, name)), nil); len(lines) > 0 {
+		if lines := output.LastLines(readEnd(filepath.Join(dir, name))); len(lines) > 0 {
 			return ": " + strings.Join(lines, " | ")
 		}
 	}

@@ -56,7 +56,7 @@ func (e engine) probe() string {
 	case stderr.Len() == 0:
 		return err.Error()
 	}
-	return strings.Join(output.LastLines([]byte(stderr.String()), nil), " ")
+	return strings.Join(output.LastLines([]byte(stderr.String())), " ")
 }
 
 // run returns the command that runs a launch in a container, and ends with it.

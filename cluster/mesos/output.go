@@ -230,7 +230,7 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 			return err
 		}
 		if box.Failed && len(tail) == 0 {
-			tail = output.LastLines(text, executorLine.MatchString)
+			tail = output.LastLines(tasksOwn(text))
 		}
 	}
 	if len(tail) > 0 {
@@ -239,8 +239,8 @@ func (f *fetcher) fetch(ctx context.Context, box sandbox) error {
 	return nil
 }
 
-// ReadOutput returns the end of an attempt's "stdout" or "stderr". What has not been
-// fetched, as while it runs, is read from its sandbox.
+// ReadOutput returns the end of an attempt's "stdout" or "stderr", without the executor's
+// log. What has not been fetched, as while it runs, is read from its sandbox.
 func (d *Driver) ReadOutput(ctx context.Context, id scheduler.AttemptID, node, name string) ([]byte, error) {
 	outputs, box := d.sandboxOf(id, node)
 	if outputs == nil {
@@ -252,7 +252,7 @@ func (d *Driver) ReadOutput(ctx context.Context, id scheduler.AttemptID, node, n
 			err = fmt.Errorf("its sandbox on %s cannot be read (mesos.fetch_output: all keeps copies): %w", node, err)
 		}
 	}
-	return text, err
+	return tasksOwn(text), err
 }
 
 func (d *Driver) sandboxOf(id scheduler.AttemptID, node string) (*fetcher, sandbox) {
@@ -299,5 +299,9 @@ func (f *fetcher) warn(count *atomic.Int64, message string) {
 	f.run.Post(scheduler.Warning{Message: message})
 }
 
-// executorLine matches what Mesos's executor logs into a task's own files.
-var executorLine = regexp.MustCompile(`^(I\d{4,8} [\d:.]+ +\d+ \w+\.[ch]pp:\d+\]|WARNING: Logging before InitGoogleLogging)`)
+// executorLog matches what Mesos's executor logs into a task's own files when all is well.
+// It is known by its source files, since a task may log in the same format.
+var executorLog = regexp.MustCompile(`(?m)^(I\d{4,8} [\d:.]+ +\d+ (exec|executor|process|fetcher|logging)\.cpp:\d+\]` +
+	`( Sent SIGTERM to the following process trees:\n(?s:.*?)^\])?|WARNING: Logging before InitGoogleLogging).*\n?`)
+
+func tasksOwn(text []byte) []byte { return executorLog.ReplaceAll(text, nil) }

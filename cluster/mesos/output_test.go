@@ -47,15 +47,34 @@ func TestOutputIsFetchedOnceItsAgentIsBack(t *testing.T) {
 	r.awaitWarning("again failed; its output")
 }
 
+func TestOutputIsReadWithoutTheExecutorsLog(t *testing.T) {
+	mesostest.Each(t, nodes(1), func(t *testing.T, c mesostest.Cluster) {
+		r, node := join(t, c.Addr()), c.Node(0).Host()
+		launch := r.launch(node, "echo careful >&2")
+		r.expect(launch, scheduler.Finished)
+		if text, err := r.ReadOutput(t.Context(), launch.Attempt, node, "stderr"); string(text) != "careful\n" {
+			t.Errorf("read %q, %v", text, err)
+		}
+		r.leaveCluster(false)
+	})
+}
+
 func TestExecutorsLinesAreToldFromTheTasks(t *testing.T) {
-	for line, want := range map[string]bool{
-		"I1225 12:40:01.123456 26607 executor.cpp:1038] Command exited with status 3 (pid: 26620)": true,
-		"I20261225 12:45:51.027634   780 exec.cpp:164] Version: 1.12.0":                            true,
-		"E1225 12:40:01.123456 26607 fetcher.cpp:613] Failed to fetch":                             false,
-		"I give up": false,
+	for lines, kept := range map[string]bool{
+		"I1225 12:40:01.123456 26607 executor.cpp:1038] Command exited with status 3 (pid: 26620)": false,
+		"I20261225 12:45:51.027634   780 exec.cpp:164] Version: 1.12.0":                            false,
+		"E1225 12:40:01.123456 26607 fetcher.cpp:613] Failed to fetch":                             true,
+		"I1225 12:40:01.123456 26607 solver.cpp:228] Iteration 20, loss = 0.3":                     true,
+		"I give up": true,
+		"I20261231 12:12:34.324370  7917 executor.cpp:969] Sent SIGTERM to the following process trees:\n" +
+			"[ \n-+- 7959 sh -c sleep 100 \n \\--- 7973 sleep 100 \n]": false,
 	} {
-		if executorLine.MatchString(line) != want {
-			t.Errorf("%q: want %v", line, want)
+		text, want := "a\n"+lines+"\n]\n", "a\n]\n"
+		if kept {
+			want = text
+		}
+		if got := string(tasksOwn([]byte(text))); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -116,6 +116,21 @@ func TestUnansweredLaunchIsReconciledUnderANewSubscription(t *testing.T) {
 	}
 }
 
+func TestAnExecutorThatGoesIsAFailureOnlyIfTheTaskNeverBegan(t *testing.T) {
+	for last, want := range map[api.TaskState]scheduler.State{api.TASK_STAGING: scheduler.Failed, api.TASK_STARTING: scheduler.Lost} {
+		s, r, launch := launched(t)
+		for _, state := range []api.TaskState{api.TASK_STAGING, last} {
+			reconciled := fromAgent(r, launch, state)
+			reconciled.Source, reconciled.Reason, reconciled.UUID = api.SOURCE_MASTER.Enum(), api.REASON_RECONCILIATION.Enum(), nil
+			s.update(reconciled)
+		}
+		end := fromAgent(r, launch, api.TASK_FAILED)
+		end.Source, end.Reason = api.SOURCE_AGENT.Enum(), api.REASON_EXECUTOR_TERMINATED.Enum()
+		s.update(end)
+		r.expect(launch, want)
+	}
+}
+
 func TestEndBehindAnUnacknowledgedUpdateIsNotLost(t *testing.T) {
 	s, r, launch := launched(t)
 	r.withholdAcks()

@@ -23,6 +23,8 @@ type attempt struct {
 	sub *subscription
 	// state is what the core was last told.
 	state scheduler.State
+	// begun is set once its executor is known to have taken it.
+	begun bool
 	// lag is the least time by which an update's arrival has followed its timestamp,
 	// once one has come. It stands for the difference between the two clocks.
 	lag *time.Duration
@@ -88,6 +90,9 @@ func (d *Driver) updated(status *api.TaskStatus) {
 		d.warnOnce("state "+status.GetState().String(), "Mesos reports task state %v, which this version of Rheostat does not know", status.GetState())
 	}
 	a := d.live[id]
+	if a != nil && !state.Final() && status.GetState() != api.TASK_STAGING {
+		a.begun = true
+	}
 	if a != nil && !d.isNews(id, a, status, state, known) {
 		return
 	}
@@ -148,5 +153,5 @@ func (d *Driver) timeOf(a *attempt, status *api.TaskStatus) units.Seconds {
 // without a word. Mesos calls that a failure, whatever became of the task. It is one
 // if we saw the attempt from its launch, and it never began.
 func (a *attempt) outcomeLost(status *api.TaskStatus) bool {
-	return status.GetState() == api.TASK_FAILED && status.GetReason() == api.REASON_EXECUTOR_TERMINATED && (a.state != "" || a.sub == nil)
+	return status.GetState() == api.TASK_FAILED && status.GetReason() == api.REASON_EXECUTOR_TERMINATED && (a.begun || a.sub == nil)
 }

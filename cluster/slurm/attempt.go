@@ -101,7 +101,7 @@ func (d attemptDir) lastWords(name string) string {
 	defer file.Close()
 	_, _ = file.Seek(-output.Window, io.SeekEnd) // A shorter file is read whole.
 	text, _ := io.ReadAll(io.LimitReader(file, output.Window))
-	if lines := output.LastLines(text, nil); len(lines) > 0 {
+	if lines := output.LastLines(text); len(lines) > 0 {
 		return ": " + strings.Join(lines, " | ")
 	}
 	return ""

@@ -17,11 +17,11 @@ const (
 )
 
 // LastLines returns the last few lines that are not blank, shortened, and with
-// nothing in them that would steer a terminal. skip, unless nil, leaves out others.
-func LastLines(text []byte, skip func(line string) bool) (lines []string) {
+// nothing in them that would steer a terminal.
+func LastLines(text []byte) (lines []string) {
 	for _, line := range slices.Backward(strings.Split(string(text[max(0, len(text)-Window):]), "\n")) {
 		line = strings.TrimSpace(strings.Map(printable, line))
-		if line != "" && len(lines) < maxLines && (skip == nil || !skip(line)) {
+		if line != "" && len(lines) < maxLines {
 			lines = append(lines, fmt.Sprintf("%.*s", maxLineLength, line))
 		}
 	}

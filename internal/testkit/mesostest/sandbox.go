@@ -13,6 +13,9 @@ import (
 // sandboxFile matches a task's output under its virtual path or its real one.
 var sandboxFile = regexp.MustCompile(`/frameworks/([^/]+)/executors/([^/]+)/runs/([^/]+)/(stdout|stderr)$`)
 
+// executorLog stands for the lines that a command executor logs into its task's stderr.
+const executorLog = "I20260101 12:00:00.000000  7930 executor.cpp:190] Received LAUNCH event\n"
+
 var errNoFile = &refusal{http.StatusNotFound, "404 Not Found."}
 
 // ServeHTTP is a part of the agent's API: GET_FLAGS, GET_TASKS, READ_FILE and /files/download.
@@ -91,7 +94,7 @@ func (n *TestNode) file(path string) (text string, found bool) {
 		t := n.master.sent[parts[2]]
 		found = t != nil && t.node == n && !t.started.IsZero() && t.owner.ID.Value == parts[1] && (parts[3] == "latest" || parts[3] == t.container)
 		if found {
-			text = map[string]string{"stdout": t.behaviour.Stdout, "stderr": t.behaviour.Stderr}[parts[4]]
+			text = map[string]string{"stdout": t.behaviour.Stdout, "stderr": executorLog + t.behaviour.Stderr}[parts[4]]
 		}
 	})
 	return text, found
