@@ -100,7 +100,8 @@ func (c *Cluster) follow(j *job, found ctl.Job) []scheduler.Event {
 		return c.end(j, cmp.Or(j.withdrawn, verdictOf(found.State)))
 	case found.State.Final():
 		return c.end(j, verdictOf(found.State))
-	case found.State == ctl.Running:
+	// Its directory has the exact start, unless a network file system is slow to show it.
+	case found.State == ctl.Running && (j.started || !j.parts[0].dir.began().IsZero() || time.Since(found.Start) > 3*pollPeriod):
 		return c.begin(j)
 	case found.State != ctl.Pending:
 	case hopeless.MatchString(found.Reason):
