@@ -8,8 +8,9 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-// deepest bounds the reservations of one round. Jobs beyond it wait their turn.
-const deepest = 1000
+// deepest bounds the reservations of one round. Jobs beyond it wait their turn. A round
+// costs its square, and Slurm has such a bound too.
+const deepest = 250
 
 // conservative is conservative backfilling (Mu'alem and Feitelson, 2001): every job
 // that has to wait gets a reservation, so none is delayed by one that came later. When

@@ -129,10 +129,6 @@ func (s *Search[T]) Exclude(width int) {
 	s.excluded[len(s.excluded)-1][Width] = float32(width + 1)
 }
 
-func (s *Search[T]) admits(shape *Shape) bool {
-	return shape.within(&s.Limit, s.Lane) && (s.excluded == nil || !s.excludes(shape))
-}
-
 func (s *Search[T]) excludes(shape *Shape) bool {
 next:
 	for i := range s.excluded {

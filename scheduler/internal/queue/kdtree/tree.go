@@ -109,7 +109,7 @@ func (t *tree[T]) set(at int, e *entry[T]) {
 
 func (t *tree[T]) search(s *Search[T], b int) {
 	first := t.first[s.Order]
-	if !first[b].less(s.key) || !s.admits(&t.least[b]) {
+	if !first[b].less(s.key) || !t.least[b].within(&s.Limit, s.Lane) || s.excluded != nil && s.excludes(&t.least[b]) {
 		return
 	}
 	if b < t.leaves() {
@@ -122,7 +122,7 @@ func (t *tree[T]) search(s *Search[T], b int) {
 		return
 	}
 	for i, to := t.under(b); i < to; i++ {
-		if s.asked = &t.shapes[i]; !s.admits(s.asked) {
+		if s.asked = &t.shapes[i]; !s.asked.within(&s.Limit, s.Lane) || s.excluded != nil && s.excludes(s.asked) {
 			continue
 		}
 		if k := t.ranks[i].key(s.Order); k.less(s.key) && (s.Accept == nil || s.Accept(t.items[i].Value)) {
