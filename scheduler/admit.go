@@ -2,12 +2,10 @@ package scheduler
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/queue"
-	"github.com/rheostat-sched/rheostat/scheduler/internal/queue/kdtree"
 	"github.com/rheostat-sched/rheostat/units"
 )
 
@@ -206,72 +204,3 @@ func (a *admission) firstOf(k *NodeKind, t *Task, accept func(*Node) bool) *Node
 	return nil
 }
 
-func searchFor(o Order, room Resources) kdtree.Search[*Task] {
-	s := kdtree.Search[*Task]{Order: kdtree.Order(o), Limit: kdtree.Unlimited()}
-	s.Limit[kdtree.CPU], s.Limit[kdtree.RAM], s.Limit[kdtree.GPUs] = float32(room.CPU), float32(room.RAM), float32(room.GPUs)
-	return s
-}
-
-// anyOrder asks find for whichever task it comes upon.
-const anyOrder Order = -1
-
-// find returns the first task that check would pass on a node, or nil.
-func (a *admission) find(n *Node, q Query) *Task {
-	// Within an era tasks only leave and budgets only tighten, so a node that nothing
-	// fitted stays so until it changes.
-	if n == nil || n.exhaustedIn == a.era || !n.pool.Held() || a.closed(n) != Fits {
-		return nil
-	}
-	free, plain := n.Free().Minus(q.Spare), q == Query{Order: q.Order}
-	room := free
-	if q.Spare == (Resources{}) {
-		room = n.indexed(free)
-	}
-	s := searchFor(q.Order, room)
-	s.Any, s.Lane = q.Order == anyOrder, n.kind.index%kdtree.Lanes
-	s.Limit[kdtree.Width] = float32(max(a.roster.open, 1))
-	s.Limit[kdtree.Watts+s.Lane] = float32(room.Watts)
-	s.Limit[kdtree.Reserve+s.Lane] = float32(min(a.ledger.MostReserve(&n.power), math.MaxFloat32))
-	s.Limit[kdtree.Time] = float32(min(n.pool.TimeLeft(a.clock.Now()), cmp.Or(q.Within, unknownTime), unknownTime))
-	accept := func(t *Task) bool {
-		if runTime := t.RunTime(n.kind); q.Within > 0 && (runTime == 0 || runTime > q.Within) {
-			return false
-		}
-		return (q.Spare == Resources{} || free.Holds(t.Needs(n.kind))) && a.checkOpen(t, n, n.Free()) == Fits
-	}
-	// The index is nearly always right, so at first only its answer is checked.
-	t := a.queue.SearchFor(n.pool.Node, &s)
-	switch {
-	case t == nil || accept(t):
-	case !s.Any && a.ledger.Outranked(&n.power, t.spec.Priority):
-		t = nil
-	default:
-		s.Accept = accept
-		t = a.queue.SearchFor(n.pool.Node, &s)
-	}
-	if t == nil && plain {
-		n.exhaustedIn = a.era
-	}
-	return t
-}
-
-// findAnywhere returns the first task for which pick finds nodes, or nil.
-func (a *admission) findAnywhere(o Order) *Task {
-	var room Resources
-	for _, k := range a.roster.kinds {
-		room = room.Max(k.room())
-	}
-	s := searchFor(o, room)
-	s.Limit[kdtree.Width] = float32(max(a.roster.open, 1))
-	s.Accept = func(t *Task) bool {
-		if a.pick(t, nil) != nil {
-			return true
-		}
-		// Each try walks the free nodes, so one that fails speaks for all larger jobs.
-		if t.constraint() == (queue.Constraint{}) && t.need.CPU > 0 && !a.reservations.byAge && !a.ledger.KeepsFrom(t.spec.Priority) {
-			s.Exclude(len(a.picked))
-		}
-		return false
-	}
-	return a.queue.Search(&s)
-}

@@ -39,6 +39,8 @@ type Node struct {
 	stale, open bool
 	// exhaustedIn is the backlog's era in which no task was found to fit it.
 	exhaustedIn uint64
+	// barrenIn is the same for its next offer, and lasts until anything is loosened.
+	barrenIn uint64
 	forecast    forecast
 	sleep       nodeSleep
 }

@@ -91,6 +91,22 @@ func (r *reservations) from(n *Node) units.Seconds {
 	return units.Never
 }
 
+// gap returns the longest that a task may take to be gone before a node's reservation,
+// and what is free beside that.
+func (r *reservations) gap(n *Node) (units.Seconds, Resources) {
+	k := &n.forecast
+	if r.nodes(); k.version != r.version || k.holder.task == nil || r.byAge {
+		return unknownTime, Resources{CPU: plenty, RAM: plenty, GPUs: plenty, Watts: plenty}
+	}
+	from := k.holder.at
+	if from >= plan.Far {
+		from = r.clock.Now()
+	}
+	beside := k.At(from)
+	beside.Watts = plenty // A learned figure may be charged as less than it is indexed at.
+	return from - r.clock.Now() + 2*launchDelay, beside
+}
+
 // allow reports whether one more part of a job, beside a tab, delays no reservation.
 func (r *reservations) allow(t *Task, n *Node, tab power.Tab) bool {
 	if len(r.list) == 0 || r.byAge && !r.list[0].task.Before(t, Oldest) {

@@ -29,6 +29,11 @@ func (r Resources) Max(o Resources) Resources {
 	return Resources{max(r.CPU, o.CPU), max(r.RAM, o.RAM), max(r.GPUs, o.GPUs), max(r.Watts, o.Watts)}
 }
 
+// Min returns the smaller of each resource.
+func (r Resources) Min(o Resources) Resources {
+	return Resources{min(r.CPU, o.CPU), min(r.RAM, o.RAM), min(r.GPUs, o.GPUs), min(r.Watts, o.Watts)}
+}
+
 // Share returns the largest fraction that r is of any resource that total has.
 func (r Resources) Share(total Resources) float64 {
 	of := func(part, whole Milli) float64 {

@@ -49,6 +49,15 @@ func (p *Profile) split(at units.Seconds) int {
 	return i
 }
 
+// At returns what is free at a time.
+func (p Profile) At(at units.Seconds) units.Resources {
+	i := len(p) - 1
+	for i > 0 && p[i].At > at {
+		i--
+	}
+	return p[i].Free
+}
+
 // Take books an amount for a time. until may be [units.Never].
 func (p *Profile) Take(from, until units.Seconds, amount units.Resources) {
 	first, end := p.split(from), len(*p)

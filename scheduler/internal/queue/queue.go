@@ -153,6 +153,13 @@ func (q *Queue[T]) Remove(e *Entry[T]) {
 // Search returns the first value that a search finds, or the zero value.
 func (q *Queue[T]) Search(s *kdtree.Search[T]) T { return search(s, q.lines) }
 
+// Extend goes on with a search, whose limit may have changed, and leaves its result in it.
+func (q *Queue[T]) Extend(s *kdtree.Search[T]) {
+	for _, l := range q.lines {
+		l.index.Search(s)
+	}
+}
+
 // SearchFor is [Queue.Search] among the entries whose constraints a node meets.
 func (q *Queue[T]) SearchFor(node int, s *kdtree.Search[T]) T { return search(s, q.nodes[node].lines) }
 

@@ -125,8 +125,11 @@ type Search[T any] struct {
 // Exclude is for Accept to say that it would also refuse any item that needs at least as
 // much as this one, and is wider than given.
 func (s *Search[T]) Exclude(width int) {
-	s.excluded = append(s.excluded, *s.asked)
-	s.excluded[len(s.excluded)-1][Width] = float32(width + 1)
+	// More would cost more to go through than they save.
+	if len(s.excluded) < 16 {
+		s.excluded = append(s.excluded, *s.asked)
+		s.excluded[len(s.excluded)-1][Width] = float32(width + 1)
+	}
 }
 
 func (s *Search[T]) excludes(shape *Shape) bool {
