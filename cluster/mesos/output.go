@@ -247,7 +247,10 @@ func (d *Driver) ReadOutput(ctx context.Context, id scheduler.AttemptID, node, n
 		return nil, errors.New("the cluster has not been joined yet")
 	}
 	text, err := outputs.run.ReadOutput(id, name)
-	if errors.Is(err, fs.ErrNotExist) && box.Endpoint != "" {
+	if errors.Is(err, fs.ErrNotExist) {
+		if box.Endpoint == "" {
+			return nil, fmt.Errorf("it is in a sandbox on %s, whose Mesos agent is not registered with the master", node)
+		}
 		if text, err = outputs.read(ctx, box, name); err != nil {
 			err = fmt.Errorf("its sandbox on %s cannot be read (mesos.fetch_output: all keeps copies): %w", node, err)
 		}

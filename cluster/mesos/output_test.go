@@ -55,6 +55,8 @@ func TestOutputIsReadWithoutTheExecutorsLog(t *testing.T) {
 		if text, err := r.ReadOutput(t.Context(), launch.Attempt, node, "stderr"); string(text) != "careful\n" {
 			t.Errorf("read %q, %v", text, err)
 		}
+		_, err := r.ReadOutput(t.Context(), launch.Attempt, "absent", "stderr")
+		wantError(t, err, "on absent", "not registered")
 		r.leaveCluster(false)
 	})
 }

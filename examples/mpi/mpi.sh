@@ -17,8 +17,8 @@ if [ "$RHEOSTAT_TASK_RANK" != 0 ]; then
 	run_own_line
 	exit
 fi
-trap 'rm -f "$lines"' EXIT
 run_own_line &
+trap 'rm -f "$lines"; kill $! 2>/dev/null || true' EXIT
 # Without -genvnone, every process would have rank 0's variables, its node and sandbox among them.
 mpiexec -genvnone -launcher manual -hosts "$RHEOSTAT_TASK_HOSTS" -localhost "${RHEOSTAT_TASK_HOSTS%%,*}" -ppn "$RHEOSTAT_TASK_CPU" \
 	-n $((RHEOSTAT_TASK_SIZE * RHEOSTAT_TASK_CPU)) "$@" | sed -un "/^HYDRA_LAUNCH/!p; /^HYDRA_LAUNCH/w $lines"
