@@ -203,4 +203,3 @@ func (a *admission) firstOf(k *NodeKind, t *Task, accept func(*Node) bool) *Node
 	}
 	return nil
 }
-

@@ -45,8 +45,8 @@ type backlog struct {
 
 	// era moves on whenever a task may fit where it did not.
 	era uint64
-	// loosened moves on only when the queue or a budget has changed so.
-	loosened uint64
+	// epoch does so only for a change to the queue or a budget, not with each decision.
+	epoch uint64
 	// picking is set while the policy lets the core pick the nodes, which it can do
 	// without their offers in hand.
 	picking bool
@@ -56,7 +56,7 @@ type backlog struct {
 }
 
 func (b *backlog) init(a *accounts) {
-	b.accounts, b.nextID, b.widest, b.loosened = a, 1, 1, 1
+	b.accounts, b.nextID, b.widest, b.epoch = a, 1, 1, 1
 	b.wide.Before = func(t, u *Task) bool { return t.Before(u, Oldest) }
 	b.retry.Ring, b.model.OnChange = b.reconsiderAll, b.followers.Outdate
 }
@@ -216,7 +216,7 @@ func (b *backlog) discard(t *Task) {
 
 // reconsider notes that a task that needs at least so much may now fit where none did.
 func (b *backlog) reconsider(need Resources) {
-	if b.era, b.loosened = b.era+1, b.loosened+1; b.picking {
+	if b.era, b.epoch = b.era+1, b.epoch+1; b.picking {
 		need.CPU = plenty // No refused offer is worth reviving.
 	}
 	b.supply.Reconsider(need)

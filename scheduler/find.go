@@ -79,21 +79,21 @@ func (a *admission) findAnywhere(o Order) *Task {
 		return false
 	}
 	var searched [2]kdtree.Shape
-	fruitful := Resources{CPU: -1}
+	fitted := Resources{CPU: -1}
 	for _, n := range a.roster.nodes {
-		if n.barrenIn == a.loosened || !a.usable(n) {
+		if n.noFitIn == a.epoch || !a.usable(n) {
 			continue
 		}
 		room := n.indexed(n.available())
-		if room != fruitful {
+		if room != fitted {
 			probe := searchFor(anyOrder, room)
 			probe.Any, probe.Lane = true, n.kind.index%kdtree.Lanes
 			if probe.Limit[kdtree.Watts+probe.Lane] = float32(room.Watts); a.queue.Search(&probe) == nil {
-				n.barrenIn = a.loosened
+				n.noFitIn = a.epoch
 				continue
 			}
 		}
-		fruitful = room
+		fitted = room
 		// On a reserved node a task must end in time, or fit beside the reservation.
 		gap, beside := a.reservations.gap(n)
 		before, lane := a.limitOn(n, room, gap)

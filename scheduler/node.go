@@ -39,10 +39,10 @@ type Node struct {
 	stale, open bool
 	// exhaustedIn is the backlog's era in which no task was found to fit it.
 	exhaustedIn uint64
-	// barrenIn is the same for its next offer, and lasts until anything is loosened.
-	barrenIn uint64
-	forecast    forecast
-	sleep       nodeSleep
+	// noFitIn is the epoch in which none was found to fit even its next offer.
+	noFitIn  uint64
+	forecast forecast
+	sleep    nodeSleep
 }
 
 // Info returns the node as its cluster describes it.

@@ -100,7 +100,7 @@ func (r *roster) touch(n *Node) {
 			r.open--
 		}
 	}
-	if n.exhaustedIn, n.barrenIn = 0, 0; n.kind != nil && !n.stale {
+	if n.exhaustedIn, n.noFitIn = 0, 0; n.kind != nil && !n.stale {
 		n.stale, n.kind.stale = true, append(n.kind.stale, n)
 	}
 }

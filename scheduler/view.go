@@ -86,7 +86,7 @@ func (r *rounds) Nodes() []*Node           { return r.roster.nodes }
 func (r *rounds) Kinds() []*NodeKind       { return r.roster.kinds }
 func (r *rounds) Waiting() iter.Seq[*Task] { return r.queue.All }
 func (r *rounds) Edits() uint64            { return r.edits }
-func (r *rounds) Backlog() float64         { return r.backlog.work }
+func (r *rounds) Backlog() float64         { return r.work }
 func (r *rounds) Surprise() float64        { return r.model.Surprise() }
 func (r *rounds) Budgeted() bool           { return r.ledger.Keeps() }
 func (r *rounds) Capping() bool            { return r.ledger.Keeps() || r.cfg.Capper != nil }

@@ -63,7 +63,7 @@ func (d *Driver) reserve(o *offer, declined declines) bool {
 		d.sendReserve(o, free)
 		return false
 	}
-	o.resources, o.maxRefuse = append(reserved, provided...), units.SecondsOf(c.retry.Sub(now))
+	o.resources, o.maxRefuse = slices.Concat(reserved, provided), units.SecondsOf(c.retry.Sub(now))
 	if len(reserved) == 0 {
 		declined.add(o.maxRefuse, o.wireID)
 	}

@@ -60,7 +60,7 @@ type Unmeasured struct {
 // New returns a fleet with no nodes. When a run is resumed, logged has the end of
 // each node's last logged sample; what the agents have kept since is posted, and
 // a [scheduler.Spent] from shortly before may then be posted again.
-func New(ctx context.Context, config configs.Run, run cluster.Run, logged map[string]units.Seconds) (*Fleet, error) {
+func New(config configs.Run, run cluster.Run, logged map[string]units.Seconds) (*Fleet, error) {
 	f := &Fleet{
 		run: run, capper: config.Capper, logged: logged, resume: config.Resume, interval: config.Agents.Interval,
 		nodes: map[string]*node{}, warned: map[string]bool{},

@@ -113,7 +113,7 @@ func newRig(t *testing.T, id string) *rig {
 // open starts the fleet, and returns the nodes that cannot be measured.
 func (r *rig) open(logged map[string]units.Seconds, nodes ...scheduler.NodeInfo) []Unmeasured {
 	r.t.Helper()
-	f, err := New(r.t.Context(), r.config, r.run, logged)
+	f, err := New(r.config, r.run, logged)
 	if err == nil && r.config.Master == "local" {
 		err = f.Embed(r.t.Context(), r.config.Local)
 	}

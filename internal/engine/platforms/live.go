@@ -96,7 +96,7 @@ func (w *live) Survey(ctx context.Context) ([]scheduler.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.fleet, err = fleet.New(ctx, w.settings, w.run, w.resumed.LastPower); err == nil && w.embedded {
+	if w.fleet, err = fleet.New(w.settings, w.run, w.resumed.LastPower); err == nil && w.embedded {
 		err = w.fleet.Embed(ctx, w.settings.Local)
 	}
 	if err != nil {
