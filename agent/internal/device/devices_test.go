@@ -188,8 +188,9 @@ func TestASlowBMCNeitherDelaysNorEchoesAStep(t *testing.T) {
 			}
 			return n
 		}
+		// A reply that comes at the instant of a sample may fall on either side of it.
 		timeout := errors.New("timeout")
-		if one, null, outage := gaps(timeout), gaps(bmc.ErrNoReading), gaps(timeout, timeout, timeout, timeout, timeout); one != 0 || null < 7 || null > 8 || outage < 16 {
+		if one, null, outage := gaps(timeout), gaps(bmc.ErrNoReading), gaps(timeout, timeout, timeout, timeout, timeout); one != 0 || null < 7 || null > 9 || outage < 16 {
 			t.Errorf("the gaps are %d s for one lost reply, %d s for a null reading and %d s for an outage", one, null, outage)
 		}
 	})
