@@ -94,14 +94,35 @@ func (v view) nodes() map[string][]level {
 	return levels
 }
 
-func (v view) limits(kind scheduler.Kind) map[string][]level {
-	levels := map[string][]level{}
+// limitLevels are the levels of caps or budgets, by name. Each begins when it is first set.
+type limitLevels map[string][]level
+
+func (l limitLevels) set(name string, at units.Seconds, watts units.Watts) {
+	if watts > 0 || l[name] != nil {
+		l[name] = append(l[name], level{at, cmp.Or(float64(watts), math.NaN())})
+	}
+}
+
+func (v view) budgets() limitLevels {
+	budgets := limitLevels{}
 	for _, r := range v.Records {
-		if name := cmp.Or(r.Node, r.Name, "cluster"); r.Kind == kind && (r.Watts > 0 || levels[name] != nil) {
-			levels[name] = append(levels[name], level{r.At, cmp.Or(float64(r.Watts), math.NaN())})
+		if r.Kind == scheduler.KindBudget {
+			budgets.set(cmp.Or(r.Name, "cluster"), r.At, r.Watts)
 		}
 	}
-	return levels
+	return budgets
+}
+
+// caps also returns how many were confirmed.
+func (v view) caps() (caps limitLevels, confirmed int) {
+	caps = limitLevels{}
+	for node, list := range v.Caps {
+		for _, c := range list {
+			caps.set(node, c.At, c.Watts)
+		}
+		confirmed += len(list)
+	}
+	return caps, confirmed
 }
 
 // zones gathers metrics.csv.
@@ -141,6 +162,7 @@ func (v view) series(signal grid.Signal) map[string][]level {
 }
 
 func (v view) runPanels() map[string]expectation {
+	caps, confirmed := v.caps()
 	var launched, slots []string
 	var joules []float64
 	for _, a := range v.Attempts {
@@ -173,7 +195,7 @@ func (v view) runPanels() map[string]expectation {
 			return ""
 		},
 		"Launches":    holds(1, launched...),
-		"Cap actions": counts(v.count(scheduler.KindCap, scheduler.KindCapFailed)),
+		"Cap actions": counts(confirmed + v.count(scheduler.KindCapFailed)),
 		"Other events": counts(v.count(scheduler.KindBudget, scheduler.KindPolicy, scheduler.KindCapper,
 			scheduler.KindNodeDown, scheduler.KindGap, scheduler.KindStop, scheduler.KindWarning)),
 		"Data A": func(answer []influxtest.Series) string {
@@ -199,10 +221,10 @@ func (v view) runPanels() map[string]expectation {
 		"Cluster power and budget A": v.follows(1, reach, v.realOnly(v.cluster())),
 		"Cluster power and budget B": v.follows(1, reach, modelled),
 		"Cluster power and budget C": v.follows(1, 2e-6, v.simulatedOnly(v.cluster())),
-		"Cluster power and budget D": v.follows(1, 1, v.limits(scheduler.KindBudget)),
+		"Cluster power and budget D": v.follows(1, 1, v.budgets()),
 		"Nodes and their caps A":     v.follows(1, reach, v.realOnly(v.nodes())),
 		"Nodes and their caps B":     v.follows(1, 1, v.simulatedOnly(v.nodes())),
-		"Nodes and their caps C":     v.follows(1, 1, v.limits(scheduler.KindCap)),
+		"Nodes and their caps C":     v.follows(1, 1, caps),
 		"CO₂ A":                      holdsIfKnown(s.CO2), "Cost A": holdsIfKnown(s.Cost),
 		"Carbon intensity (g per kWh) A": v.follows(1, 1, v.series(grid.Carbon)),
 		"Price per kWh A":                v.follows(1, 1, v.series(grid.Price)),
