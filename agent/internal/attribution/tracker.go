@@ -153,7 +153,7 @@ func (tr *Tracker) awaitCommand(a *account) bool {
 			tr.mu.Lock()
 			defer tr.mu.Unlock()
 			if m.ended = true; tr.members[m.pid] == m {
-				a.measure(tr.kernel, tr.members)
+				a.measureEnd(tr.kernel, tr.members)
 			}
 		})
 	}

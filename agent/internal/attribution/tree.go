@@ -71,6 +71,17 @@ func (a *account) measure(k *kernel, index map[int]*member) {
 	}
 }
 
+// measureEnd is measure for the moment at which a command ends. The kernel's clocks may not
+// yet show who has run, and the executor may reap the command in the middle of a reading.
+func (a *account) measureEnd(k *kernel, index map[int]*member) {
+	for range 2 {
+		for _, m := range a.members {
+			m.ran = true
+		}
+		a.measure(k, index)
+	}
+}
+
 // readReaped gathers the time of the children that members have reaped. That takes
 // a stat file, so it passes over those that have not run, and over an executor,
 // which always has, while its command lives and no time is missing.
