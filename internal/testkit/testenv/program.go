@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -15,9 +16,13 @@ var build = sync.OnceValues(func() ([]byte, error) {
 	return tool.Output()
 })
 
-// Program returns the path of the rheostat program, built from this tree.
+// Program returns the path of the rheostat program: RHEOTEST_PROGRAM, or else one
+// built from this tree.
 func Program(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("RHEOTEST_PROGRAM"); path != "" {
+		return path
+	}
 	path, err := build()
 	if err != nil {
 		t.Fatalf("building rheostat: %v (try 'go build ./cmd/rheostat')", err)
