@@ -47,6 +47,9 @@ type part struct {
 
 func (p *part) live() bool { return !p.job.staged && !p.State.Final() }
 
+// timeFrom has a part's length count from a time.
+func (p *part) timeFrom(at units.Seconds) { p.since, p.node.forecast.releasesUntil = at, 0 }
+
 // length returns the run time that a part was admitted with, or else the one that has
 // been learned since, or 0.
 func (p *part) length() units.Seconds {
@@ -131,13 +134,14 @@ func (w *allocations) occupy(p *part, holds Resources, f *estimate.Figure) {
 	p.holds, p.take = holds, n.taken(holds)
 	p.load = power.Load{Figure: *f, Trace: model.Trace(host), Name: model.Name, Length: units.Seconds(f.RunTime), Priority: p.Spec.Priority}
 	p.load.GPUShare = float32(holds.GPUs) / float32(max(n.info.Total.GPUs, 1))
-	n.parts, n.used = append(n.parts, p), n.used.Plus(holds)
+	n.parts, n.used, n.forecast.releasesUntil = append(n.parts, p), n.used.Plus(holds), 0
 }
 
 // vacate takes a part off its node at some time.
 func (w *allocations) vacate(p *part, at units.Seconds) {
 	n := p.node
 	n.parts, n.used = slices.DeleteFunc(n.parts, func(q *part) bool { return q == p }), n.used.Minus(p.holds)
+	n.forecast.releasesUntil = 0
 	if p.studied {
 		n.studied--
 	}

@@ -158,7 +158,8 @@ func (w *allocations) launch(a *allocation) {
 			Kind: KindLaunch, AttemptID: p.AttemptID, Node: p.node.info.Name, Watts: units.Watts(p.holds.Watts.Float()),
 			Predicted: units.Watts(math.Round(float64(p.Predicted)*1000) / 1000), Shares: shares, Reason: w.placing, More: i < a.open-1,
 		}))
-		p.since, p.unsent, w.live[p.Task] = p.Launch, true, p
+		p.unsent, w.live[p.Task] = true, p
+		p.timeFrom(p.Launch)
 		p.study()
 	}
 }

@@ -30,7 +30,7 @@ func (w *allocations) update(u Update) {
 		return
 	}
 	p.Apply(w.out.record(r))
-	p.since = p.Start
+	p.timeFrom(p.Start)
 	w.ledger.Stir(&p.load, p.Start)
 	w.setTimer(p)
 }

@@ -45,6 +45,9 @@ type forecast struct {
 	// holder is the first reservation that has the node, if any.
 	holder   reservation
 	pickedIn uint64
+	// releases is the answer of [Node.releases], which holds until releasesUntil.
+	releases      []plan.Step
+	releasesUntil units.Seconds
 }
 
 // clear drops all reservations.
@@ -196,10 +199,7 @@ func (r *reservations) forecastOf(n *Node) *forecast {
 		return k
 	}
 	free := n.available()
-	r.changes = r.changes[:0]
-	for _, p := range n.parts {
-		r.changes = append(r.changes, plan.Step{At: p.endsBy(now), Free: p.holds})
-	}
+	r.changes = append(r.changes[:0], n.releases(now)...)
 	if w := n.pool.Window(); n.pool.TimeLeft(now) != units.Never {
 		all := Resources{CPU: plenty}
 		if r.changes = append(r.changes, plan.Step{At: w.Until, Free: Resources{}.Minus(all)}); w.Back != 0 {
@@ -208,6 +208,23 @@ func (r *reservations) forecastOf(n *Node) *forecast {
 	}
 	k.Profile, k.version, k.holder = k.Build(plan.Step{At: now, Free: free}, r.changes), r.version, reservation{}
 	return k
+}
+
+// releases returns what each of a node's parts gives back, and by when. Every reservation
+// asks this of every node, so the answer is kept until a part comes, starts, goes or is due.
+func (n *Node) releases(now units.Seconds) []plan.Step {
+	k := &n.forecast
+	if now < k.releasesUntil {
+		return k.releases
+	}
+	k.releases, k.releasesUntil = k.releases[:0], units.Never
+	for _, p := range n.parts {
+		at := p.endsBy(now)
+		if k.releases, k.releasesUntil = append(k.releases, plan.Step{At: at, Free: p.holds}), min(k.releasesUntil, at); p.load.Length == 0 {
+			k.releasesUntil = now // Its length may be learned at any time.
+		}
+	}
+	return k.releases
 }
 
 func (r *reservations) budgetForecast(b *power.Budget) *plan.Profile {
@@ -226,11 +243,12 @@ func (r *reservations) budgetForecast(b *power.Budget) *plan.Profile {
 		}
 		// A capped node counts for its lowest cap until its last task has ended.
 		var last units.Seconds
-		for _, p := range n.parts {
-			last = max(last, p.endsBy(now))
+		releases := n.releases(now)
+		for _, release := range releases {
+			last = max(last, release.At)
 		}
-		for _, p := range n.parts {
-			step := plan.Step{At: p.endsBy(now), Free: inWatts(r.ledger.Relief(&p.load))}
+		for i, p := range n.parts {
+			step := plan.Step{At: releases[i].At, Free: inWatts(r.ledger.Relief(&p.load))}
 			if r.ledger.Capped(&n.power) {
 				step.At = last
 			}
