@@ -100,6 +100,9 @@ func (f *Fold) submit(r *Record) error {
 
 // job returns a task's job and rank, or nil if it is unknown or has ended for good.
 func (f *Fold) job(id TaskID) (*foldJob, int) {
+	if j := f.jobs[id]; j != nil {
+		return j, 0
+	}
 	i, _ := slices.BinarySearchFunc(f.rows, id, func(r *foldRow, id TaskID) int { return cmp.Compare(r.end-1, id) })
 	if i == len(f.rows) || id < f.rows[i].first {
 		return nil, 0
