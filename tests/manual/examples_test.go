@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rheostat-sched/rheostat/internal/engine/runfile"
 	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
@@ -62,6 +63,24 @@ func TestThePageShowsTheExamplePolicy(t *testing.T) {
 	for _, b := range readPage(t, filepath.Join(testenv.Root(), "docs", "guides", "writing-a-policy.md")).blocks {
 		if b.is("go") && !strings.Contains(string(source), b.text) {
 			t.Errorf("line %d is not in examples/policy/main.go", b.line)
+		}
+	}
+}
+
+func TestTheMPIScriptStartsAProcessOnEachWholeCore(t *testing.T) {
+	for cpu, want := range map[string]string{"2": "-ppn 2 -n 6", "2.5": "-ppn 2 -n 6", "0.5": "-ppn 1 -n 3"} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "mpiexec"), []byte("#!/bin/sh\necho \"$@\"\necho HYDRA_LAUNCH_END\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		cmd := exec.CommandContext(t.Context(), filepath.Join(testenv.Root(), "examples", "mpi", "mpi.sh"), "./pi")
+		cmd.Dir, cmd.WaitDelay = dir, time.Second
+		cmd.Env = []string{
+			"PATH=" + dir + ":" + os.Getenv("PATH"), "RHEOSTAT_TASK_CPU=" + cpu,
+			"RHEOSTAT_TASK_JOB=job", "RHEOSTAT_TASK_RANK=0", "RHEOSTAT_TASK_SIZE=3", "RHEOSTAT_TASK_HOSTS=a,b,c",
+		}
+		if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), want+" ./pi") {
+			t.Errorf("with cpu %s, got %q and %v, want %q", cpu, output, err, want)
 		}
 	}
 }
