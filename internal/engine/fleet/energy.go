@@ -26,6 +26,8 @@ type energyMatcher struct {
 	mu      sync.Mutex
 	waiting map[scheduler.AttemptID]endedAttempt
 	early   map[scheduler.AttemptID]reportedEnergy
+	// posted are those whose energy went ahead of their end, as in a master's outage.
+	posted map[scheduler.AttemptID]bool
 	// running is the agent's latest word on the tasks that it follows, by key.
 	running map[string]units.Joules
 	// from and to are the span of the samples that the present agent has given.
@@ -40,12 +42,21 @@ type reportedEnergy struct {
 }
 
 func newEnergyMatcher(f *Fleet, node string) *energyMatcher {
-	return &energyMatcher{fleet: f, node: node, waiting: map[scheduler.AttemptID]endedAttempt{}, early: map[scheduler.AttemptID]reportedEnergy{}}
+	return &energyMatcher{
+		fleet: f, node: node,
+		waiting: map[scheduler.AttemptID]endedAttempt{},
+		early:   map[scheduler.AttemptID]reportedEnergy{},
+		posted:  map[scheduler.AttemptID]bool{},
+	}
 }
 
 func (m *energyMatcher) ended(attempt scheduler.AttemptID, at units.Seconds) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.posted[attempt] {
+		delete(m.posted, attempt)
+		return
+	}
 	if early, ok := m.early[attempt]; ok {
 		m.post(attempt, early.EndedTask)
 	} else if m.pcpOnly.Load() {
@@ -140,6 +151,7 @@ func (m *energyMatcher) closeBefore(limit units.Seconds) {
 	for attempt, early := range m.early {
 		if early.heardAt < limit {
 			m.post(attempt, early.EndedTask)
+			m.posted[attempt] = true
 		}
 	}
 }

@@ -45,3 +45,18 @@ func TestEnergyIsPostedOnceItIsNoLongerDue(t *testing.T) {
 		t.Errorf("posted %+v", spent)
 	}
 }
+
+func TestEnergyPostedBeforeALateEndIsNotAwaitedAgain(t *testing.T) {
+	t.Parallel()
+	h, r := newHost(t), newRig(t, "run")
+	r.open(nil, nodeAt("n", h.settings.Listen))
+	attempt := scheduler.AttemptID{Task: 1, Try: 1}
+	task(t, r.run.Key(attempt), h.TaskStarted, h.TaskExited)
+	testenv.Await(t, "the energy", func() bool {
+		r.node("n").energy.settle()
+		return len(eventtest.All[scheduler.Spent](r)) > 0
+	})
+	if r.Ended(attempt, "n", r.run.Now()); r.node("n").energy.awaited() {
+		t.Error("its energy is awaited a second time, and will be called blank")
+	}
+}
