@@ -60,7 +60,8 @@ func (s *Sim) watch(n *node) {
 		return
 	}
 	if s.sampler.nextAt == units.Never {
-		s.sampler.nextAt = onTick((units.Seconds(math.Floor(float64(s.now/interval)+1e-9)) + 1) * interval)
+		const roundoff = 1e-5 // seconds
+		s.sampler.nextAt = onTick((units.Seconds(math.Floor(float64((s.now+roundoff)/interval))) + 1) * interval)
 	}
 	m.watched, m.sampledTo = true, max(m.sampledTo, min(onTick(s.sampler.nextAt-interval), s.now))
 	quiet := s.now - m.sampledTo

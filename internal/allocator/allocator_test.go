@@ -299,3 +299,17 @@ func TestInverseOffersRepeatWhileTasksRun(t *testing.T) {
 	s.Release(0, 0, plain(node))
 	s.quiet()
 }
+
+func TestRoundsKeepMovingACenturyOn(t *testing.T) {
+	for _, start := range []units.Seconds{1 << 28, 100 * 365 * 86400} {
+		s := begin(t, Config{Interval: 0.001}, 1)
+		for s.now = start; s.now < start+5; {
+			s.now = s.Next(s.now)
+			offers := s.Allocate(s.now).Offers
+			if len(offers) != 1 {
+				t.Fatalf("the round at %f s, for which the refusal has run out, offers %+v", float64(s.now), offers)
+			}
+			s.Decline(s.now, []scheduler.OfferID{offers[0].ID}, 0.002)
+		}
+	}
+}
