@@ -96,6 +96,9 @@ func (c *Cluster) poll(ctx context.Context) error {
 // follow takes in what Slurm says of a job.
 func (c *Cluster) follow(j *job, found ctl.Job) []scheduler.Event {
 	switch j.missed = 0; {
+	// An earlier process of ours may have withdrawn it, or a controller that restarted lost its launch.
+	case found.State == ctl.Cancelled && j.forestall():
+		return c.end(j, cmp.Or(j.withdrawn, verdict{state: scheduler.Lost, message: "it was cancelled in Slurm before it began"}))
 	case found.State == ctl.Cancelled:
 		return c.end(j, cmp.Or(j.withdrawn, verdictOf(found.State)))
 	case found.State.Final():

@@ -77,3 +77,12 @@ func TestEndsAreToldApartByState(t *testing.T) {
 		}
 	}
 }
+
+// Lost, it uses up none of its retries, even if Slurm had shown it as running.
+func TestAJobThatIsCancelledBeforeItBeginsIsLost(t *testing.T) {
+	c, j := newTestJob(t, "true")
+	events := c.follow(j, ctl.Job{State: ctl.Cancelled})
+	if u := events[0].(scheduler.Update); len(events) != 1 || u.State != scheduler.Lost || u.OutcomeUnknown {
+		t.Errorf("got %+v", events)
+	}
+}
