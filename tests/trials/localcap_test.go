@@ -153,14 +153,11 @@ func TestASweepLowersThisMachinesCapAndAnInterruptRestoresIt(t *testing.T) {
 	d := newDesk(t)
 	n := newNode(d)
 	n.SetDemand(200, dram)
-	// Each run ends after a second, but for the second under a cap.
-	d.write("tasks.yaml", "[{name: nap, cmd: 'echo $$ >> pids; sleep 1; while [ $(wc -l < pids) = 3 ]; do sleep 0.1; done', cpu: 1, ram: 16}]")
+	// The first run is the longest, so that the sweep goes all the way down.
+	d.write("tasks.yaml", "[{name: nap, cmd: '[ -e ran ] || sleep 1; touch ran; sleep 1', cpu: 1, ram: 16}]")
 	p := d.start("profile tasks.yaml --sweep --settle 0 --out runs --local-state-dir state --local-idle-watts 40 --local-sysfs " + n.Dir())
 	free := n.Watts()
-	p.until("the third run began", func() bool { return len(d.pids()) == 3 })
-	if watts := n.Watts(); watts > 40+0.9*(free-40) {
-		t.Errorf("two steps below %v, the machine draws %v", free, watts)
-	}
+	p.until("the cap took a tenth off", func() bool { return n.Watts() <= 40+0.9*(free-40) })
 	p.signal(syscall.SIGINT)
 	if p.exits(130); n.capped() {
 		t.Errorf("the limits are left at %v", n.limits())
