@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Tries every way of installing the last commit, as a newcomer would: from a clone,
 # with the main job run outside it. It installs nothing on this machine.
+# ARCHES is as for build.sh, and must include this machine's.
 set -euo pipefail
 
 source=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
@@ -44,7 +45,7 @@ cd "$work"
 rm -rf clone
 (cd dist && sha256sum --check --quiet SHA256SUMS)
 
-for each in amd64 arm64; do
+for each in ${ARCHES:-amd64 arm64}; do
 	tar -xzf "dist/rheostat-$version-linux-$each.tar.gz"
 	package=dist/rheostat_${version//-/\~}_$each.deb
 	dpkg-deb --raw-extract "$package" "deb-$each"

@@ -142,19 +142,12 @@ func testPrediction(t *testing.T) {
 	}
 }
 
-func TestRealTracesReplay(t *testing.T) {
+// BenchmarkSimulation replays a larger one, of Kestrel.
+func TestARealTraceReplays(t *testing.T) {
 	testenv.Sweep(t)
-	for trace, cluster := range map[string]string{
-		"data/jobs/kestrel-2024-early.csv.gz":    "nodes: [{name: k, count: 2300, cpu: 104, ram: 256GiB, idle_watts: 100, max_watts: 1200}]",
-		"data/swf/NASA-iPSC-1993-3.1-cln.swf.gz": "nodes: [{name: n, count: 16, cpu: 8, ram: 16GiB, idle_watts: 50, max_watts: 250}]",
-	} {
-		t.Run(trace, func(t *testing.T) {
-			t.Parallel()
-			run := simulateFiles(t, write(t, "cluster.yaml", cluster), testenv.Shared(t, trace))
-			if allFinished(t, run); len(run.Attempts) < 18_000 {
-				t.Errorf("only %d tasks ran", len(run.Attempts))
-			}
-			t.Logf("%d tasks, makespan %v", len(run.Attempts), *run.Summary.Makespan)
-		})
+	cluster := write(t, "cluster.yaml", "nodes: [{name: n, count: 16, cpu: 8, ram: 16GiB, idle_watts: 50, max_watts: 250}]")
+	run := simulateFiles(t, cluster, testenv.Shared(t, "data/swf/NASA-iPSC-1993-3.1-cln.swf.gz"))
+	if allFinished(t, run); len(run.Attempts) < 18_000 {
+		t.Errorf("only %d tasks ran", len(run.Attempts))
 	}
 }
