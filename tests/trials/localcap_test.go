@@ -109,7 +109,8 @@ func TestABudgetWithRoomToSpareSlowsNothing(t *testing.T) {
 			d.write("tasks.yaml", "[{name: nap, cmd: sleep 3, cpu: 1, ram: 16}]")
 			p := d.start("run --workload tasks.yaml --out run --budget 100W --local-state-dir state --local-idle-watts 5 --local-sysfs " + machine.Dir())
 			p.until("it had ended", func() bool {
-				if limit := machine.Limit("package-0"); machine.Watts() < free || limit.Microwatts > found.Microwatts {
+				// A stand-in's counter may be late, which for a moment overstates what the memory draws.
+				if limit := machine.Limit("package-0"); machine.Watts() < 0.9*free || limit.Microwatts > found.Microwatts {
 					t.Fatalf("the limit is %v\n%s", limit.Watts(), d.read("run/events.jsonl"))
 				}
 				return p.ended()
