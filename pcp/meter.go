@@ -126,12 +126,13 @@ func remedy(err error) string {
 		return ""
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return "; start pmcd there, without PMCD_LOCAL=1 if that is another host"
+	// pmcd drops a host that it denies so fast that even the dial may see it.
+	case errors.Is(err, pmcd.Denied), dialling && errors.Is(err, syscall.ECONNRESET):
+		return "; the [access] section of pmcd.conf must allow this host"
 	case dialling:
 		return "; check the address, and that no firewall is in the way"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return "; it took the connection, so it or one of its agents hangs: see pmcd.log, and restart it"
-	case errors.Is(err, pmcd.Denied):
-		return "; the [access] section of pmcd.conf must allow this host"
 	}
 	return ""
 }
