@@ -88,7 +88,10 @@ func TestAKilledRunLeavesNoBoardCapped(t *testing.T) {
 			p.signal(signal)
 			d.write("done", "")
 			testenv.Await(t, "the limits to be as found", func() bool { return slices.Equal(d.gpus.Limits(), []units.Watts{700, 650}) })
+			// Ending the run leaves nothing still writing to the test's directory.
 			p.signal(syscall.SIGCONT)
+			testenv.Await(t, "the scheduler to exit", p.ended)
+			d.start("run --resume run --stop").exits(0)
 		})
 	}
 }
