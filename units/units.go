@@ -32,6 +32,13 @@ func (w Watts) Over(s Seconds) Joules { return Joules(float64(w) * float64(s)) }
 // Per returns the mean power of spending j in the time s.
 func (j Joules) Per(s Seconds) Watts { return Watts(float64(j) / float64(s)) }
 
+// Intervals returns s over interval, rounded down. A multiple of the interval counts
+// in full, even if floating point has left it a little short.
+func (s Seconds) Intervals(interval Seconds) int64 {
+	const roundoff = 1e-5 // more than a time in a thousand years is off by
+	return int64(math.Floor(float64((s + roundoff) / interval)))
+}
+
 // SecondsOf converts a [time.Duration].
 func SecondsOf(d time.Duration) Seconds { return Seconds(d.Seconds()) }
 

@@ -191,7 +191,6 @@ func BenchmarkTrace(b *testing.B) {
 
 // The baselines are EASY's, with every node on, and the bound is from switching for free.
 func TestTheDefaultPolicyBeatsEasyOnKTH(t *testing.T) {
-	testenv.Sweep(t)
 	const wait, slowdown, longest, allOn, bound = 6835, 92.7, 262_194, 131_028, 109_167
 	kth := func(t *testing.T, sleep string) logs.Summary {
 		t.Parallel()
@@ -214,7 +213,6 @@ func TestTheDefaultPolicyBeatsEasyOnKTH(t *testing.T) {
 }
 
 func TestJobsOnSeveralNodesNearTheBoundUnderABudget(t *testing.T) {
-	testenv.Sweep(t)
 	if s := measured(t, "emmy-gangs.csv", "emmy-nodes", "budget=16640W").Summary; *s.Makespan > 1.02*2_564_546 || *s.OverBudget > 0 {
 		t.Error("that misses the target")
 	}

@@ -117,7 +117,6 @@ func compare(t *testing.T, generate generator, load float64, cases int) (s stand
 
 // With -v and -seeds 500 this prints the table in docs/results.md.
 func TestEfficientAgainstElektronsPolicies(t *testing.T) {
-	testenv.Sweep(t)
 	const light, short, full = 0.3, 2, 8
 	estimated := func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, true) }
 	learned := func(_ *testing.T, seed uint64, load float64) (string, string) { return fourClasses(seed, load, false) }

@@ -68,7 +68,6 @@ func measured(t *testing.T, tasks, cluster string, settings ...string) *logs.Run
 
 // The baselines and the bound were computed outside Rheostat, and come with the workloads.
 func TestBudgetsOnMeasuredJobs(t *testing.T) {
-	testenv.Sweep(t)
 	const emmy, cresco = "budget=16640W", "budget=6400W"
 	within := func(t *testing.T, what string, got, most units.Seconds) {
 		t.Helper()
@@ -144,7 +143,6 @@ func testPrediction(t *testing.T) {
 
 // BenchmarkSimulation replays a larger one, of Kestrel.
 func TestARealTraceReplays(t *testing.T) {
-	testenv.Sweep(t)
 	cluster := write(t, "cluster.yaml", "nodes: [{name: n, count: 16, cpu: 8, ram: 16GiB, idle_watts: 50, max_watts: 250}]")
 	run := simulateFiles(t, cluster, testenv.Shared(t, "data/swf/NASA-iPSC-1993-3.1-cln.swf.gz"))
 	if allFinished(t, run); len(run.Attempts) < 18_000 {

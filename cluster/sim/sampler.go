@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"math"
-
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
 )
@@ -60,8 +58,7 @@ func (s *Sim) watch(n *node) {
 		return
 	}
 	if s.sampler.nextAt == units.Never {
-		const roundoff = 1e-5 // seconds
-		s.sampler.nextAt = onTick((units.Seconds(math.Floor(float64((s.now+roundoff)/interval))) + 1) * interval)
+		s.sampler.nextAt = onTick(units.Seconds(s.now.Intervals(interval)+1) * interval)
 	}
 	m.watched, m.sampledTo = true, max(m.sampledTo, min(onTick(s.sampler.nextAt-interval), s.now))
 	quiet := s.now - m.sampledTo

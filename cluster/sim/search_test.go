@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rheostat-sched/rheostat/internal/testkit/testenv"
 	"github.com/rheostat-sched/rheostat/logs"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/units"
@@ -231,7 +230,6 @@ func checkJobsAreWhole(run *logs.Run) error {
 }
 
 func TestFaultSearch(t *testing.T) {
-	testenv.Sweep(t)
 	for seed := *searchFrom; seed < *searchFrom+*searchSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			tr := randomTrial(t, seed)

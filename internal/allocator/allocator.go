@@ -32,7 +32,6 @@
 package allocator
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -130,15 +129,10 @@ func (a *Allocator) Next(now units.Seconds) units.Seconds {
 	case a.urgent && first <= a.tickAt(now):
 		return now
 	}
-	tick := max(first, a.tick+1, int64(math.Ceil(float64((now-tickSlack)/a.config.Interval))))
+	roundedUp := -a.tickAt(-now)
+	tick := max(first, a.tick+1, roundedUp)
 	return min(next, max(now, units.Seconds(tick)*a.config.Interval))
 }
 
-// tickSlack keeps rounding from putting a multiple of the interval on the
-// wrong side of its own tick. A time in a thousand years is off by less.
-const tickSlack units.Seconds = 1e-5
-
 // tickAt returns the last tick that is not after t.
-func (a *Allocator) tickAt(t units.Seconds) int64 {
-	return int64((t + tickSlack) / a.config.Interval)
-}
+func (a *Allocator) tickAt(t units.Seconds) int64 { return t.Intervals(a.config.Interval) }

@@ -38,7 +38,6 @@ func followed(t *testing.T, signal grid.Signal, series, flags string) (saving, l
 }
 
 func TestFollowingTheGrid(t *testing.T) {
-	testenv.Sweep(t)
 	for name, c := range map[string]struct {
 		signal        grid.Signal
 		series, flags string

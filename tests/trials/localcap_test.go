@@ -104,13 +104,12 @@ func TestABudgetWithRoomToSpareSlowsNothing(t *testing.T) {
 			const zone = "class/powercap/intel-rapl:0/"
 			must(t, os.WriteFile(filepath.Join(machine.Dir(), zone, "constraint_0_max_power_uw"), []byte("17000000\n"), 0o644))
 			must(t, machine.Write(zone+"constraint_0_power_limit_uw", c.limit))
-			machine.Animate().SetDemand(c.draw, 4)
+			machine.Animate().SetDemand(c.draw, 1)
 			found, free := machine.Limit("package-0"), machine.Watts()
 			d.write("tasks.yaml", "[{name: nap, cmd: sleep 3, cpu: 1, ram: 16}]")
 			p := d.start("run --workload tasks.yaml --out run --budget 100W --local-state-dir state --local-idle-watts 5 --local-sysfs " + machine.Dir())
 			p.until("it had ended", func() bool {
-				// A stand-in's counter may be late, which for a moment overstates what the memory draws.
-				if limit := machine.Limit("package-0"); machine.Watts() < 0.9*free || limit.Microwatts > found.Microwatts {
+				if limit := machine.Limit("package-0"); machine.Watts() < free || limit.Microwatts > found.Microwatts {
 					t.Fatalf("the limit is %v\n%s", limit.Watts(), d.read("run/events.jsonl"))
 				}
 				return p.ended()

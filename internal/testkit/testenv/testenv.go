@@ -64,12 +64,3 @@ func Mesos(t testing.TB) {
 		}
 	}
 }
-
-// Sweep skips, under the race detector, a test that only repeats on larger
-// inputs what others do: there it would take minutes and reach no other goroutine.
-func Sweep(t testing.TB) {
-	t.Helper()
-	if racing {
-		t.Skip("this test is too long under the race detector")
-	}
-}
