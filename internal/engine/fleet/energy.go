@@ -26,7 +26,8 @@ type energyMatcher struct {
 	mu      sync.Mutex
 	waiting map[scheduler.AttemptID]endedAttempt
 	early   map[scheduler.AttemptID]reportedEnergy
-	// posted are those whose energy went ahead of their end, as in a master's outage.
+	// posted are those whose energy went ahead of their end, as in a master's outage, which
+	// may last any time. Only those that ended just before a resume stay for good.
 	posted map[scheduler.AttemptID]bool
 	// running is the agent's latest word on the tasks that it follows, by key.
 	running map[string]units.Joules
