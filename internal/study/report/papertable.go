@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -48,13 +49,27 @@ var latexMarks = strings.NewReplacer(
 
 var minusSign = regexp.MustCompile(`^-(\d)`)
 
-// WriteLaTeX writes them as a table that needs no package.
+// latexTable needs no package. With graphicx loaded, it shrinks to the width of the text.
+const latexTable = `\begin{table}
+\centering
+\caption{%s}
+\providecommand{\resizebox}[3]{#3}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{l%s}
+\hline
+%s \\
+\hline
+%s \\
+\hline
+\end{tabular}}
+\end{table}
+`
+
+// WriteLaTeX writes them as a table for a paper.
 func (c *Comparison) WriteLaTeX(w io.Writer) error {
 	lines, note := c.paperLines()
 	escape := func(text string) string { return minusSign.ReplaceAllString(latexMarks.Replace(text), "$$-$$$1") }
 	rows := joinCells(lines, escape, " & ")
-	_, err := io.WriteString(w, "\\begin{table}\n\\centering\n\\caption{"+escape(note)+"}\n\\begin{tabular}{l"+strings.Repeat("r", len(lines[0])-1)+"}\n\\hline\n"+
-		rows[0]+" \\\\\n\\hline\n"+strings.Join(rows[1:], " \\\\\n")+" \\\\\n\\hline\n\\end{tabular}\n\\end{table}\n")
+	_, err := fmt.Fprintf(w, latexTable, escape(note), strings.Repeat("r", len(lines[0])-1), rows[0], strings.Join(rows[1:], " \\\\\n"))
 	return err
 }
 
