@@ -141,3 +141,18 @@ func TestAFullClusterHoldsNothing(t *testing.T) {
 		t.Errorf("%d are launched, and the counts are %+v", len(launched), r.Counts())
 	}
 }
+
+func TestAJobThatWantsMoreThanTheBudgetIsHeldToo(t *testing.T) {
+	r, _ := followingRig(t, "first-fit", scheduler.Budget{Steps: []scheduler.BudgetStep{{Watts: 250}}})
+	share, _, err := schedulers.NewCapper("share", schedulers.CapperOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.SetCapper(r.Now, "share", share, "")
+	wide := heldTask(1)
+	wide.Nodes = 2
+	r.Add(wide)
+	if r.Round(); r.Counts().Held != 2 {
+		t.Errorf("%+v wait:\n%s", r.Counts(), waitsOf(r.Core))
+	}
+}

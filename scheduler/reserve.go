@@ -36,6 +36,8 @@ type reservation struct {
 	// at is [plan.Far] if it hangs on work of unknown length, and [units.Never] if the
 	// end of our own work would not do.
 	at units.Seconds
+	// up is the soonest that its nodes could all be awake.
+	up units.Seconds
 }
 
 // forecast is what a node will have free, as of a version of the reservations.
@@ -76,14 +78,14 @@ func (r *reservations) nodes() []*Node {
 }
 
 // of returns a task's last reservation, if it has one.
-func (r *reservations) of(t *Task) (at units.Seconds, found bool) {
+func (r *reservations) of(t *Task) (last reservation, found bool) {
 	for i := len(r.list) - 1; i >= 0; i-- {
 		if r.list[i].task == t {
 			r.nodes()
-			return r.list[i].at, true
+			return r.list[i], true
 		}
 	}
-	return units.Never, false
+	return reservation{at: units.Never}, false
 }
 
 // from returns when a node's first reservation begins, or [units.Never] if that is not known.
@@ -171,7 +173,7 @@ func (r *reservations) book(v *reservation) {
 		for _, w := range chosen {
 			n := r.roster.nodes[w.Node]
 			f := t.figure(n.kind)
-			tab, length = tab.Add(&n.power, func(*power.Budget) units.Watts { return r.ledger.LaterCost(&n.power, f) }), max(length, planned(t.length(f)))
+			tab, length = tab.Add(&n.power, func(b *power.Budget) units.Watts { return r.ledger.LaterCost(b, &n.power, f) }), max(length, planned(t.length(f)))
 		}
 		for _, c := range tab {
 			// A job that needs a budget's margin waived has to wait for all else to end.
@@ -181,6 +183,10 @@ func (r *reservations) book(v *reservation) {
 	from, until := v.at, v.at+length
 	if v.at >= plan.Far {
 		from, until = now, units.Never // Nothing can be known to end in time, so its nodes drain.
+	}
+	v.up = now
+	for _, w := range chosen {
+		v.up = max(v.up, r.roster.nodes[w.Node].readyAt(now))
 	}
 	for _, w := range chosen {
 		n := r.roster.nodes[w.Node]

@@ -16,8 +16,9 @@ type rooms struct {
 	work *allocations
 	// full is set if the queue alone outlasts the longest delay.
 	full bool
-	// budgeted is set if watts count.
-	budgeted bool
+	// budgeted is set if watts count, and mostWatts is the most above idle within the longest delay.
+	budgeted  bool
+	mostWatts units.Milli
 	// waking is the longest that a node that sleeps may need to be ready.
 	waking units.Seconds
 	pools  map[queue.Constraint]*shift.Pool
@@ -44,6 +45,9 @@ func newRooms(work *allocations, outlook *shift.Outlook) *rooms {
 		for at, room := range b.Rooms() {
 			has := units.ToMilli(room + b.Floor() - b.Idle())
 			r.budgeted, watts, had = true, append(watts, plan.Step{At: at, Free: Resources{Watts: has - had}}), has
+			if at <= work.clock.Now()+maxDelay {
+				r.mostWatts = max(r.mostWatts, has)
+			}
 		}
 	}
 	r.Plan = shift.Plan{Outlook: outlook, Cluster: r.newPool(queue.Constraint{}, watts), Grain: max(maxDelay/grains, minDelay)}
@@ -169,6 +173,7 @@ func (r *rooms) job(t *Task, latest units.Seconds) shift.Job {
 		j.Need.Watts = units.ToMilli(float64(watts / nodes))
 	}
 	j.Need = shift.Scale(j.Need, float64(t.spec.Width()))
+	j.Need.Watts = min(j.Need.Watts, r.mostWatts) // A job that wants more runs alone, under caps.
 	if k := t.constraint(); k != (queue.Constraint{}) {
 		if r.pools[k] == nil {
 			r.pools[k] = r.newPool(k, nil)

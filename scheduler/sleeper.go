@@ -60,9 +60,9 @@ type sleeper struct {
 	ahead alarm.Alarm
 }
 
-// batch is the boots that were decided on at one time. Under Auto the next are a break-even
-// time later: jobs come in bursts, and short ones can then follow each other on the same
-// nodes. On KTH's log that saves 2 % of the boots.
+// batch is the boots that were decided on at one time. Under Auto the next are two boot
+// times later: jobs come in bursts, and short ones can then follow each other on the same
+// nodes. On KTH's log that saves 2 % of the boots, against one boot time.
 type batch struct{ at, next units.Seconds }
 
 // mayWake reports whether a node that is not awake is to boot, or could be told to.
@@ -93,8 +93,8 @@ func (s *sleeper) act(roundHeld bool) {
 	if len(s.idle) == 0 && len(s.roster.off) == 0 {
 		return
 	}
-	if s.cfg.Sleep.Auto && !s.paused {
-		s.wakeAhead()
+	if !s.paused {
+		s.wakeReserved()
 	}
 	if roundHeld && !s.picking {
 		s.wakeForQueue()
@@ -118,7 +118,11 @@ func (s *sleeper) tryOff(n *Node) {
 	p, now, free := n.info.Sleep, s.clock.Now(), n.pool.Available()
 	// What we are not offered, another framework may be using.
 	empty := s.closed(n) == Fits && free.CPU >= n.info.Total.CPU && free.RAM >= n.info.Total.RAM && !n.power.Account().Busy
-	if !empty || !n.power.MayDraw(p.ShutdownWatts) || s.cfg.Sleep.Auto && s.reservations.from(n) < now+p.breakEven(n.meter.Idle) {
+	needed := now
+	if s.cfg.Sleep.Auto {
+		needed += p.breakEven(n.meter.Idle)
+	}
+	if !empty || !n.power.MayDraw(p.ShutdownWatts) || !s.ledger.HasRoom(&n.power, p.ShutdownWatts, p.Shutdown) || s.reservations.from(n) <= needed {
 		s.idled(n)
 		return
 	}
@@ -160,19 +164,25 @@ func (s *sleeper) want(n *Node) {
 		z.wanted = true
 		s.count(n)
 		if now := s.clock.Now(); s.cfg.Sleep.Auto && now >= s.boots.next {
-			s.boots = batch{now, now + n.info.Sleep.breakEven(n.meter.Idle)}
+			s.boots = batch{now, now + 2*n.info.Sleep.Boot}
 		}
 	}
 }
 
-// wakeAhead wakes reserved nodes in time for their reservations.
-func (s *sleeper) wakeAhead() {
+// wakeReserved wakes reserved nodes, under Auto ahead of time. Where a budget has no room
+// for all of a job's boots at once, this makes them in turn.
+func (s *sleeper) wakeReserved() {
 	now, next := s.clock.Now(), units.Never
 	for _, n := range s.roster.off {
-		if from := s.reservations.from(n); n.sleep.wanted || from == units.Never {
+		from := s.reservations.from(n)
+		if n.sleep.wanted || from == units.Never {
 			continue
-		} else if lead := n.readyAt(now) - now; now < from-lead {
-			next = min(next, from-lead)
+		}
+		if s.cfg.Sleep.Auto {
+			from -= n.readyAt(now) - now
+		}
+		if now < from {
+			next = min(next, from)
 		} else if s.mayWake(n) && s.ledger.MayWake(&n.power) {
 			s.want(n)
 		}
@@ -275,10 +285,10 @@ func (s *sleeper) count(n *Node) {
 		return
 	}
 	p := n.info.Sleep
-	off := power.Off{Watts: max(p.BootWatts, n.meter.Idle), Boot: p.BootWatts, Waking: n.sleep.wanted}
+	off := power.Off{Watts: max(p.BootWatts, n.meter.Idle), Boot: p.BootWatts, Delay: p.Boot, Waking: n.sleep.wanted}
 	switch n.sleep.state {
 	case ShuttingDown:
-		off.Watts = max(p.ShutdownWatts, p.Watts)
+		off.Watts, off.Delay = max(p.ShutdownWatts, p.Watts), p.Shutdown+p.Boot
 	case Asleep:
 		off.Watts = p.Watts
 	}

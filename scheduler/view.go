@@ -175,8 +175,8 @@ func (r *rounds) Reserve(t *Task) {
 }
 
 func (r *rounds) Reserved(t *Task) units.Seconds {
-	if at, _ := r.reservations.of(t); at < plan.Far {
-		return at
+	if last, _ := r.reservations.of(t); last.at < plan.Far {
+		return last.at
 	}
 	return units.Never
 }

@@ -75,7 +75,7 @@ func (a *admission) why(t *Task) Wait {
 	if a.paused {
 		return Wait{t.spec, t.next, t.tasks(), "paused", "launching is paused"}
 	}
-	at, reserved := a.reservations.of(t)
+	own, reserved := a.reservations.of(t)
 	var tab power.Tab
 	parts := 0
 	w := a.explain(t, func(n *Node) (Cause, Resources) {
@@ -101,17 +101,17 @@ func (a *admission) why(t *Task) Wait {
 		}
 		return Fits, unused
 	})
-	if reserved && at != units.Never {
-		w.Reason += "; it has a reservation, and " + a.describeStart(at)
+	if reserved && own.at != units.Never {
+		w.Reason += "; it has a reservation, and " + a.describeStart(own)
 	}
 	return w
 }
 
-func (a *admission) describeStart(at units.Seconds) string {
-	if at >= plan.Far {
+func (a *admission) describeStart(r reservation) string {
+	if r.at >= plan.Far {
 		return "starts when tasks of unknown length have ended"
 	}
-	return "is expected to start in " + (at - a.clock.Now()).String()
+	return "is expected to start in " + (max(r.at, r.up) - a.clock.Now()).String()
 }
 
 // blocked is the nodes that refuse a task for one cause.
@@ -227,7 +227,7 @@ func (a *admission) describe(t *Task, b blocked, first bool) string {
 		if k := &b.best.forecast; k.version == a.reservations.version && k.holder.task != nil {
 			holder = k.holder
 		}
-		return fmt.Sprintf("%s %s reserved for %s, which %s", subject, is, holder.task.next.Label(holder.task.spec.Name), a.describeStart(holder.at))
+		return fmt.Sprintf("%s %s reserved for %s, which %s", subject, is, holder.task.next.Label(holder.task.spec.Name), a.describeStart(holder))
 	case Staggered:
 		return subject + " will take it in a moment, so that it does not peak with its namesakes"
 	case OverBudget:

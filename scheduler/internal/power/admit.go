@@ -83,9 +83,13 @@ func (g *Ledger) Staggers(n *Node, f *estimate.Figure) bool {
 	return f.Phased && n.Governed() && !g.Capped(n)
 }
 
-// End returns when a task of some length would end at the latest, however caps slow it.
+// End returns when a task of some length would end at the latest, however caps slow it,
+// and after any boot.
 func (g *Ledger) End(n *Node, length units.Seconds) units.Seconds {
-	worst := 1.0
+	start, worst := g.clock.Now(), 1.0
+	if !n.Awake() {
+		start += n.off.Delay
+	}
 	if g.Capped(n) {
 		for _, b := range n.budgets {
 			worst = max(worst, b.slowdown(b.span.watts()))
@@ -94,7 +98,7 @@ func (g *Ledger) End(n *Node, length units.Seconds) units.Seconds {
 			worst = min(worst, g.MaxSlowdown)
 		}
 	}
-	return min(g.clock.Now()+length*units.Seconds(worst), units.Never)
+	return min(start+length*units.Seconds(worst), units.Never)
 }
 
 // Cost is how much a task raises the floor of one of a node's budgets.
@@ -137,9 +141,14 @@ func (g *Ledger) LeastCost(n *Node, f *estimate.Figure) units.Watts {
 	return g.costIfEmpty(n, reserve, reserve*units.Watts(f.LeastShare))
 }
 
-// LaterCost is what a task would take of a budget above idle once its node is empty.
-func (g *Ledger) LaterCost(n *Node, f *estimate.Figure) units.Watts {
-	return g.costIfEmpty(n, units.Watts(f.Reserve), units.Watts(f.Reserve*f.LeastShare))
+// LaterCost is what a task would take of a budget once its node is empty and awake.
+func (g *Ledger) LaterCost(b *Budget, n *Node, f *estimate.Figure) units.Watts {
+	reserve := g.reserve(b, n, f, 0)
+	cost := g.costIfEmpty(n, reserve, reserve*units.Watts(f.LeastShare))
+	if !n.Awake() && len(n.loads) == 0 {
+		cost += n.Idle - n.entry.floor.watts()
+	}
+	return cost
 }
 
 func (g *Ledger) costIfEmpty(n *Node, reserve, needs units.Watts) units.Watts {

@@ -68,6 +68,8 @@ type Ledger struct {
 	seq    uint64
 	// released is set once no more caps will be ordered.
 	released bool
+	// rise is scratch space.
+	rise Tab
 }
 
 // New returns a ledger with no nodes and no budgets.

@@ -87,20 +87,20 @@ func (g *Ledger) Start(loads []*Load) bool {
 			return false
 		}
 	}
-	for i, l := range loads {
+	// They are weighed as one, or the allowance for the first would keep out the last.
+	g.rise = g.rise[:0]
+	for _, l := range loads {
 		n := l.node
 		l.launched = true
-		if n.Bound() && !n.mayRise((g.weigh(n).worst - n.entry.worst).watts()) {
-			l.launched = false
-			for _, undone := range loads[:i] {
-				undone.launched = false
-				g.update(undone.node)
-			}
-			return false
-		}
-		g.update(n)
+		g.rise = g.rise.Add(n, func(*Budget) units.Watts { return (g.weigh(n).worst - n.entry.worst).watts() })
+		l.launched = false
+	}
+	if slices.ContainsFunc(g.rise, func(c Charge) bool { return !c.Budget.mayRise(c.Watts) }) {
+		return false
 	}
 	for _, l := range loads {
+		l.launched = true
+		g.update(l.node)
 		l.node.changedAt = g.clock.Now()
 	}
 	g.due = true
@@ -109,11 +109,13 @@ func (g *Ledger) Start(loads []*Load) bool {
 
 // mayRise reports whether all of a node's budgets can bear its drawing so much more.
 func (n *Node) mayRise(rise units.Watts) bool {
-	return !slices.ContainsFunc(n.budgets, func(b *Budget) bool {
-		// Noise above the caps does not hold up a start that the caps already cover.
-		over := b.worst.watts() + b.overhead() + rise - b.allowed() - epsilon
-		return over > 0 && (rise > 0 || over > b.excess.watts())
-	})
+	return !slices.ContainsFunc(n.budgets, func(b *Budget) bool { return !b.mayRise(rise) })
+}
+
+func (b *Budget) mayRise(rise units.Watts) bool {
+	// Noise above the caps does not hold up a start that the caps already cover.
+	over := b.worst.watts() + b.overhead() + rise - b.allowed() - epsilon
+	return over <= 0 || rise <= 0 && over <= b.excess.watts()
 }
 
 // Stir notes that a load began or ceased to draw at some time.

@@ -1,11 +1,17 @@
 package power
 
-import "github.com/rheostat-sched/rheostat/units"
+import (
+	"slices"
+
+	"github.com/rheostat-sched/rheostat/units"
+)
 
 // Off is a node's power while it is not awake. No cap or reading applies then.
 type Off struct {
 	// Watts is what it draws in its present state, and Boot while it boots.
 	Watts, Boot units.Watts
+	// Delay is the longest that it may need to be up.
+	Delay units.Seconds
 	// Waking is set once it is to boot, so that others make room for that.
 	Waking bool
 }
@@ -47,14 +53,12 @@ func (g *Ledger) weighOff(n *Node, e *entry, staged units.Watts) (worst, floor u
 }
 
 // MayWake reports whether a node's budgets have room for it to boot and stay up.
-func (g *Ledger) MayWake(n *Node) bool {
-	rise := max(n.off.Boot, n.Idle) - n.entry.floor.watts()
-	for _, b := range n.budgets {
-		if rise > max(b.room(), 0)+epsilon {
-			return false
-		}
-	}
-	return true
+func (g *Ledger) MayWake(n *Node) bool { return g.HasRoom(n, max(n.off.Boot, n.Idle), n.off.Delay) }
+
+// HasRoom reports whether a node's budgets let it draw so much for so long, through any cut.
+func (g *Ledger) HasRoom(n *Node, watts units.Watts, length units.Seconds) bool {
+	rise := watts - n.entry.floor.watts()
+	return !slices.ContainsFunc(n.budgets, func(b *Budget) bool { return rise > max(b.RoomUntil(g.clock.Now()+length), 0)+epsilon })
 }
 
 // MayDraw reports whether the cuts are confirmed that let a node that is not awake, or
