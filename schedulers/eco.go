@@ -2,6 +2,7 @@ package schedulers
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler"
@@ -52,7 +53,9 @@ func (e *eco) cheapest(r scheduler.Response) (best units.Watts) {
 	}
 	free := r.Points[len(r.Points)-1]
 	least, span := float64(free.Watts), free.Cap-r.Base
-	lowest := max(r.Points[0].Cap-(exploreStep+1e-6)*span, r.Base)
+	// A trial must not take a task that follows the cube law past a tight max_slowdown.
+	step := min(exploreStep, units.Watts(1-math.Pow(e.maxSlowdown, -3)))
+	lowest := max(r.Points[0].Cap-(step+1e-6)*span, r.Base)
 	for watts := free.Cap - ecoStep*span; watts > lowest; watts -= ecoStep * span {
 		p := responseAt(r.Points, watts)
 		if energy := float64(p.Watts) * p.Slowdown; p.Slowdown-1 <= caution*(e.maxSlowdown-1) && energy < least {

@@ -24,14 +24,15 @@ func TestEcosCapForANodeThatIdlesAt50W(t *testing.T) {
 		maxSlowdown float64
 		want        units.Watts
 	}{
-		"nothing is known":              {nil, false, 1.1, 0},
-		"no run was free":               {held(170, 1.01, 210, 1), false, 1.1, 0},
-		"a first step is tried":         {held(250, 1), true, 1.1, 230},
-		"and another, while they pay":   {held(230, 1.01, 250, 1), true, 1.1, 210},
-		"the knee":                      {held(130, 2, 170, 1.05, 250, 1), true, 1.1, 170},
-		"no slower than allowed":        {held(130, 2, 170, 1.05, 250, 1), true, 1.029, 210},
-		"flat out is cheapest":          {held(230, 1.09, 250, 1), true, 1.1, 0},
-		"never as low as an empty node": {held(55, 1, 250, 1), true, 1.1, 54},
+		"nothing is known":                  {nil, false, 1.1, 0},
+		"no run was free":                   {held(170, 1.01, 210, 1), false, 1.1, 0},
+		"a first step is tried":             {held(250, 1), true, 1.1, 230},
+		"a short one, if little is allowed": {held(250, 1), true, 1.01, 246},
+		"and another, while they pay":       {held(230, 1.01, 250, 1), true, 1.1, 210},
+		"the knee":                          {held(130, 2, 170, 1.05, 250, 1), true, 1.1, 170},
+		"no slower than allowed":            {held(130, 2, 170, 1.05, 250, 1), true, 1.029, 210},
+		"flat out is cheapest":              {held(230, 1.09, 250, 1), true, 1.1, 0},
+		"never as low as an empty node":     {held(55, 1, 250, 1), true, 1.1, 54},
 	} {
 		e := eco{maxSlowdown: c.maxSlowdown}
 		if got := e.cheapest(scheduler.Response{Points: c.points, Free: c.free, Base: 50}); math.Abs(float64(got-c.want)) > 1e-6 {
