@@ -80,6 +80,9 @@ func TestSavingsAreCountedOverOneSpan(t *testing.T) {
 		}
 	}
 	mustContain(t, tableOf(t, c), "the same 10 h")
+	if usual, held := c.rows[0], c.rows[1]; held.mean(makespan) != usual.mean(makespan)+late || held.mean(ownMakespan) != usual.mean(ownMakespan) {
+		t.Errorf("the makespans are %v s and, after a late start, %v s", usual.mean(makespan), held.mean(makespan))
+	}
 
 	short := oneJob(t, "usual", 0, "")
 	short.Results[0].margins.series[mains.Carbon].Spans[0].To, short.Results[0].settings["grid.carbon"] = 7200, "c.csv"

@@ -187,7 +187,7 @@ const budgetTolerance = 0.001
 func (r *row) brokeBudget() bool {
 	return r.has(func(result *Result) bool {
 		over, _ := overBudget.of(result)
-		length, _ := makespan.of(result)
+		length, _ := ownMakespan.of(result)
 		return over > budgetTolerance*length
 	})
 }

@@ -40,7 +40,7 @@ func FidelityOf(run, simulation *logs.Run) Fidelity {
 	}
 	finished := metric{key: "tasks_finished", label: "tasks finished", of: func(r *Result) (float64, bool) { return float64(r.Summary.Finished), true }}
 	actual, simulated := ResultOf(run), ResultOf(simulation)
-	for _, m := range []metric{ownEnergy, makespan, wait, turnaround, peakPower, overBudget, finished} {
+	for _, m := range []metric{ownEnergy, ownMakespan, wait, turnaround, peakPower, overBudget, finished} {
 		want, known := m.of(actual)
 		if got, found := m.of(simulated); known && found {
 			mismatch := Mismatch{Metric: m.key, Run: want, Simulated: got, metric: m}

@@ -21,17 +21,18 @@ type metric struct {
 const money = "money"
 
 var (
-	// These three are over the span that a comparison's runs have in common.
-	energy = metric{"span_energy_j", "energy", "energy", "J", (*Result).spanEnergy}
-	cost   = metric{"span_cost", "cost", "cost", money, func(r *Result) (float64, bool) { return r.spanBill(mains.Price, r.Summary.Cost) }}
-	carbon = metric{"span_co2_g", "carbon", "CO₂", "g", func(r *Result) (float64, bool) { return r.spanBill(mains.Carbon, r.Summary.CO2) }}
+	// These four are over the span that a comparison's runs have in common.
+	energy   = metric{"span_energy_j", "energy", "energy", "J", (*Result).spanEnergy}
+	cost     = metric{"span_cost", "cost", "cost", money, func(r *Result) (float64, bool) { return r.spanBill(mains.Price, r.Summary.Cost) }}
+	carbon   = metric{"span_co2_g", "carbon", "CO₂", "g", func(r *Result) (float64, bool) { return r.spanBill(mains.Carbon, r.Summary.CO2) }}
+	makespan = metric{"span_makespan_s", "makespan", "makespan", "s", (*Result).spanMakespan}
 
-	makespan   = metric{"makespan_s", "makespan", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
-	wait       = metric{"wait_mean_s", "wait", "mean wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMean) }}
-	ownEnergy  = metric{"energy_j", "", "energy", "J", func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }}
-	turnaround = metric{"turnaround_mean_s", "turnaround", "turnaround", "s", func(r *Result) (float64, bool) { return deref(r.Summary.TurnaroundMean) }}
-	peakPower  = metric{"peak_w", "peak", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
-	overBudget = metric{"seconds_over_budget", "over-budget", "over budget", "s", func(r *Result) (float64, bool) {
+	ownMakespan = metric{"makespan_s", "", "makespan", "s", func(r *Result) (float64, bool) { return deref(r.Summary.Makespan) }}
+	wait        = metric{"wait_mean_s", "wait", "mean wait", "s", func(r *Result) (float64, bool) { return deref(r.Summary.WaitMean) }}
+	ownEnergy   = metric{"energy_j", "", "energy", "J", func(r *Result) (float64, bool) { return deref(r.Summary.Energy) }}
+	turnaround  = metric{"turnaround_mean_s", "turnaround", "turnaround", "s", func(r *Result) (float64, bool) { return deref(r.Summary.TurnaroundMean) }}
+	peakPower   = metric{"peak_w", "peak", "peak power", "W", func(r *Result) (float64, bool) { return deref(r.Summary.Peak) }}
+	overBudget  = metric{"seconds_over_budget", "over-budget", "over budget", "s", func(r *Result) (float64, bool) {
 		over, ok := deref(r.Summary.OverBudget)
 		return over, ok && r.budgeted
 	}}
@@ -48,10 +49,10 @@ var (
 		peakPower,
 		{"energy_delay_js", "energy-delay", "energy × delay", "J·s", func(r *Result) (float64, bool) {
 			joules, ok := ownEnergy.of(r)
-			seconds, _ := makespan.of(r)
+			seconds, _ := ownMakespan.of(r)
 			return joules * seconds, ok
 		}},
-		ownEnergy,
+		ownEnergy, ownMakespan,
 		{"boots_per_node_day", "boots", "boots a node and day", "", func(r *Result) (float64, bool) { return r.Summary.BootRate, true }},
 		{key: "cost", of: func(r *Result) (float64, bool) { return deref(r.Summary.Cost) }},
 		{key: "co2_g", of: func(r *Result) (float64, bool) { return deref(r.Summary.CO2) }},

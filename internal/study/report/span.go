@@ -22,6 +22,8 @@ type margins struct {
 	// before is from the first arrival to the first launch.
 	before     []logs.Step
 	lead, span units.Seconds
+	// late is how much longer its lead is than the shortest of the comparison.
+	late units.Seconds
 	// After its end the cluster draws lingering for as long as linger, and then resting.
 	end, linger        units.Seconds
 	lingering, resting units.Watts
@@ -93,6 +95,11 @@ func (r *Result) outside() []logs.Step {
 	return append(slices.Clip(m.before), logs.Step{Start: m.end, End: asleep, Watts: m.lingering}, logs.Step{Start: asleep, End: last, Watts: m.resting})
 }
 
+func (r *Result) spanMakespan() (float64, bool) {
+	seconds, ok := deref(r.Summary.Makespan)
+	return seconds + float64(r.margins.late), ok
+}
+
 func (r *Result) spanEnergy() (float64, bool) {
 	joules, ok := deref(r.Summary.Energy)
 	for _, step := range r.outside() {
@@ -119,8 +126,9 @@ func (c *Comparison) alignSpans() {
 	}
 	for _, alike := range partition(c.results(), func(r *Result) work { return work{r.conditions, r.draw().from} }) {
 		longest := slices.MaxFunc(alike, func(a, b *Result) int { return cmp.Compare(a.length(), b.length()) }).length()
+		soonest := slices.MinFunc(alike, func(a, b *Result) int { return cmp.Compare(a.margins.lead, b.margins.lead) }).margins.lead
 		for _, r := range alike {
-			r.margins.span = longest
+			r.margins.span, r.margins.late = longest, r.margins.lead-soonest
 		}
 	}
 }
