@@ -55,6 +55,8 @@ type swfRecord struct {
 	parts       int
 	whole       bool
 	partsRanFor float64
+	// resized is set if its parts differ in their processors.
+	resized bool
 }
 
 type swfLog struct {
@@ -132,6 +134,7 @@ func (r *swfRecord) add(line swfLine, isPart bool) {
 		r.parts, r.partsRanFor = r.parts+1, r.partsRanFor+max(line[swfRuntime], 0)
 		if !r.whole {
 			r.swfLine[swfStatus], r.swfLine[swfRuntime] = line[swfStatus], -1
+			r.resized = r.resized || line[swfProcessors] != r.swfLine[swfProcessors]
 			r.swfLine[swfProcessors] = max(r.swfLine[swfProcessors], line[swfProcessors])
 		}
 	} else {
@@ -186,6 +189,7 @@ func (l *swfLog) convert() {
 			continue
 		}
 		l.count(r.parts > 0, "ran in parts; replayed in one piece")
+		l.count(r.resized && !r.whole, "had parts of different sizes; replayed at the largest throughout")
 		l.count(status == swfFailed || status == swfLastPartFailed || status == swfCancelled, endedEarly)
 		l.count(f[swfProcessors] > 0 && f[swfProcessors] != cores, "got another number of processors than requested; replayed as requested")
 		l.count(f[swfWait] >= 0, "had a wait on record, which is ignored: the policy decides it anew")

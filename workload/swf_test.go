@@ -86,6 +86,8 @@ func TestAnSWFJobInPartsIsOneJob(t *testing.T) {
 		}
 		wantNotes(t, w, "1 job ran in parts")
 	}
+	wider := "7 -1 50 200 8 -1 -1 -1 900 -1 3 1 1 -1 -1 -1 -1 -1\n"
+	wantNotes(t, parse(t, "log.swf", first+wider, on(quad)), "1 job had parts of different sizes")
 	if w := parse(t, "log.swf", other+other, on(quad)); len(w.Tasks) != 2 {
 		t.Errorf("two whole jobs of one number gave %+v", w.Tasks)
 	}

@@ -25,7 +25,7 @@ var (
 	mass        = regexp.MustCompile(`\b(g|grams?|kg|t|tonnes?|lbs?)( ?co2\S*( eq?)?)?( per)? [km]wh\b`)
 	grams       = map[string]float64{"g": 1, "gram": 1, "kg": 1e3, "t": 1e6, "tonne": 1e6, "lb": 453.59237}
 	// hundredths are the coins that prices are given in, and their currency where it is plain.
-	hundredths = map[string]string{"c": "", "ct": "", "cent": "", "cents": "", "öre": "", "øre": "", "ore": "", "p": "GBP", "pence": "GBP"}
+	hundredths = map[string]string{"c": "", "ct": "", "cent": "", "cents": "", "öre": "", "øre": "", "ore": "", "p": "GBP", "pence": "GBP", "gbx": "GBP", "rappen": "CHF"}
 )
 
 func words(title string) string {
@@ -82,7 +82,7 @@ type unit struct {
 
 // unitOf finds the unit in a column's title and whatever else the file says of it.
 func unitOf(text string, price bool) (unit, error) {
-	text = words(text)
+	text = words(strings.ReplaceAll(text, "GBp", "pence"))
 	per, weight := perEnergy.FindStringSubmatch(text), mass.FindStringSubmatch(text)
 	u := unit{scale: 1}
 	if per != nil && per[1] == "m" {

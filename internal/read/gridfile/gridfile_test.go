@@ -51,6 +51,7 @@ func TestForms(t *testing.T) {
 			"2024-01-01 00:00,0,1,9\n2024-01-01 01:00,0,2,9\n2024-01-01 02:00,0,3,9\n2024-01-01 03:00,0,4,9\n2024-01-01 06:00,0,5,9\n", carbon, "0-1 1, 1-2 2, 2-3 3, 3-4 4, 6-7 5"},
 		{"time,gco2_per_kwh,usd_per_mwh\n2024-01-01T00:00Z,1,-12.5\n2024-01-01T01:00Z,1,\u22123\n", price, "0-1 -0.0125, 1-2 -0.003 USD"},
 		{"Tariff\n\ndate;time;Price (ct/kWh)\n01.01.2024;01:00;25,5\n01.01.2024;02:00;30\n", price, "0-1 0.255, 1-2 0.3"},
+		{"elapsed,price (GBp/kWh)\n0,20\n1h,10\n", price, "0-1 0.2, 1-2 0.1 GBP"},
 		{"elapsed,price,unit\n0,20,p/kWh\n1h,100,£/MWh\n", price, "0-1 0.2, 1-2 0.1 GBP"},
 		{"MTU (CET/CEST),Day-ahead Price [EUR/MWh],Currency\n01.01.2024 01:00 - 01.01.2024 02:00,10,EUR\n01.01.2024 02:00 - 01.01.2024 03:00,n/e,EUR\n", price, "0-1 0.01 EUR"},
 		{british, carbon, "0-0.5 9, 0.5-1 8"},
@@ -75,7 +76,7 @@ func TestMistakes(t *testing.T) {
 		want  string
 	}{
 		{"", false, "empty"},
-		{"0,300\n", false, "no row names the columns"},
+		{"0,300\n", false, "no row has the title time"},
 		{"elapsed,gco2_per_kwh\n", false, "no values"},
 		{"elapsed,gco2_per_kwh\n0,-1\n", false, "line 2: gco2_per_kwh"},
 		{"elapsed,gco2_per_kwh\n0,1\n0,2\n", false, "line 3: this time has another value on line 2"},

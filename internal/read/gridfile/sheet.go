@@ -82,7 +82,7 @@ var headerNames = func() (names []string) {
 func parseCSV(data []byte, options Options) (File, error) {
 	rows, err := table.Open(bytes.NewReader(data), headerNames...)
 	if errors.Is(err, table.ErrNoHeader) {
-		err = errors.New("no row names the columns; begin with one like time,gco2_per_kwh or elapsed,eur_per_mwh")
+		err = errors.New(`no row has the title time, "time (UTC)" or elapsed; begin with one like time,gco2_per_kwh, and put any other zone in the times, as in 01:00+09:00`)
 	}
 	if err != nil {
 		return File{}, err
