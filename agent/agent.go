@@ -151,7 +151,7 @@ func (a *Agent) open(ctx context.Context, s Settings, o Options) (err error) {
 	}
 	a.rating.source, a.rating.rated, a.warnings = a.devices.Source(), a.leases.rated(), a.devices.Warnings()
 	if a.rating.source == scheduler.SourceModel {
-		a.leases.forbid("its power is estimated, not measured")
+		a.leases.forbid(errEstimated)
 	}
 	a.rating.derive(s)
 	a.checkRange()

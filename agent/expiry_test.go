@@ -148,3 +148,21 @@ func TestAgentsWithOtherStateDirsShareTheOriginals(t *testing.T) {
 	start(r.settings.StateDir)
 	r.wantCapped(false, "with the first started again")
 }
+
+func TestADamagedStateFileIsRestoredFromItsCopy(t *testing.T) {
+	r := newRig(t, fakesys.Xeon)
+	a, err := agent.Start(t.Context(), r.settings, agent.Options{Role: agent.Embedded})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Agent = a
+	r.setCap(agent.CapRequest{Watts: 100, OnExpiry: agent.Hold})
+	a.Close()
+	if err := os.Truncate(filepath.Join(r.settings.StateDir, "limits.json"), 20); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := agent.RestoreLimits(t.Context(), r.settings, true); err != nil {
+		t.Error(err)
+	}
+	r.wantCapped(false, "after that")
+}

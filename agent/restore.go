@@ -26,7 +26,7 @@ func newLeases(s Settings, o Options) *leases {
 func openLeases(s Settings, o Options) (l *leases, err error) {
 	l = newLeases(s, o)
 	if o.Role == Remote {
-		l.forbid("it has no Rheostat agent")
+		l.forbid(errors.New("it has no Rheostat agent"))
 		return l, nil
 	}
 	if l.saved, err = l.store.load(); err != nil {
@@ -36,7 +36,7 @@ func openLeases(s Settings, o Options) (l *leases, err error) {
 	l.hardware.reach(s.Metering, o.period(s), startPatience)
 	if o.Role == Observer {
 		_ = l.scan() // With no zones, the maximum is unknown.
-		l.forbid("it is only being measured")
+		l.forbid(errors.New("it is only being measured"))
 		return l, nil
 	}
 	if l.outOfReach(s) {
@@ -139,10 +139,22 @@ func (l *leases) recheck() {
 	l.examine()
 }
 
-func (l *leases) forbid(reason string) {
+func (l *leases) forbid(reason error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cannot, l.forbidden = errors.New(reason), true
+	l.cannot, l.forbidden = reason, true
+}
+
+var errEstimated = errors.New("its power is estimated, not measured")
+
+// measured allows caps again, if all that forbade them was the lack of a meter.
+func (l *leases) measured() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if errors.Is(l.cannot, errEstimated) {
+		l.forbidden = false
+		l.examine()
+	}
 }
 
 // saveNewOriginals must succeed before a part's limit is first written, or a crash
@@ -213,7 +225,7 @@ func (l *leases) write(limits map[string]rapl.Limit) error {
 }
 
 func (l *leases) close() (err error) {
-	l.forbid("its agent is stopping")
+	l.forbid(errors.New("its agent is stopping"))
 	l.stop()
 	l.watching.Wait()
 	l.mu.Lock()

@@ -23,6 +23,9 @@ func (a *Agent) sample(ctx context.Context) {
 	if !ended || ctx.Err() != nil {
 		return
 	}
+	if !a.devices.Estimated() {
+		a.leases.measured()
+	}
 	a.mu.Lock()
 	idle, most := a.rating.node.Idle, a.rating.most
 	a.mu.Unlock()

@@ -2,6 +2,8 @@ package agent_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -197,5 +199,26 @@ func TestARunningAgentTakesUpACalibration(t *testing.T) {
 		if node := r.node(); node.Idle != 90 || node.Watts != 310 || node.WattsFrom != agent.FromCalibration {
 			t.Errorf("the node is %+v", node)
 		}
+	})
+}
+
+func TestAMeterThatAppearsLateReplacesTheEstimate(t *testing.T) {
+	inBubble(t, fakesys.Xeon, func(t *testing.T, r *rig) {
+		zones := filepath.Join(r.machine.Dir(), "class/powercap")
+		if err := os.Rename(zones, zones+".unloaded"); err != nil {
+			t.Fatal(err)
+		}
+		if node := r.start().node(); node.Source != "model" || node.CanCap {
+			t.Fatalf("with no driver, the node is %+v", node)
+		}
+		if err := os.Rename(zones+".unloaded", zones); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(5 * time.Second)
+		if node := r.node(); node.Source != "rapl" || node.Idle > 48 {
+			t.Errorf("with the driver loaded, the node is %+v", node)
+		}
+		r.setCap(agent.CapRequest{Watts: 100})
+		r.wantCapped(true, "then")
 	})
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,6 +62,9 @@ func (st limitsStore) load() (saved, error) {
 	err := readState(filepath.Join(st.dir, limitsFile), &own)
 	boot := bootID()
 	if readState(st.copy, &copied) == nil && copied.Boot == boot && copied.Originals != nil {
+		if err != nil && !errors.Is(err, errNewer) {
+			return copied, nil
+		}
 		if own.Boot == boot && own.Originals != nil {
 			// The copy is ahead if the state directory's disk is full.
 			if copied.Expires.After(own.Expires) {

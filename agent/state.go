@@ -18,6 +18,8 @@ type stored struct {
 
 var current = stored{Format: 1}
 
+var errNewer = errors.New("from a newer Rheostat; upgrade this one")
+
 // readState leaves into alone if there is no such file.
 func readState[T any](path string, into *T) error {
 	text, err := os.ReadFile(path)
@@ -28,7 +30,7 @@ func readState[T any](path string, into *T) error {
 	}
 	var head stored
 	if json.Unmarshal(text, &head) == nil && head.Format > current.Format {
-		return fmt.Errorf("%s has format %d, from a newer Rheostat; upgrade this one", path, head.Format)
+		return fmt.Errorf("%s has format %d, %w", path, head.Format, errNewer)
 	}
 	if err := json.Unmarshal(text, into); err != nil {
 		return fmt.Errorf("%s is damaged; mend or delete it: %w", path, err)

@@ -31,10 +31,8 @@ func openACPI(c Config) *wallMeter {
 		m.lag = time.Duration(milliseconds) * time.Millisecond
 	}
 	m.read = func(context.Context) (units.Watts, error) {
-		// Firmware that has no reading gives 0, or all ones.
-		const most = 100_000e6
 		text, err := c.Sysfs.Read(found[0] + "power1_average")
-		if microwatts, _ := strconv.ParseUint(text, 10, 64); microwatts > 0 && microwatts < most {
+		if microwatts, _ := strconv.ParseUint(text, 10, 64); microwatts > 0 {
 			return units.Watts(microwatts) / 1e6, nil
 		} else if err == nil {
 			return 0, noReading(fmt.Sprintf("it reads %.20q", text))

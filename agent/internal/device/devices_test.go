@@ -109,9 +109,11 @@ func TestTheWholeNodeContainsItsParts(t *testing.T) {
 		if _, ok := set.Counters(); ok {
 			t.Error("a resume would make up what the board and the rest drew meanwhile")
 		}
-		machine.SetWall(0)
-		if got := next(t, set, time.Second); got != 0 {
-			t.Errorf("with no reading, the node reads %g W", got)
+		for _, none := range []units.Watts{0, 65535} {
+			machine.SetWall(none)
+			if got := next(t, set, time.Second); got != 0 {
+				t.Errorf("with a reading of %s, the node reads %g W", none, got)
+			}
 		}
 		machine.SetWall(450)
 		if got := next(t, set, time.Second); got != 450 {
@@ -135,7 +137,7 @@ func TestAShortBurstLeavesTheRestAlone(t *testing.T) {
 	})
 }
 
-func TestAMeterThatNeverReadsIsLeftOut(t *testing.T) {
+func TestAMeterIsLeftOutOnlyUntilItReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		machine := fakesys.New(t, fakesys.Xeon)
 		machine.SetWall(0)
@@ -143,7 +145,21 @@ func TestAMeterThatNeverReadsIsLeftOut(t *testing.T) {
 		if got := next(t, set, time.Second); got != 48 || len(set.Warnings()) != 1 || set.Source() != "rapl" {
 			t.Errorf("%s reads %g W, with the warnings %q", set.Source(), got, set.Warnings())
 		}
+		machine.SetWall(500)
+		if got := next(t, set, 2*time.Second); got != 500 || len(set.Warnings()) != 0 {
+			t.Errorf("2 s after its first reading, %s reads %g W", set.Source(), got)
+		}
 	})
+}
+
+func TestADriverThatIsLateIsSoonRead(t *testing.T) {
+	mend := fakegpu.New(t, 2).OnPath().Break(fakegpu.Unloaded)
+	set := open(t, Config{Sysfs: rapl.Dir(t.TempDir()), Model: func(float64) units.Watts { return 30 }})
+	if !set.Estimated() || len(set.Warnings()) != 1 {
+		t.Fatalf("with no driver, the source is %s, with the warnings %q", set.Source(), set.Warnings())
+	}
+	mend()
+	testenv.Await(t, "the boards' watts", func() bool { return next(t, set, 100*time.Millisecond) == 2*fakegpu.Idle })
 }
 
 // lateBMC takes 3 s to say what the machine drew before that, plus 100 W.

@@ -17,6 +17,7 @@ import (
 
 // Set is all of a node's devices. It is not safe for concurrent use.
 type Set struct {
+	config Config
 	// processors' reads time the samples. The others are read in the background.
 	processors *reader
 	boards     *gpu.Boards
@@ -27,42 +28,55 @@ type Set struct {
 // Open finds a node's devices, and starts the first interval.
 func Open(ctx context.Context, c Config) (*Set, error) {
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Set{stop: stop}
+	s := &Set{config: c, stop: stop}
 	if !c.Remote && c.Source != scheduler.SourceModel {
 		s.boards = c.Boards
 		s.openWalls(ctx, background, c)
 	}
-	// An estimate is never added to a measurement.
-	measured := s.boards.Expected() || s.wall() != nil
-	for _, kind := range processorMeters {
-		if kind.name == scheduler.SourceModel && measured {
-			s.processors = newReader("", &clock{time.Now()})
-			break
-		}
-		if slices.Contains(c.Exclude, string(kind.name)) {
-			continue
-		}
-		if d, err := kind.open(ctx, c); err == nil {
-			s.processors = newReader(kind.name, d)
-			break
-		} else if !errors.Is(err, errAbsent) {
-			stop()
-			return nil, err
-		}
-	}
-	if s.processors == nil {
+	var err error
+	if s.processors, err = s.openProcessors(ctx); err != nil {
 		stop()
-		return nil, fmt.Errorf("there is no source %q", c.Source)
-	}
-	if s.Estimated() {
-		s.boards, s.walls = nil, nil
-		stop()
+		return nil, err
 	}
 	_, _ = s.boards.Take() // Their first interval starts now too.
 	if s.wall() != nil {
 		wait.For(ctx, wallResolution) // A shorter one would say little of the rest.
 	}
 	return s, nil
+}
+
+func (s *Set) openProcessors(ctx context.Context) (*reader, error) {
+	for _, kind := range processorMeters {
+		// An estimate is never added to a measurement.
+		if kind.name == scheduler.SourceModel && (s.boards.Expected() || s.wall() != nil) {
+			return newReader("", &clock{time.Now()}), nil
+		}
+		if slices.Contains(s.config.Exclude, string(kind.name)) {
+			continue
+		}
+		if d, err := kind.open(ctx, s.config); err == nil {
+			return newReader(kind.name, d), nil
+		} else if !errors.Is(err, errAbsent) {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("there is no source %q", s.config.Source)
+}
+
+// lookAgain takes up a meter that has appeared on a node whose processors had none, as
+// when its driver is loaded late. It reports whether it did.
+func (s *Set) lookAgain(ctx context.Context) bool {
+	old := s.processors
+	if !s.Estimated() && old.name != "" {
+		return false
+	}
+	found, err := s.openProcessors(ctx)
+	if err != nil || found.name == old.name || found.name == scheduler.SourceModel {
+		return false
+	}
+	found.start.at, found.last, s.processors = old.last, old.last, found
+	_, _ = s.boards.Take() // Their interval starts now too.
+	return true
 }
 
 func (s *Set) openWalls(ctx, background context.Context, c Config) {
@@ -96,6 +110,9 @@ func (s *Set) Estimated() bool { return s.processors.name == scheduler.SourceMod
 
 // Source names the meters, such as "rapl" or "rapl+nvidia+acpi".
 func (s *Set) Source() scheduler.Source {
+	if s.Estimated() {
+		return scheduler.SourceModel
+	}
 	names := []string{string(s.processors.name)}
 	for _, b := range s.boards.List() {
 		names = append(names, b.Vendor)
@@ -124,6 +141,11 @@ func (s *Set) Read(ctx context.Context) (Reading, bool) {
 		return Reading{}, false
 	}
 	r := s.processors.latest
+	if s.lookAgain(ctx) {
+		return Reading{Start: r.Start, End: r.End, Gap: errors.New("a meter has only just appeared")}, true
+	} else if s.Estimated() {
+		return r, true
+	}
 	draws, gap := s.boards.Take()
 	r.Gap, r.Domains = cmp.Or(r.Gap, gap), slices.Clip(r.Domains)
 	for _, d := range draws {

@@ -19,9 +19,10 @@ const (
 	wallResolution = time.Second
 	// restLife is how long the rest stands while a meter is slow or out of reach.
 	restLife = 30 * time.Second
-	// failureRetry is the pause after a meter that has never worked has failed, and after a
-	// wrong password.
-	failureRetry = time.Minute
+	// refusalRetry is the pause after a wrong password, lest the account be locked.
+	refusalRetry = time.Minute
+	// mostWatts is twice what the largest servers draw. Firmware's "all ones" is above it.
+	mostWatts = 30_000
 )
 
 // wallMeter measures the whole node, slowly and late. It is polled in the background,
@@ -54,16 +55,20 @@ type level struct {
 
 // poll closes tried after the first read.
 func (m *wallMeter) poll(ctx context.Context, tried chan struct{}) {
-	done := sync.OnceFunc(func() { close(tried) })
+	done, opened := sync.OnceFunc(func() { close(tried) }), time.Now()
 	for pause := time.Duration(0); wait.For(ctx, pause); done() {
 		call, cancel := context.WithTimeout(ctx, 2*restLife)
 		watts, err := m.read(call)
-		cancel()
+		if cancel(); err == nil && watts > mostWatts {
+			err = noReading(fmt.Sprintf("it reads %s, which no node draws", watts))
+		}
 		m.mu.Lock()
 		if m.failure, pause = err, m.period; err == nil {
 			m.readings, m.readAt = append(m.readings[max(len(m.readings)-100, 0):], level{time.Now(), watts}), time.Now()
-		} else if m.readAt.IsZero() || errors.Is(err, bmc.ErrRefused) {
-			pause = failureRetry
+		} else if errors.Is(err, bmc.ErrRefused) {
+			pause = refusalRetry
+		} else if m.readAt.IsZero() {
+			pause = max(pause, wait.Backoff(opened))
 		}
 		m.mu.Unlock()
 	}

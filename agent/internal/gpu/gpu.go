@@ -17,12 +17,8 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const (
-	// lateness is how long past its period a reading stands.
-	lateness = 2500 * time.Millisecond
-	// absentRetry is how often a driver that has shown no board is tried again.
-	absentRetry = time.Minute
-)
+// lateness is how long past its period a reading stands.
+const lateness = 2500 * time.Millisecond
 
 // Board is one GPU as its driver last described it.
 type Board struct {
@@ -155,12 +151,13 @@ func (s *Boards) find(v *vendor, listed chan struct{}) {
 }
 
 func (s *Boards) follow(v *vendor) {
+	opened := time.Now()
 	for pause := time.Duration(0); wait.For(s.ctx, pause) && s.ctx.Err() == nil; {
 		began := time.Now()
 		_ = v.watch(s.ctx, s.period, func(b Board) { s.report(v, b, false) }) // Its boards fall silent.
 		s.mu.Lock()
 		if pause = time.Second - time.Since(began); v.listed && !s.has(v) {
-			pause = absentRetry
+			pause = wait.Backoff(opened)
 		}
 		s.mu.Unlock()
 	}

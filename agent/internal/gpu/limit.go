@@ -134,7 +134,7 @@ func (s *Boards) SetLimits(limits map[string]units.Watts) error {
 	var errs []error
 	for id, watts := range limits {
 		if b, found := s.byID(id); !found {
-			errs = append(errs, fmt.Errorf("there is no board %s: %w", id, ErrUnavailable))
+			errs = append(errs, fmt.Errorf("there is no board %s: %w, or nvidia-smi is not on the PATH", id, ErrUnavailable))
 		} else if b.Limit != watts || b.doubtful {
 			calls = append(calls, s.write(b, watts))
 		}

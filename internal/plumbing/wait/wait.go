@@ -15,3 +15,9 @@ func For(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// Backoff returns the pause before another try at what has failed since some time. It
+// grows from a second to a minute, so that a brief failure is soon over.
+func Backoff(since time.Time) time.Duration {
+	return min(max(time.Since(since)/4, time.Second), time.Minute)
+}
