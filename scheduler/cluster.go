@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -52,7 +53,13 @@ func (c *Core) metered(e Metered) {
 	if n == nil || n.power.Metered && n.meter.equal(e.Meter) {
 		return
 	}
-	n.meter = e.Meter
+	if was, is := n.meter.Scope(), e.Meter.Scope(); is != "" && is != was && (was != "" || n.meter.Source == SourceModel) {
+		c.out.Warn("the watts of %s now cover %s, where they were for %s, so its figures before and after do not compare", e.Node, is, cmp.Or(was, "an estimate"))
+		n.leastCap = 0
+	}
+	if n.meter = e.Meter; n.meter.MinCap > 0 {
+		n.leastCap = min(cmp.Or(n.leastCap, n.meter.MinCap), n.meter.MinCap)
+	}
 	c.out.record(Record{Kind: KindMeter, Node: e.Node, Meter: &e.Meter})
 	c.describe(n, func(d *power.Description) { d.Metered = true })
 	c.sleeper.idled(n)
@@ -64,6 +71,26 @@ func (m Meter) equal(o Meter) bool {
 }
 
 // describe tells the accounts of a change to a node.
+// forgetPeaks puts each node's lowest cap back to the least that it has been, if a task then
+// fits. That cap covers the most that DRAM or fans have ever drawn, and a moment's rise
+// must not cost a task that would otherwise never start.
+func (c *Core) forgetPeaks(fits func() bool) bool {
+	raised := slices.DeleteFunc(slices.Clone(c.roster.nodes), func(n *Node) bool { return n.meter.MinCap <= n.leastCap })
+	for _, n := range raised {
+		c.describe(n, func(d *power.Description) { d.MinCap = n.leastCap })
+	}
+	helps := len(raised) > 0 && fits()
+	for _, n := range raised {
+		if meter := n.meter; helps {
+			meter.MinCap = n.leastCap
+			c.metered(Metered{Node: n.info.Name, Meter: meter})
+		} else {
+			c.describe(n, func(*power.Description) {})
+		}
+	}
+	return helps
+}
+
 func (c *Core) describe(n *Node, change func(*power.Description)) {
 	d, m := n.power.Description, &n.meter
 	d.Name, d.Attributes = n.info.Name, n.info.Attributes

@@ -56,6 +56,7 @@ func New(cfg Config) *Core {
 	c.backlog.init(&c.accounts)
 	c.admission.init(&c.backlog)
 	c.misfits.init(&c.admission, &c.work)
+	c.misfits.forgetPeaks = c.forgetPeaks
 	c.work.init(&c.admission)
 	c.holds.init(&c.work)
 	c.rounds.init(&c.work, &c.misfits)

@@ -16,6 +16,8 @@ import (
 type misfits struct {
 	*admission
 	work *allocations
+	// forgetPeaks is [Core.forgetPeaks].
+	forgetPeaks func(fits func() bool) bool
 	// list is in order of discovery, and may hold tasks that have since found a node.
 	list []misfit
 	// holders are, for each constraint, a few nodes that between them have been large
@@ -118,7 +120,8 @@ func (m *misfits) check() {
 }
 
 func (m *misfits) checkOne(t *Task) {
-	if !t.waits() || t.misfit != m.couldHold(t) {
+	fits := func() bool { return m.couldHold(t) }
+	if !t.waits() || t.misfit != (fits() || !t.misfit && m.ledger.Keeps() && m.forgetPeaks(fits)) {
 		return
 	}
 	if t.misfit = !t.misfit; !t.misfit {

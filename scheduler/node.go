@@ -16,9 +16,11 @@ const plenty = units.Milli(math.MaxInt64 / 4)
 type Node struct {
 	info  NodeInfo
 	meter Meter
-	pool  supply.Pool
-	power power.Node
-	gate  nodeGate
+	// leastCap is the lowest MinCap that its meter has had.
+	leastCap units.Watts
+	pool     supply.Pool
+	power    power.Node
+	gate     nodeGate
 
 	// parts are those that are staged or launched on it, and used what they hold.
 	parts []*part
