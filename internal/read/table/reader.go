@@ -184,7 +184,9 @@ func (r *Reader) trimCells(cells []string) (empty bool, err error) {
 		if !utf8.ValidString(cell) {
 			return false, input.ErrEncoding
 		}
-		if i >= len(r.Columns) {
+		if i >= len(r.Columns) && strings.Contains(strings.Join(cells, ""), "\x00") {
+			return false, errors.New("it holds NUL bytes, as a crash or a bad copy leaves; mend or delete the line")
+		} else if i >= len(r.Columns) {
 			return false, fmt.Errorf("%d cells for %d columns; put quotes around a cell that holds %q",
 				len(cells), len(r.Columns), r.csv.Comma)
 		}

@@ -65,21 +65,20 @@ func swallowedLines(cells []string, separator string) int {
 			unquoted[i] = strings.ReplaceAll(cell, separator, "")
 		}
 	}
-	lines, filled, wide, alike := 0, 0, 0, 0
+	lines, wide, alike, separated := 0, 0, 0, true
 	for line := range strings.Lines(strings.Join(unquoted, separator)) {
 		if lines++; strings.TrimSpace(line) == "" {
 			continue
 		}
-		filled++
 		parts := strings.SplitN(line, separator, len(cells)+1)
-		if len(parts) >= len(cells) {
+		if separated = separated && len(parts) > 1; len(parts) >= len(cells) {
 			wide++
 		}
 		if resembles(parts, cells) {
 			alike++
 		}
 	}
-	if alike > 1 || wide > 1 && wide == filled {
+	if alike > 1 || wide > 1 && separated {
 		return lines - 1
 	}
 	return 0
@@ -90,7 +89,7 @@ func swallowedLines(cells []string, separator string) int {
 func resembles(cells, row []string) bool {
 	amounts, last := 0, false
 	for i, known := range row {
-		if !isAmount(known) {
+		if !isAmount(known) || strings.Contains(known, "\n") {
 			continue
 		}
 		cell := strings.TrimSpace(Row{Cells: cells}.Cell(i))

@@ -70,12 +70,15 @@ func TestMistakesHaveALineAndARemedy(t *testing.T) {
 func TestNoRowIsLostWithoutAWord(t *testing.T) {
 	const swallowed = "line 2: a quotation mark opens here and closes on line "
 	for text, want := range map[string]string{
-		"name|watts|note\na|1|\"x\nb|2|y\nc|3|z\"\n":        swallowed + "4",
-		"name\twatts\n\"a\t1\n\nb\"\t2\n":                   swallowed + "4",
-		"name,watts,n,note,x\na,1,1,\"x\nb,2,2\nc,3,3,z\",": swallowed + "4",
-		"name,watts,cmd\na,1,\"cut -f 1,2\necho\"\nb,2\n":   "2:a=1 4:b=2",
-		"a,1,5\nname,watts,n\nb,2,5\n":                      "line 1: this row is above the header on line 2",
-		"Made,2026-01-01,8:00\nname,watts,n,m\nb,2,5,1\n":   "3:b=2",
+		"name|watts|note\na|1|\"x\nb|2|y\nc|3|z\"\n":          swallowed + "4",
+		"name\twatts\n\"a\t1\n\nb\"\t2\n":                     swallowed + "4",
+		"name,watts,n,note,x\na,1,1,\"x\nb,2,2\nc,3,3,z\",":   swallowed + "4",
+		"name|watts|n|note\na|1|1|\"5 inch\nb|2|2\nc|3|3|z\"": swallowed + "4",
+		"name|watts|note\na|1|\"x\nb|2\nc|3|z\"\n":            swallowed + "4",
+		"name,watts\na,1\x00\x00b,2\n":                        "line 2: it holds NUL bytes",
+		"name,watts,cmd\na,1,\"cut -f 1,2\necho\"\nb,2\n":     "2:a=1 4:b=2",
+		"a,1,5\nname,watts,n\nb,2,5\n":                        "line 1: this row is above the header on line 2",
+		"Made,2026-01-01,8:00\nname,watts,n,m\nb,2,5,1\n":     "3:b=2",
 	} {
 		if got := read(text); !strings.HasPrefix(got, want) {
 			t.Errorf("%q gave %q; want %q", text, got, want)
