@@ -141,7 +141,7 @@ func damagedMeta(dir, how string) error {
 }
 
 func metaRemedy(dir string) string {
-	if exists(dir, spareMetaFile) {
+	if spare, _ := os.ReadFile(filepath.Join(dir, spareMetaFile)); json.Valid(spare) {
 		return "copy " + filepath.Join(dir, spareMetaFile) + " over it"
 	}
 	return "restore it from a copy. Without it, 'rheostat unreserve RUN_ID --kill' and 'rheostat agent restore --force' give back what the run holds"

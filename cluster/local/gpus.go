@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/rheostat-sched/rheostat/cluster/local/internal/supervisor"
+	"github.com/rheostat-sched/rheostat/configs"
 	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 )
 
@@ -46,6 +47,14 @@ func offeredGPUs(count int) (gpus []string, err error) {
 		return nil, fault.Inputf("local.gpus is %d, but %s=%s allows %d; lower the one or unset the other", count, visibleVariable, list, len(gpus))
 	}
 	return gpus[:count], nil
+}
+
+// CheckGPUs refuses to number more GPUs than the machine has been found with, if it has any.
+func CheckGPUs(settings configs.Local, found int) error {
+	if _, named := os.LookupEnv(visibleVariable); !named && found > 0 && found < int(settings.GPUs) {
+		return fault.Inputf("local.gpus is %v, but this machine has %d; lower it, or name the devices in %s", settings.GPUs, found, visibleVariable)
+	}
+	return nil
 }
 
 // gpuEnv returns the variables that hold a process to some GPUs.

@@ -70,3 +70,16 @@ func TestAContainerGetsOnlyItsGPUs(t *testing.T) {
 		}
 	}
 }
+
+func TestMoreGPUsThanWereFoundAreRefused(t *testing.T) {
+	t.Setenv("CUDA_VISIBLE_DEVICES", "MIG-a,MIG-b,MIG-c,MIG-d")
+	if err := local.CheckGPUs(fourGPUs.Local, 2); err != nil {
+		t.Errorf("with the devices named: %v", err)
+	}
+	os.Unsetenv("CUDA_VISIBLE_DEVICES")
+	for found, refused := range map[int]bool{0: false, 2: true, 4: false} {
+		if err := local.CheckGPUs(fourGPUs.Local, found); (err != nil) != refused {
+			t.Errorf("with %d found: %v", found, err)
+		}
+	}
+}

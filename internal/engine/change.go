@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rheostat-sched/rheostat/internal/plumbing/fault"
 	"github.com/rheostat-sched/rheostat/internal/read/input"
 	"github.com/rheostat-sched/rheostat/scheduler"
 	"github.com/rheostat-sched/rheostat/schedulers"
@@ -54,6 +55,11 @@ func (c *Control) InForce() Change {
 
 // Apply checks a change as a run's start would, and makes all of it or none.
 func (c *Control) Apply(change Change) error { return c.apply(change, SetOnRequest) }
+
+// CheckBudgets refuses the configured budgets if the nodes rule them out.
+func (c *Control) CheckBudgets() error {
+	return fault.Input(c.s.checker(metersOf(c.s.core.Nodes())).checkBudgets(c.s.config.Budgets))
+}
 
 // Restore makes a change from before a restart, checked as a resume's settings are.
 func (c *Control) Restore(change Change) error { return c.apply(change, setBefore) }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -226,8 +227,15 @@ func TestMeasureACommand(t *testing.T) {
 	}
 }
 
-func TestSIGTERMToMeasureEndsTheWholeCommand(t *testing.T) {
+func TestASignalToMeasureEndsTheWholeCommand(t *testing.T) {
 	t.Parallel()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // Under nohup, a child would ignore it too.
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(sig.String(), func(t *testing.T) { signalMeasure(t, sig) })
+	}
+}
+
+func signalMeasure(t *testing.T, sig syscall.Signal) {
 	dir := t.TempDir()
 	// A child, an orphan, and one in a session of its own. The first sleep is not the command's.
 	write(t, filepath.Join(dir, "command"), "sleep 600 & echo $! >>pids; (sleep 600 & echo $! >>pids); setsid sleep 600 & echo $! >>pids; wait")
@@ -243,7 +251,7 @@ func TestSIGTERMToMeasureEndsTheWholeCommand(t *testing.T) {
 		pids = strings.Fields(string(text))
 		return len(pids) == 4
 	})
-	_ = cmd.Process.Signal(syscall.SIGTERM)
+	_ = cmd.Process.Signal(sig)
 	cmd.WaitDelay = time.Second
 	if err := cmd.Wait(); err == nil || !strings.Contains(out.String(), "energy") {
 		t.Errorf("measure ended with %v, and printed %q", err, &out)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -76,6 +77,10 @@ func measure(cmd *cobra.Command, args []string) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	a, err := start(ctx, s, agent.Options{Role: agent.Observer})
 	if err != nil {
 		return err

@@ -64,6 +64,10 @@ func TestTheLatestRequestWins(t *testing.T) {
 		t.Fatal(err)
 	}
 	restart("policy efficient, capper none, budget 70 W", "--policy", "efficient")
+	s.server.signal(syscall.SIGTERM).exits(0)
+	s.spawn(append(plain, "--budget", "5W")...).exits(2, "below the 20 W")
+	s.flags = plain
+	s.start().run("status").exits(0, "budget 70 W")
 }
 
 func TestPowerOverTheBudgetIsFlagged(t *testing.T) {

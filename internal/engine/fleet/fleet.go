@@ -84,6 +84,12 @@ func (f *Fleet) Embed(ctx context.Context, local configs.Local) (err error) {
 // the running tasks their joules.
 func (f *Fleet) CheckpointIn(dir string) { f.local.CheckpointTo(filepath.Join(dir, meterFile)) }
 
+// Boards returns how many GPUs the embedded agent measures.
+func (f *Fleet) Boards(ctx context.Context) int {
+	node, _ := f.local.Node(ctx) // That one cannot fail.
+	return len(node.Boards)
+}
+
 // Govern makes Slurm's jobs the run's work, and has their energy reported. It comes before
 // any node is added.
 func (f *Fleet) Govern(spent func(platform.JobEnergy)) { f.jobSpent = spent }

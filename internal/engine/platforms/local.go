@@ -47,6 +47,14 @@ func openLocal(run platform.Run) (platform.Platform, error) {
 	return m, nil
 }
 
+func (m *machine) Survey(ctx context.Context) ([]scheduler.Event, error) {
+	events, err := m.live.Survey(ctx)
+	if err == nil && m.settings.Resume == "" {
+		err = local.CheckGPUs(m.settings.Local, m.fleet.Boards(ctx))
+	}
+	return events, err
+}
+
 // Outlook has no patience, since no node will join.
 func (m *machine) Outlook() platform.Outlook { return platform.Outlook{} }
 

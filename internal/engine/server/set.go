@@ -42,6 +42,11 @@ func (s *Server) inForce() client.Settings {
 // restoreChanges puts back into force what was set before a restart, but for what
 // this start asks for anew.
 func (s *Server) restoreChanges() error {
+	if s.last.Budgets != nil && !maps.Equal(s.start.Budgets, s.last.Budgets) {
+		if err := s.control.CheckBudgets(); err != nil {
+			return err
+		}
+	}
 	kept, superseded := s.start.keeps(s.index.Changes, s.last)
 	kept.Reset = superseded
 	if err := s.control.Restore(kept); err != nil {
