@@ -146,7 +146,7 @@ func (a *admission) pick(t *Task, first *Node) []*Node {
 		return nil
 	}
 	// Working out reservations is dear, so it waits for a job that fits without them.
-	if a.reservations.pending() && !a.pickFrom(t, first, false) || !a.pickFrom(t, first, true) {
+	if a.reservations.pending() && !a.pickFrom(t, first, false) || !a.pickFrom(t, first, true) || !a.reservations.allowAll(t, a.picked, a.tab) {
 		return nil
 	}
 	return a.picked

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"maps"
 	"slices"
 
@@ -64,11 +65,19 @@ func (p *part) ends() units.Seconds {
 	return p.since + min(cmp.Or(p.length(), units.Never), cmp.Or(p.Spec.Timeout, units.Never))
 }
 
-// endsBy is ends for planning, where a part that has overrun has only its time limit.
+// endsBy is ends for planning. A part that has overrun, as under a cap, gets up to as long
+// again. Giving up on it would move a reservation from node to node, and none would drain.
 func (p *part) endsBy(now units.Seconds) units.Seconds {
-	if ends := p.ends(); ends >= now {
+	ends := p.ends()
+	if ends >= now {
 		return min(ends, plan.Far)
 	}
+	_, doublings := math.Frexp(float64(now - ends))
+	return min(ends+units.Seconds(math.Ldexp(1, doublings)), p.latestEnd(now))
+}
+
+// latestEnd returns when its time limit ends a part, or [plan.Far].
+func (p *part) latestEnd(now units.Seconds) units.Seconds {
 	return min(max(p.since+cmp.Or(p.Spec.Timeout, plan.Far), now), plan.Far)
 }
 

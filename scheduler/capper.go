@@ -112,7 +112,8 @@ type Power struct {
 	Priority int
 	// Gang is the first task of a job on several nodes, if that is all the node runs.
 	// The job goes at the pace of its slowest node. Expected is what its part on this
-	// node was expected to draw above idle.
-	Gang     TaskID
-	Expected units.Watts
+	// node was expected to draw above idle, and Stranded the watts of a cap that it cannot
+	// use, such as the lowest limits of idle GPUs.
+	Gang               TaskID
+	Expected, Stranded units.Watts
 }

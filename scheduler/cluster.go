@@ -26,11 +26,14 @@ func (c *Core) nodeUp(info NodeInfo) {
 	if !n.power.Awake() {
 		info.Sleep = n.info.Sleep // It has to be woken, whatever is now said of it.
 	}
+	returned := n.power.Down
 	n.info = info
 	c.out.record(Record{Kind: KindNode, Node: info.Name, Info: &info})
 	c.backlog.queue.SetNode(n.pool.Node, info.Host, info.Class)
 	c.describe(n, func(d *power.Description) { d.Down, d.Gone = false, false })
-	c.stock(n)
+	if c.stock(n); returned {
+		c.expect(n) // Its offers may still be filtered.
+	}
 	c.sleeper.idled(n)
 }
 
@@ -43,6 +46,10 @@ func (c *Core) nodeDown(e NodeDown) {
 	c.out.record(Record{Kind: KindNodeDown, Node: e.Node, Gone: e.Gone, Reason: e.Reason})
 	c.void(n)
 	c.describe(n, func(d *power.Description) { d.Down, d.Gone = true, e.Gone })
+	if n.awaited(c.clock.Now()) {
+		n.overdue.Ring = c.backlog.reconsiderAll
+		c.clock.Set(&n.overdue, n.pool.Window().Back+offerPatience)
+	}
 	if e.Gone {
 		c.silenced(Silent{e.Node, e.Reason})
 	}
@@ -70,7 +77,6 @@ func (m Meter) equal(o Meter) bool {
 		m.CanCap == o.CanCap && m.MinCap == o.MinCap && m.GPUWatts == o.GPUWatts && m.GPUFloor == o.GPUFloor && slices.Equal(m.Domains, o.Domains)
 }
 
-// describe tells the accounts of a change to a node.
 // forgetPeaks puts each node's lowest cap back to the least that it has been, if a task then
 // fits. That cap covers the most that DRAM or fans have ever drawn, and a moment's rise
 // must not cost a task that would otherwise never start.
@@ -91,11 +97,14 @@ func (c *Core) forgetPeaks(fits func() bool) bool {
 	return helps
 }
 
+// describe tells the accounts of a change to a node.
 func (c *Core) describe(n *Node, change func(*power.Description)) {
 	d, m := n.power.Description, &n.meter
 	d.Name, d.Attributes = n.info.Name, n.info.Attributes
 	d.Idle, d.Max, d.MinCap, d.Span, d.CanCap = m.Idle, m.Max, m.MinCap, n.span(), m.CanCap
-	d.GPUFloor = m.GPUFloor
+	if d.GPUFloor, d.SleepSaves = m.GPUFloor, 0; n.info.Sleep != nil && c.cfg.Sleep != (Sleep{}) {
+		d.SleepSaves = max(m.Idle-n.info.Sleep.Watts, 0)
+	}
 	change(&d)
 	c.ledger.Describe(&n.power, d)
 	c.roster.changed = true
@@ -108,6 +117,7 @@ func (c *Core) connected() {
 	for _, n := range c.roster.nodes {
 		c.stock(n)
 	}
+	c.backlog.reconsiderAll() // Nodes that are asleep bring no offer to call for a round.
 }
 
 func (c *Core) disconnected(reason string) {
@@ -123,7 +133,14 @@ func (c *Core) disconnected(reason string) {
 // stock gives a node that makes no offers what no task on it has taken: one of an
 // inventory, or one that is switched off.
 func (c *Core) stock(n *Node) {
-	if _, connected := c.supply.Connected(); !connected || n.power.Awake() && (!c.cfg.Inventory || !n.Up()) {
+	if !n.power.Awake() || c.cfg.Inventory && n.Up() {
+		c.expect(n)
+	}
+}
+
+// expect counts on all of a node that no task has taken.
+func (c *Core) expect(n *Node) {
+	if _, connected := c.supply.Connected(); !connected {
 		return
 	}
 	free := n.info.Total.Minus(n.occupied)

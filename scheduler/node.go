@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 
+	"github.com/rheostat-sched/rheostat/scheduler/internal/alarm"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/power"
 	"github.com/rheostat-sched/rheostat/scheduler/internal/supply"
 	"github.com/rheostat-sched/rheostat/units"
@@ -45,6 +46,8 @@ type Node struct {
 	noFitIn  uint64
 	forecast forecast
 	sleep    nodeSleep
+	// overdue is for when it is no longer awaited.
+	overdue alarm.Alarm
 }
 
 // Info returns the node as its cluster describes it.
@@ -58,6 +61,12 @@ func (n *Node) Kind() *NodeKind { return n.kind }
 
 // Up reports whether the node is part of the cluster now.
 func (n *Node) Up() bool { return !n.power.Down }
+
+// awaited reports whether the node is down for a maintenance whose end has been announced.
+func (n *Node) awaited(now units.Seconds) bool {
+	w := n.pool.Window()
+	return !n.Up() && n.kind != nil && w.Back != 0 && w.Until <= now && now < w.Back+offerPatience
+}
 
 // Total returns all that the node has for tasks. Its watts come from the cluster,
 // or else from the power agent; they are 0 if neither knows any.

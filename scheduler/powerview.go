@@ -73,10 +73,17 @@ func (v *powerView) Power(n *Node) Power {
 		view.Watts, view.Meter.CanCap = 0, false
 	}
 	if len(n.parts) == 1 && n.parts[0].job.gang != nil && n.kind != nil {
-		view.Gang, view.Expected = n.parts[0].Job(), units.Watts(n.parts[0].load.Figure.Watts)
+		part := n.parts[0]
+		// Guesses go by the size of the node, but a job's parts do the same work.
+		if first := &part.job.parts[0]; part.guessed() || first.guessed() {
+			part = first
+		}
+		view.Gang, view.Expected, view.Stranded = part.Job(), units.Watts(part.load.Figure.Watts), p.Stranded()
 	}
 	return view
 }
+
+func (p *part) guessed() bool { return p.load.Figure.Unproven && p.load.Figure.Declared == 0 }
 
 func (v *powerView) Limits() []Limit {
 	v.limits = v.limits[:0]

@@ -112,9 +112,20 @@ func (r *reservations) gap(n *Node) (units.Seconds, Resources) {
 	return from - r.clock.Now() + 2*launchDelay, beside
 }
 
+// bind reports whether there are reservations that a task must not delay.
+func (r *reservations) bind(t *Task) bool {
+	return len(r.list) > 0 && (!r.byAge || r.list[0].task.Before(t, Oldest))
+}
+
+// allowAll is what is left of allow once all of a job's nodes are known.
+func (r *reservations) allowAll(t *Task, nodes []*Node, tab power.Tab) bool {
+	until := r.clock.Now() + planned(t.length(t.figure(nodes[0].kind)))
+	return !r.bind(t) || !slices.ContainsFunc(tab, func(c power.Charge) bool { return !r.spares(c.Budget, c.Watts, until, nodes...) })
+}
+
 // allow reports whether one more part of a job, beside a tab, delays no reservation.
 func (r *reservations) allow(t *Task, n *Node, tab power.Tab) bool {
-	if len(r.list) == 0 || r.byAge && !r.list[0].task.Before(t, Oldest) {
+	if !r.bind(t) {
 		return true
 	}
 	r.nodes()
@@ -124,9 +135,40 @@ func (r *reservations) allow(t *Task, n *Node, tab power.Tab) bool {
 		return false
 	}
 	return !slices.ContainsFunc(n.power.Budgets(), func(b *power.Budget) bool {
-		p := r.budgets[b]
-		return p != nil && p.Earliest(now, length, inWatts(tab.Of(b)+r.ledger.Cost(b, &n.power, f))) > now
+		return r.budgets[b] != nil && !r.spares(b, tab.Of(b)+r.ledger.Cost(b, &n.power, f), now+length, n)
 	})
+}
+
+// spares reports whether a budget's reservations leave some watts until a time, beside
+// those that work on some nodes would keep them from giving back.
+func (r *reservations) spares(b *power.Budget, watts units.Watts, until units.Seconds, nodes ...*Node) bool {
+	p, now := r.budgets[b], r.clock.Now()
+	if p == nil {
+		return true
+	}
+	from, later := now, watts
+	for _, n := range nodes {
+		if at, kept := r.emptying(n); at < until && kept > 0 && slices.Contains(n.power.Budgets(), b) {
+			from, later = max(from, at), later+kept
+		}
+	}
+	return p.Earliest(now, until-now, inWatts(watts)) == now && (later == watts || p.Earliest(from, until-from, inWatts(later)) == from)
+}
+
+// emptying returns when a capped node's last task ends, and the watts that it gives back
+// only then.
+func (r *reservations) emptying(n *Node) (at units.Seconds, watts units.Watts) {
+	if !r.ledger.Capped(&n.power) {
+		return 0, 0
+	}
+	if len(n.parts) == 0 && n.power.Awake() && !n.power.Steady() {
+		// That has just happened, and counts once a reading has shown it.
+		return r.clock.Now() + 1, max(n.power.Account().Floor-n.meter.Idle, 0)
+	}
+	for i, release := range n.releases(r.clock.Now()) {
+		at, watts = max(at, release.At), watts+r.ledger.Relief(&n.parts[i].load)
+	}
+	return at, watts
 }
 
 // staging takes a part that is about to be staged out of the forecasts.
@@ -142,6 +184,9 @@ func (r *reservations) staging(t *Task, n *Node) {
 	for _, b := range n.power.Budgets() {
 		if p := r.budgets[b]; p != nil {
 			p.Take(now, until, inWatts(r.ledger.Cost(b, &n.power, f)))
+			if at, kept := r.emptying(n); at < until && kept > 0 {
+				p.Take(at, until, inWatts(kept))
+			}
 		}
 	}
 }
@@ -158,7 +203,7 @@ func (r *reservations) book(v *reservation) {
 	}
 	r.search.Reset()
 	for _, i := range t.entry.Line().Nodes() {
-		if n := r.roster.nodes[i]; r.usable(n) {
+		if n := r.roster.nodes[i]; r.usable(n) || n.awaited(now) {
 			r.search.Add(i, r.forecastOf(n).Profile, t.charge(n), planned(t.length(t.figure(n.kind))))
 		}
 	}
@@ -206,7 +251,9 @@ func (r *reservations) forecastOf(n *Node) *forecast {
 	}
 	free := n.available()
 	r.changes = append(r.changes[:0], n.releases(now)...)
-	if w := n.pool.Window(); n.pool.TimeLeft(now) != units.Never {
+	if w := n.pool.Window(); n.awaited(now) {
+		free, r.changes = Resources{}, append(r.changes[:0], plan.Step{At: w.Back, Free: n.Total()})
+	} else if n.pool.TimeLeft(now) != units.Never {
 		all := Resources{CPU: plenty}
 		if r.changes = append(r.changes, plan.Step{At: w.Until, Free: Resources{}.Minus(all)}); w.Back != 0 {
 			r.changes = append(r.changes, plan.Step{At: w.Back, Free: all})
@@ -244,21 +291,15 @@ func (r *reservations) budgetForecast(b *power.Budget) *plan.Profile {
 		r.changes, was = append(r.changes, plan.Step{At: at, Free: inWatts(room).Minus(was)}), inWatts(room)
 	}
 	for _, n := range r.roster.nodes {
-		if len(n.parts) == 0 || !slices.Contains(n.power.Budgets(), b) {
+		if !slices.Contains(n.power.Budgets(), b) {
 			continue
 		}
-		// A capped node counts for its lowest cap until its last task has ended.
-		var last units.Seconds
-		releases := n.releases(now)
-		for _, release := range releases {
-			last = max(last, release.At)
+		if at, watts := r.emptying(n); watts > 0 {
+			r.changes = append(r.changes, plan.Step{At: at, Free: inWatts(watts)})
+			continue
 		}
-		for i, p := range n.parts {
-			step := plan.Step{At: releases[i].At, Free: inWatts(r.ledger.Relief(&p.load))}
-			if r.ledger.Capped(&n.power) {
-				step.At = last
-			}
-			r.changes = append(r.changes, step)
+		for i, release := range n.releases(now) {
+			r.changes = append(r.changes, plan.Step{At: release.At, Free: inWatts(r.ledger.Relief(&n.parts[i].load))})
 		}
 	}
 	if r.budgets == nil {

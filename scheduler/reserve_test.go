@@ -43,5 +43,6 @@ func TestAReservationFollowsTheTasksAheadOfIt(t *testing.T) {
 	want(30, 230, "behind a longer one too")
 	rig.Send(rig.Update(1, s.Finished))
 	want(40, 230, "once the first has ended early")
-	want(240, 530, "when the second has only its time limit left")
+	want(240, 246, "when the second has overrun a little")
+	want(500, 530, "when it has only its time limit left")
 }

@@ -103,7 +103,7 @@ func (r *rooms) newPool(k queue.Constraint, changes []plan.Step) *shift.Pool {
 			// One that has overrun, or whose length is unknown, is taken to be half way.
 			ends := p.ends()
 			if ends <= now || ends == units.Never {
-				ends = min(now+max(now-p.since, 1), p.endsBy(now))
+				ends = min(now+max(now-p.since, 1), p.latestEnd(now))
 			}
 			free, changes = free.Minus(takes), append(changes, plan.Step{At: ends, Free: takes})
 		}

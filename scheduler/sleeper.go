@@ -172,7 +172,7 @@ func (s *sleeper) want(n *Node) {
 // wakeReserved wakes reserved nodes, under Auto ahead of time. Where a budget has no room
 // for all of a job's boots at once, this makes them in turn.
 func (s *sleeper) wakeReserved() {
-	now, next := s.clock.Now(), units.Never
+	now, next, short := s.clock.Now(), units.Never, false
 	for _, n := range s.roster.off {
 		from := s.reservations.from(n)
 		if n.sleep.wanted || from == units.Never {
@@ -183,9 +183,14 @@ func (s *sleeper) wakeReserved() {
 		}
 		if now < from {
 			next = min(next, from)
-		} else if s.mayWake(n) && s.ledger.MayWake(&n.power) {
+		} else if !s.ledger.MayWake(&n.power) {
+			short = true
+		} else if s.mayWake(n) {
 			s.want(n)
 		}
+	}
+	if short {
+		s.boots.next = now // The rest of this batch boots as soon as there is room.
 	}
 	s.clock.Set(&s.ahead, next)
 }

@@ -46,7 +46,7 @@ type member struct {
 }
 
 // claimant is a busy node, or all the nodes of a job that goes at the pace of the
-// slowest. Each has a cap of its idle watts and the claimant's level times its width.
+// slowest. Each has a cap of its base and the claimant's level times its width.
 type claimant struct {
 	members  []*member
 	gang     scheduler.TaskID
@@ -123,6 +123,9 @@ func (s *share) read(v scheduler.PowerView, n *scheduler.Node) *member {
 	return m
 }
 
+// base is its cap at level 0.
+func (m *member) base() units.Watts { return m.Meter.Idle + m.Stranded }
+
 func (m *member) count(watts units.Watts) {
 	for _, b := range m.budgets {
 		b.used += watts - m.watts
@@ -157,7 +160,7 @@ func (s *share) assess(c *claimant) {
 	c.low, c.demand, c.high = math.MaxFloat64, 0, 0
 	var above, width, span units.Watts
 	for _, m := range c.members {
-		idle := m.Meter.Idle
+		idle := m.base()
 		c.low, c.high = min(c.low, (m.Floor-idle)/m.width), max(c.high, (m.most-idle)/m.width)
 		// The faster nodes of a job are held down on purpose.
 		if demand := m.demand(); c.gang == 0 || m.node.Kind().Speed() == slowest {
@@ -186,7 +189,7 @@ func (s *share) assess(c *claimant) {
 		c.level = above / width
 	}
 	first := c.members[0]
-	c.marginal.learn(first.response, first.Meter.Idle, first.width, first.odd)
+	c.marginal.learn(first.response, first.base(), first.width, first.odd)
 	c.span, c.demand = span/width, max(c.demand, c.low)
 	s.move(c, min(max(c.level, c.low), c.high))
 }
@@ -246,7 +249,7 @@ func (c *claimant) portion(b *budget) *portion {
 // move gives a claimant a level, and its place among donors and receivers.
 func (s *share) move(c *claimant, level units.Watts) {
 	for _, m := range c.members {
-		watts := min(max(m.Meter.Idle+level*m.width, m.Floor), m.most)
+		watts := min(max(m.base()+level*m.width, m.Floor), m.most)
 		if m.count(watts); !m.moved && (watts < m.Cap || watts >= m.Cap+resolution) {
 			m.moved, s.moved = true, append(s.moved, m)
 		}

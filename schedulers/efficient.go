@@ -45,6 +45,7 @@ func (e *efficient) Place(v scheduler.View) {
 	}
 	e.packer.update(v)
 	if v.Budgeted() {
+		e.reservations.keepWatts(v)
 		// Busy nodes go first: an empty one costs its lowest cap, however light the task.
 		for n := range v.Offers() {
 			for n.Unused() != n.Total() && e.placeOne(v, n) {
@@ -98,6 +99,9 @@ func (e *efficient) choose(v scheduler.View, n *scheduler.Node) *scheduler.Task 
 		if t = v.Find(n, scheduler.Query{Order: scheduler.Longest, Within: sooner}); t == nil {
 			return nil
 		}
+	} else if oldest := e.reservations.first(v); oldest != nil && t.Spec().Submit > oldest.Spec().Submit {
+		// Where tasks keep arriving, the longest first would more than double the mean wait.
+		t = v.Find(n, scheduler.Query{Order: scheduler.Smallest})
 	} else if packed := e.packer.pick(v, n, t.Spec().Priority); packed != nil {
 		t = packed
 	} else if learned := t.RunTime(n.Kind()); v.Capping() && t.Spec().Estimate == 0 && learned > 0 && slack*learned < e.timeToDrain(v) {

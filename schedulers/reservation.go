@@ -78,13 +78,29 @@ func (r *reservation) moves(now units.Seconds, other, own forecast) bool {
 	return other.beats(own) && (other.beats(r.promised) || now-r.moved > r.moved-r.made)
 }
 
-// passedBy returns the oldest task that the node could hold, if t came later or
-// matters less.
-func (r *reservations) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task) *scheduler.Task {
+func (r *reservations) first(v scheduler.View) *scheduler.Task {
 	if r.oldest == nil || r.oldest.Left() == 0 || r.edits != v.Edits() {
 		r.oldest, r.edits = v.First(scheduler.Oldest), v.Edits()
 	}
-	oldest := r.oldest
+	return r.oldest
+}
+
+// keepWatts starts the oldest task or books its watts, if only some nodes could hold it.
+// Otherwise the tasks on the others could take the budget for ever.
+func (r *reservations) keepWatts(v scheduler.View) {
+	t := r.first(v)
+	if t == nil || t.Spec().Host == "" && !slices.ContainsFunc(v.Kinds(), func(k *scheduler.NodeKind) bool { return !couldHold(v, k.Nodes()[0], t) }) {
+		return
+	}
+	if !slices.ContainsFunc(v.Kinds(), func(k *scheduler.NodeKind) bool { return v.Launch(t, v.Offered(k, t)) }) {
+		v.Reserve(t)
+	}
+}
+
+// passedBy returns the oldest task that the node could hold, if t came later or
+// matters less.
+func (r *reservations) passedBy(v scheduler.View, n *scheduler.Node, t *scheduler.Task) *scheduler.Task {
+	oldest := r.first(v)
 	if passes(t, oldest) && !couldHold(v, n, oldest) {
 		oldest = v.FirstFor(n, scheduler.Oldest)
 	}

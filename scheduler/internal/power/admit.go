@@ -160,15 +160,15 @@ func (g *Ledger) costIfEmpty(n *Node, reserve, needs units.Watts) units.Watts {
 
 // Barred reports whether a budget would refuse a demand now even if nothing else ran.
 func (g *Ledger) Barred(n *Node, d Demand) bool {
-	least, end := g.LeastCost(n, d.Figure), g.End(n, d.Length)
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return least > b.LowestUntil(end).allowed()-b.Idle()+epsilon })
+	least, end := g.LeastCost(n, d.Figure)+n.SleepSaves, g.End(n, d.Length)
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return least > b.LowestUntil(end).allowed()-b.resting()+epsilon })
 }
 
 // Beyond reports whether a task, beside a tab of least costs, is too much for one of a
 // node's budgets at its highest.
 func (g *Ledger) Beyond(n *Node, f *estimate.Figure, tab Tab) bool {
-	least := g.LeastCost(n, f)
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+least > b.highest()-b.Idle()+epsilon })
+	least := g.LeastCost(n, f) + n.SleepSaves
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+least > b.highest()-b.resting()+epsilon })
 }
 
 // Outranked reports whether watts kept for higher priorities keep every task of a
