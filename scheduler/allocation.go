@@ -2,8 +2,8 @@ package scheduler
 
 import (
 	"cmp"
-	"math"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/rheostat-sched/rheostat/scheduler/internal/alarm"

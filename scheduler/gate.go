@@ -40,6 +40,8 @@ type NodeAccess struct {
 	Barred bool
 	// Asleep is set if the cluster has it off, and would boot it for a job.
 	Asleep bool
+	// Wanted is set if it may be the node that a job needs, which no open one could run.
+	Wanted bool
 }
 
 func (Access) event() {}
@@ -61,6 +63,8 @@ type nodeGate struct {
 	closedIn uint64
 	// since is when it was last closed, opened or seen to have work.
 	since units.Seconds
+	// draining is set while it is closed to free its watts for a node that is wanted.
+	draining bool
 }
 
 // gate chooses the nodes that are open to others' jobs. A node is counted as open from
@@ -110,7 +114,10 @@ func (g *gate) plan() {
 		// One that has died may return at any moment, with no cap.
 		if open = open && (!n.power.Gone || !g.ledger.Keeps()); open {
 			spare.Take(&n.power, cost)
+		} else if g.overdue(n) {
+			spare.Borrow(&n.power, cost+margin)
 		}
+		k.draining = !open && spare.Repay(&n.power)
 		if open && k.closed {
 			g.opening = append(g.opening, n)
 		} else if !open && !k.closed {
@@ -145,25 +152,36 @@ func (g *gate) count(n *Node, open bool) {
 	g.ledger.SetOpen(&n.power, open)
 }
 
+// overdue reports whether a node that is wanted has been closed for a turn. Busy nodes then
+// drain to make room for it, since a backlog would never leave them unused.
+func (g *gate) overdue(n *Node) bool {
+	k := &n.gate
+	return k.Wanted && k.closed && !k.Barred && !n.power.Gone && g.clock.Now() > max(k.since, g.waitingSince)+turn
+}
+
 // rank orders nodes by their claim to be open.
 func (g *gate) rank(n *Node) int {
 	switch k := &n.gate; {
 	case k.Promised:
 		return 0
 	case k.Barred && k.closed:
-		return 7
+		return 9
 	case k.Barred:
-		return 6
-	case len(n.parts) > 0 && !k.closed:
+		return 8
+	case g.overdue(n):
 		return 1
-	case len(n.parts) > 0:
+	case len(n.parts) > 0 && k.draining: // It comes early so that no other drains in its place.
 		return 2
-	case k.closed && !k.Asleep || k.closed && g.clock.Now() > g.waitingSince+turn:
+	case len(n.parts) > 0 && !k.closed:
+		return 3
+	case len(n.parts) > 0:
 		return 4
+	case k.closed && !k.Asleep || k.closed && g.clock.Now() > g.waitingSince+turn:
+		return 6
 	case k.closed || g.clock.Now() > max(k.since, g.waitingSince)+turn:
-		return 5
+		return 7
 	}
-	return 3
+	return 5
 }
 
 func (g *gate) set(n *Node, closed bool, reason string) {

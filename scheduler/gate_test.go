@@ -25,6 +25,7 @@ type site struct {
 	closure scheduler.Closure
 	waiting bool
 	drained []string
+	wanted  string
 	next    []scheduler.Event
 	journal []scheduler.Record
 }
@@ -88,7 +89,7 @@ func (s *site) pass(seconds int) {
 		s.now++
 		access := scheduler.Access{Seq: s.closure.Seq, Nodes: map[string]scheduler.NodeAccess{}, Waiting: s.waiting}
 		for _, node := range s.nodes {
-			access.Nodes[node] = scheduler.NodeAccess{Closed: !s.isOpen(node), Barred: slices.Contains(s.drained, node)}
+			access.Nodes[node] = scheduler.NodeAccess{Closed: !s.isOpen(node), Barred: slices.Contains(s.drained, node), Wanted: node == s.wanted}
 			sample := scheduler.Sample{Node: node, Start: s.now - 1, End: s.now, Watts: 50, Cap: s.caps[node]}
 			if s.jobs[node] != "" {
 				sample.Watts = s.most(node)
@@ -184,6 +185,28 @@ func TestNoNodeIsClosedForEverWhileJobsWait(t *testing.T) {
 	s.waiting = true
 	if s.pass(70); len(s.closure.Nodes) > 0 {
 		t.Error("max_slowdown holds back for ever a job that needs every node")
+	}
+}
+
+func TestOneBusyNodeDrainsForAClosedOneThatAJobNeeds(t *testing.T) {
+	for wanted, opens := range map[string]bool{"n3": true, "": false} {
+		s, opened := newSite(t, 4, true, budget(scheduler.BudgetStep{Watts: 390})), false
+		for s.waiting, s.wanted = true, wanted; s.now < 200 && !opened; s.pass(1) {
+			for _, node := range s.nodes {
+				if s.jobs[node] != "" && int(s.now)%50 == 0 {
+					s.end(node)
+				}
+				if s.jobs[node] == "" && s.isOpen(node) {
+					s.start(node)
+				}
+			}
+			if opened = s.isOpen("n3"); s.worst() > 390 || len(s.closure.Nodes) > 2 {
+				t.Fatalf("at %v the nodes could draw %v, and %v are closed", s.now, s.worst(), s.closure.Nodes)
+			}
+		}
+		if opened != opens {
+			t.Errorf("with %q wanted, %v are closed at %v", wanted, s.closure.Nodes, s.now)
+		}
 	}
 }
 

@@ -61,6 +61,8 @@ func New(settings configs.Slurm, picks func(scheduler.NodeInfo) bool, known []sc
 	} else if settings.Partition == "" {
 		if c.allocation = os.Getenv("SLURM_JOB_ID"); c.allocation == "" {
 			c.roster.partition = "*"
+		} else if os.Getenv("SLURM_HET_SIZE") != "" {
+			return nil, fault.Inputf("this allocation is heterogeneous, and tasks cannot run in it; take one without ':', or name a partition with --slurm-partition")
 		}
 	}
 	c.workDir, err = os.Getwd()

@@ -25,7 +25,8 @@ type listing struct {
 	allocation ctl.State
 }
 
-// listOurs knows the run's jobs by their user and their name, and so never another's.
+// listOurs knows the run's jobs by their user and their name, and so never another's. One
+// that has been seen is known by its id too, since it may be renamed.
 func (c *Cluster) listOurs(ctx context.Context) (listing, error) {
 	jobs, err := ctl.Jobs(ctx, "--me")
 	// An earlier process may have run inside an allocation though this one does not.
@@ -35,14 +36,26 @@ func (c *Cluster) listOurs(ctx context.Context) (listing, error) {
 		jobs = append(jobs, steps...)
 	}
 	found := listing{jobs: map[string]ctl.Job{}}
+	keys := c.keysByID()
 	for _, j := range jobs {
-		if _, ours := c.run.Attempt(j.Name); ours {
-			found.jobs[j.Name] = j
+		key := cmp.Or(keys[j.ID], j.Name)
+		if _, ours := c.run.Attempt(key); ours {
+			found.jobs[key] = j
 		} else if j.ID == c.allocation {
 			found.allocation = j.State
 		}
 	}
 	return found, err
+}
+
+func (c *Cluster) keysByID() map[string]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keys := make(map[string]string, len(c.jobs))
+	for key, j := range c.jobs {
+		keys[j.id] = key
+	}
+	return keys
 }
 
 // poll costs the controller the same few calls however many jobs there are.
@@ -95,7 +108,7 @@ func (c *Cluster) poll(ctx context.Context) error {
 
 // follow takes in what Slurm says of a job.
 func (c *Cluster) follow(j *job, found ctl.Job) []scheduler.Event {
-	switch j.missed = 0; {
+	switch j.id, j.missed = found.ID, 0; {
 	// An earlier process of ours may have withdrawn it, or a controller that restarted lost its launch.
 	case found.State == ctl.Cancelled && j.forestall():
 		return c.end(j, cmp.Or(j.withdrawn, verdict{state: scheduler.Lost, message: "it was cancelled in Slurm before it began"}))

@@ -24,9 +24,10 @@ const (
 
 // job is one Slurm job or step: an attempt on each of its nodes.
 type job struct {
-	key   string
-	parts []part
-	stage stage
+	// id is Slurm's, once it has been listed.
+	key, id string
+	parts   []part
+	stage   stage
 	// refusal is the error of its submission, and srun the client of a step.
 	refusal error
 	srun    *os.Process

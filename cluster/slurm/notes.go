@@ -75,8 +75,8 @@ func (n *notes) writeSome(ctx context.Context, ids []string) error {
 		n.mu.Lock()
 		w := n.waiting[id]
 		n.mu.Unlock()
-		if text := fmt.Sprintf("%s%.0f", notePrefix, float64(w.joules)); comment != text && (comment == "" || strings.HasPrefix(comment, notePrefix)) {
-			err = ctl.SetAdminComment(ctx, id, text)
+		if text := fmt.Sprintf("%s%.0f", notePrefix, float64(w.joules)); comment.Text != text && (comment.Text == "" || strings.HasPrefix(comment.Text, notePrefix)) {
+			err = ctl.SetAdminComment(ctx, ctl.AdminComment{Job: comment.Job, Text: text})
 			wait.For(ctx, callGap/2)
 		}
 		n.mu.Lock()

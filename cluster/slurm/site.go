@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rheostat-sched/rheostat/cluster"
@@ -116,21 +117,30 @@ func (s *Site) poll(ctx context.Context) error {
 func (s *Site) digest(nodes []ctl.Node, jobs, missed []ctl.Job, access *scheduler.Access) ([]*member, []scheduler.Event) {
 	members, events := s.roster.update(nodes)
 	events = s.watch.update(events, jobs, missed)
+	// blocked are the partitions with a job that none of the open nodes could ever run.
+	blocked := map[string]bool{}
+	var booting []string
+	for i := range jobs {
+		switch j := &jobs[i]; j.State {
+		case ctl.Pending:
+			if access.Waiting = access.Waiting || wantsNodes.MatchString(j.Reason); strings.HasPrefix(j.Reason, "ReqNodeNotAvail") {
+				for partition := range strings.SplitSeq(j.Partition, ",") {
+					blocked[partition] = true
+				}
+			}
+		case ctl.Configuring:
+			booting = append(booting, ctl.Hosts(j.NodeList)...)
+		}
+	}
 	for _, m := range members {
 		a := access.Nodes[m.Name]
+		a.Wanted = slices.ContainsFunc(m.Partitions, func(p string) bool { return blocked[strings.TrimSuffix(p, "*")] })
 		if a.Barred, a.Asleep = m.Barred(), m.Off() && !m.Is("powering_up") && m.Used.CPU == 0; a != (scheduler.NodeAccess{}) {
 			access.Nodes[m.Name] = a
 		}
 	}
-	for i := range jobs {
-		switch j := &jobs[i]; j.State {
-		case ctl.Pending:
-			access.Waiting = access.Waiting || wantsNodes.MatchString(j.Reason)
-		case ctl.Configuring:
-			for _, name := range ctl.Hosts(j.NodeList) {
-				access.Nodes[name] = scheduler.NodeAccess{Promised: true}
-			}
-		}
+	for _, name := range booting {
+		access.Nodes[name] = scheduler.NodeAccess{Promised: true}
 	}
 	return members, events
 }

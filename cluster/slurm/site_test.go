@@ -106,7 +106,7 @@ func BenchmarkPoll(b *testing.B) {
 		fmt.Fprintf(&sinfo, "n%d;n%[1]d;main*;mixed;40/24/0/64;256000;40000;gpu:a100:4(S:0-1);gpu:a100:1(IDX:0);rack=r%d,ib;\n", i, i/40)
 	}
 	for i := range 100_000 {
-		fmt.Fprintf(&squeue, "%d;RUNNING;user%d;n%d;%d;%[4]d;NONE;1-00:00:00;cpu=4,mem=4000M,node=1,billing=4;name%[2]d;None;0;\n", i, i%500, i/10, at(10).Unix())
+		fmt.Fprintf(&squeue, "%d;RUNNING;user%d;n%d;%d;%[4]d;NONE;1-00:00:00;cpu=4,mem=4000M,node=1,billing=4;name%[2]d;None;0;main;\n", i, i%500, i/10, at(10).Unix())
 	}
 	nodeRows, jobRows := strings.ReplaceAll(sinfo.String(), ";", separator), strings.ReplaceAll(squeue.String(), ";", separator)
 	poll := func(s *Site, want int) {

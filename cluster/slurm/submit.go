@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -15,12 +16,8 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
-const (
-	// timeoutGrace keeps Slurm's time limit behind the core's, which is exact.
-	timeoutGrace = 15
-	// quotaPause is the wait for a user's quota of submitted jobs to have room.
-	quotaPause = 5 * time.Second
-)
+// quotaPause is the wait for a user's quota of submitted jobs to have room.
+const quotaPause = 5 * time.Second
 
 // send hands the queue to Slurm, a few jobs a second, until ctx ends.
 func (c *Cluster) send(ctx context.Context) {
@@ -87,11 +84,7 @@ func (c *Cluster) options(j *job) []string {
 	if gpus := whole(first.Take.GPUs); gpus > 0 {
 		options = append(options, fmt.Sprint("--gres=gpu:", gpus))
 	}
-	limit := c.settings.Time
-	if first.Task.Timeout > 0 {
-		limit = first.Task.Timeout + timeoutGrace
-	}
-	if limit > 0 {
+	if limit := cmp.Or(first.Task.Timeout, c.settings.Time); limit > 0 {
 		options = append(options, fmt.Sprint("--time=", int(math.Ceil(float64(limit)/60))))
 	}
 	return options

@@ -169,6 +169,17 @@ func TestAGovernorWatchesRehearsesAndActs(t *testing.T) {
 		t.Error("with no budget, it changed the cluster")
 	}
 
+	// An array's last task has the array's own id, and here ends last.
+	array := s.sbatch(slurmtest.Nobody, "sleep $((SLURM_ARRAY_TASK_ID * 6 - 5))", "--array=1-2")
+	comment := func(task string) string {
+		return s.slurm.Run(0, "sacct", "-XPn", "-j", array+task, "-o", "AdminComment")
+	}
+	s.await("the first task's joules", func() bool { return comment("_1") != "" })
+	s.slurm.Run(0, "sacctmgr", "-i", "modify", "job", "where", "JobID="+array+"_1", "set", "AdminComment=ticket")
+	if s.await("the last task's joules", func() bool { return comment("_2") != "" }); comment("_1") != "ticket" {
+		t.Errorf("the site's own comment has become %q", comment("_1"))
+	}
+
 	// Four nodes share 540 W, and the one that gets a job needs most of what the others have.
 	s.as(0, "set --server site --budget 540W").exits(0)
 	p.until("the caps", func() bool { return !slices.ContainsFunc(s.nodes, func(n *node) bool { return !n.capped() }) })

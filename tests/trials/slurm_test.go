@@ -68,6 +68,7 @@ func TestAnOrdinaryUserRunsOnSlurm(t *testing.T) {
 		s.slurm.Nodes[0], s.slurm.Nodes[1], s.slurm.Nodes[2]))
 	p := s.as(slurmtest.Nobody, run+"ends --at-most-once")
 	p.until("all ran", s.running("ends", 3))
+	s.slurm.Run(0, "scontrol", "update", "job="+s.queue("%i", "--nodelist="+s.slurm.Nodes[2])[0], "name=renamed")
 	s.slurm.Run(0, "scancel", "--nodelist="+s.slurm.Nodes[0])
 	s.slurm.Run(0, "scontrol", "update", "node="+s.slurm.Nodes[1], "state=down", "reason=trial")
 	p.says("its node failed")

@@ -105,7 +105,7 @@ func (j *job) standing() client.Job {
 		return s
 	case j.Counts.Finished == j.Counts.Ended():
 		s.State = client.Finished
-	case j.Faulty:
+	case j.Faulty && (j.User == "" || j.Counts.Killed == 0): // Others' jobs are killed by the cluster.
 		s.State = client.Failed
 	default:
 		s.State = client.Killed

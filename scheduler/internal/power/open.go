@@ -60,17 +60,22 @@ type Spare struct {
 	ledger *Ledger
 	until  units.Seconds
 	watts  map[*Budget]units.Watts
+	// coming is what the end of all work would add, and borrowed the part of that which is taken already.
+	coming, borrowed map[*Budget]units.Watts
 }
 
 // Spare returns what the budgets would have left, at their lowest until some time, if
 // every node were closed and its work held as low as it may be.
 func (g *Ledger) Spare(until units.Seconds) Spare {
-	s := Spare{g, until, map[*Budget]units.Watts{}}
+	s := Spare{g, until, map[*Budget]units.Watts{}, map[*Budget]units.Watts{}, map[*Budget]units.Watts{}}
 	for _, b := range g.budgets {
 		s.watts[b] = b.LowestUntil(until).allowed() - b.overhead()
 	}
 	for _, n := range g.nodes {
-		s.Take(n, s.closed(n))
+		closed := s.closed(n)
+		for _, b := range n.budgets {
+			s.watts[b], s.coming[b] = s.watts[b]-closed, s.coming[b]+n.freed(closed)
+		}
 	}
 	return s
 }
@@ -89,6 +94,35 @@ func (s Spare) closed(n *Node) units.Watts {
 		return e.floor.watts()
 	}
 	return e.floor.watts() * (1 + idleNoise)
+}
+
+// freed is what the end of its work gives back, of what a closed node counts for.
+func (n *Node) freed(closed units.Watts) units.Watts {
+	if len(n.loads) == 0 {
+		return 0
+	}
+	return max(closed-n.Idle*(1+idleNoise), 0)
+}
+
+// Borrow is [Spare.Take] for watts that are not there yet, if the end of some work would bring them.
+func (s Spare) Borrow(n *Node, watts units.Watts) {
+	if slices.ContainsFunc(n.budgets, func(b *Budget) bool { return watts > s.watts[b]+s.coming[b] }) {
+		return
+	}
+	for _, b := range n.budgets {
+		s.watts[b], s.borrowed[b] = s.watts[b]-watts, s.borrowed[b]+watts
+	}
+}
+
+// Repay covers what has been borrowed by the end of a closed node's work, and reports whether any was.
+func (s Spare) Repay(n *Node) (repaid bool) {
+	for _, b := range n.budgets {
+		if watts := min(s.borrowed[b], -s.watts[b]); watts > 0 && len(n.loads) > 0 {
+			watts = min(watts, n.freed(s.closed(n)))
+			s.watts[b], s.borrowed[b], repaid = s.watts[b]+watts, s.borrowed[b]-watts, true
+		}
+	}
+	return repaid
 }
 
 // Cost returns what opening a node adds: enough for a job that fills it to keep within
@@ -123,5 +157,9 @@ func (s Spare) Take(n *Node, watts units.Watts) {
 // Slowdown returns at most how many times as long a node's loads take at its last reading.
 func (n *Node) Slowdown() float64 {
 	wanted := min(n.entry.wanted.watts(), n.Span)
+	// A guess by its cores is no bound on what a task wants.
+	if slices.ContainsFunc(n.loads, func(l *Load) bool { return l.Figure.Unproven }) {
+		wanted = n.Span
+	}
 	return slowdownAt(max(n.Last.Watts-n.Idle, 1) / max(wanted, 1))
 }

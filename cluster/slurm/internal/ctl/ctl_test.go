@@ -14,17 +14,17 @@ import (
 func answer(rows string) string { return strings.ReplaceAll(rows, ";", "<>") }
 
 func TestJobs(t *testing.T) {
-	jobs, err := ParseJobs(answer(`7;RUNNING;root;n[1-2];1798328971;1798328972;NONE;1-02:03:04;cpu=4,mem=1.50G,node=2,billing=1,gres/gpu=2,gres/gpu:a100=2;gpu;None;1;
+	jobs, err := ParseJobs(answer(`7;RUNNING;root;n[1-2];1798328971;1798328972;NONE;1-02:03:04;cpu=4,mem=1.50G,node=2,billing=1,gres/gpu=2,gres/gpu:a100=2;gpu;None;1;main;
 10;PENDING;nobody;;1798328971;N/A;N/A;UNLIMITED;cpu=1,mem=100M;a|b
-9|RUNNING|root;ReqNodeNotAvail, UnavailableNodes:n2;0;
-5;CANCELLED by 65534;nobody;n2;1;2;3;365-00:00:00;;;None;0;
+9|RUNNING|root;ReqNodeNotAvail, UnavailableNodes:n2;0;main,gpu;
+5;CANCELLED by 65534;nobody;n2;1;2;3;365-00:00:00;;;None;0;main;
 `), "<>")
 	if err != nil || len(jobs) != 3 {
 		t.Fatal(jobs, err)
 	}
 	want := Job{
 		ID: "7", State: Running, User: "root", NodeList: "n[1-2]", Submit: time.Unix(1798328971, 0), Start: time.Unix(1798328972, 0), Limit: 93784,
-		Holds: units.Resources{CPU: 4000, RAM: 1536_000, GPUs: 2000}, Name: "gpu", Reason: "None", Restarts: 1,
+		Holds: units.Resources{CPU: 4000, RAM: 1536_000, GPUs: 2000}, Name: "gpu", Reason: "None", Partition: "main", Restarts: 1,
 	}
 	if jobs[0] != want {
 		t.Errorf("got %+v, want %+v", jobs[0], want)
@@ -35,7 +35,7 @@ func TestJobs(t *testing.T) {
 	if j := jobs[2]; j.State != Cancelled || j.Limit != 0 {
 		t.Errorf("got %+v", j)
 	}
-	for _, broken := range []string{"  1  main  wrap\n", "7;RUNNING;\n", "7;RUNNING;;;;;;;;;;;;\n"} {
+	for _, broken := range []string{"  1  main  wrap\n", "7;RUNNING;\n", "7;RUNNING;;;;;;;;;;;;;\n"} {
 		if _, err := ParseJobs(answer(broken), "<>"); err == nil {
 			t.Errorf("%q was read", broken)
 		}

@@ -64,13 +64,13 @@ type Job struct {
 	Holds units.Resources
 	// Name is its user's text, as it is.
 	Name string
-	// Reason and Restarts are unknown to sacct.
-	Reason   string
-	Restarts int
+	// These are not asked of sacct. A job that waits may have several partitions, joined by commas.
+	Reason, Partition string
+	Restarts          int
 }
 
 var (
-	queueFields   = []string{"JobID", "State", "UserName", "NodeList", "SubmitTime", "StartTime", "EndTime", "TimeLimit", "tres-alloc", "Name", "Reason", "RestartCnt"}
+	queueFields   = []string{"JobID", "State", "UserName", "NodeList", "SubmitTime", "StartTime", "EndTime", "TimeLimit", "tres-alloc", "Name", "Reason", "RestartCnt", "Partition"}
 	historyFields = []string{"JobIDRaw", "State", "User", "NodeList", "Submit", "Start", "End", "Timelimit", "AllocTRES", "JobName"}
 )
 
@@ -90,7 +90,7 @@ func ParseJobs(text, separator string) ([]Job, error) {
 	jobs := make([]Job, 0, strings.Count(text, "\n"))
 	err := eachRow(text, separator, len(queueFields), func(f []string) {
 		j := parseJob(f)
-		j.Reason, j.Restarts = f[10], number(f[11])
+		j.Reason, j.Restarts, j.Partition = f[10], number(f[11]), f[12]
 		jobs = append(jobs, j)
 	})
 	return jobs, err

@@ -52,19 +52,23 @@ func Power(ctx context.Context, nodes []string, on bool) error {
 	return err
 }
 
-// AdminComments returns those of some jobs, for the ones that the accounts have as ended.
-func AdminComments(ctx context.Context, ids []string) (map[string]string, error) {
-	comments := map[string]string{}
-	err := accounts(ctx, []string{"JobIDRaw", "End", "AdminComment"}, []string{"--allusers", "--jobs=" + strings.Join(ids, ",")}, func(f []string) {
+// AdminComment is a job's. Job names that one alone, as 7_3 or 7+0 does: its raw id may
+// also stand for its whole array.
+type AdminComment struct{ Job, Text string }
+
+// AdminComments returns those of some jobs by raw id, for the ones that the accounts have as ended.
+func AdminComments(ctx context.Context, ids []string) (map[string]AdminComment, error) {
+	comments := map[string]AdminComment{}
+	err := accounts(ctx, []string{"JobIDRaw", "End", "JobID", "AdminComment"}, []string{"--allusers", "--jobs=" + strings.Join(ids, ",")}, func(f []string) {
 		if !moment(f[1]).IsZero() {
-			comments[f[0]] = f[2]
+			comments[f[0]] = AdminComment{f[2], f[3]}
 		}
 	})
 	return comments, err
 }
 
 // SetAdminComment changes that of a job that has ended.
-func SetAdminComment(ctx context.Context, id, comment string) error {
-	_, err := Run(ctx, "sacctmgr", "--immediate", "modify", "job", "where", "JobID="+id, "set", "AdminComment="+comment)
+func SetAdminComment(ctx context.Context, comment AdminComment) error {
+	_, err := Run(ctx, "sacctmgr", "--immediate", "modify", "job", "where", "JobID="+comment.Job, "set", "AdminComment="+comment.Text)
 	return err
 }
