@@ -155,8 +155,19 @@ func (a *admission) explain(t *Task, judge func(*Node) (Cause, Resources)) Wait 
 				w.Cause = groups[1].cause
 			}
 		}
+		// Sleep is not to blame if the nodes would be too few even awake.
+		if w.Cause == NodeAsleep && countOf(groups, Fits)+countOf(groups, NodeAsleep) < width {
+			w.Cause = LacksNodes
+		}
 	}
 	return w
+}
+
+func countOf(groups []blocked, cause Cause) int {
+	if i := slices.IndexFunc(groups, func(b blocked) bool { return b.cause == cause }); i >= 0 {
+		return groups[i].count
+	}
+	return 0
 }
 
 // remoteness orders causes by how far a node that has one is from taking the task.

@@ -80,6 +80,9 @@ func TestSavingsAreCountedOverOneSpan(t *testing.T) {
 		}
 	}
 	mustContain(t, tableOf(t, c), "the same 10 h")
+	if drawn := periodOf(c.rows); drawn.End != late+3600 {
+		t.Errorf("the curves of power end at %v s", drawn.End)
+	}
 	if usual, held := c.rows[0], c.rows[1]; held.mean(makespan) != usual.mean(makespan)+late || held.mean(ownMakespan) != usual.mean(ownMakespan) {
 		t.Errorf("the makespans are %v s and, after a late start, %v s", usual.mean(makespan), held.mean(makespan))
 	}

@@ -122,6 +122,7 @@ func (v setView) front() []chart.Chart {
 		c.Front = append(c.Front, v.point(r))
 	}
 	c.Points = slices.Clone(c.Front)
+	slices.Reverse(c.Points) // The least energy has the first choice of a place for its caption.
 	for _, r := range v.rows {
 		if !r.Front && r.Figures[energy.key] != nil {
 			c.Points = append(c.Points, v.point(r))

@@ -28,23 +28,28 @@ func (v setView) overlays(section *page.Section) (all, best []chart.Chart) {
 func periodOf(rows []*row) (period chart.Period) {
 	for _, r := range rows {
 		power := r.typical().power
-		period.End = max(period.End, power[len(power)-1].End)
+		period.End = max(period.End, power[len(power)-1].End+float64(r.typical().margins.late))
 	}
 	return period
 }
 
 func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
 	c := chart.Lines{Period: period, Label: "power", Unit: "W", Height: 220}
-	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from its first launch.")
+	c.Heading = v.heading(phrase("Cluster power", v.apartFromColor(rows[0])), "Each curve is the repeat of median makespan, from the soonest first launch.")
 	var budgeted []*Result
 	for _, r := range rows {
 		key, typical := v.keys[r], r.typical()
+		late := float64(typical.margins.late)
 		key.Shape = chart.Solid
-		if c.Add(chart.Line{Key: key, Curve: typical.power, Width: 1.3}); len(typical.budget) > 0 {
+		if c.Add(chart.Line{Key: key, Curve: typical.power.Later(late), Width: 1.3}); len(typical.budget) > 0 {
 			budgeted = append(budgeted, typical)
 		}
 		if len(typical.partial) > 0 {
-			c.Shades = append(c.Shades, chart.Shade{Key: partialKey, Periods: typical.partial})
+			shade := chart.Shade{Key: partialKey}
+			for _, p := range typical.partial {
+				shade.Periods = append(shade.Periods, chart.Period{Start: p.Start + late, End: p.End + late})
+			}
+			c.Shades = append(c.Shades, shade)
 		}
 	}
 	if len(c.Shades) > 0 {
@@ -52,7 +57,8 @@ func (v setView) overlay(rows []*row, period chart.Period) chart.Chart {
 	}
 	// Runs under one budget cut it off at different times; the longest stands for all.
 	for i, alike := range partition(budgeted, func(r *Result) string { return r.settings["budget.limit"] }) {
-		if c.Lines = append(c.Lines, chart.Line{Key: budgetKey, Curve: slices.MaxFunc(alike, byMakespan).budget}); i == 0 {
+		longest := slices.MaxFunc(alike, byMakespan)
+		if c.Lines = append(c.Lines, chart.Line{Key: budgetKey, Curve: longest.budget.Later(float64(longest.margins.late))}); i == 0 {
 			c.Keys = append(c.Keys, budgetKey)
 		}
 	}

@@ -70,6 +70,9 @@ func (c *Comparison) sweepCharts(section *page.Section) (byGoal map[string][]cha
 	if s == nil {
 		return nil
 	}
+	if len(s.rows) < len(c.rows) {
+		section.Notes = append(section.Notes, "Values that are no number, such as none, are only in the table.")
+	}
 	colored := factor(s.rows, len(chart.Palette), s.setting)
 	keys, legend := map[*row]chart.Key{}, []chart.Key(nil)
 	for level, alike := range partition(s.rows, func(r *row) string { return r.describe(func(i int) bool { return i == colored }) }) {

@@ -64,7 +64,7 @@ func (v *runView) periodOfDepth(queue []logs.Depth, i int) (start, end units.Sec
 
 func (v *runView) queueChart(queue []logs.Depth) chart.Chart {
 	c := chart.Lines{Period: v.period, Label: "tasks", Height: 140}
-	c.Heading = v.heading("Queue", phrase("Tasks that wait and that run", labelled("mean wait", v.Summary.WaitMean), labelled("p95", v.Summary.WaitP95))+".")
+	c.Heading = v.heading("Queue", phrase("Tasks that wait and that run", labelled("jobs' mean wait", v.Summary.WaitMean), labelled("p95", v.Summary.WaitP95))+".")
 	add := func(name string, color chart.Color, tasks func(logs.Depth) int) {
 		c.Add(chart.Line{Key: chart.Key{Name: name, Color: color}, Curve: curve.Of(len(queue), func(i int) curve.Step {
 			start, end := v.periodOfDepth(queue, i)

@@ -22,6 +22,16 @@ func Flat[T, V ~float64](start, end T, value V) Step {
 // Curve is steps in order of time. Nothing is known where there is no step.
 type Curve []Step
 
+// Later returns a copy that begins so many seconds later.
+func (c Curve) Later(by float64) Curve {
+	later := make(Curve, len(c))
+	for i, step := range c {
+		step.Start, step.End = step.Start+by, step.End+by
+		later[i] = step
+	}
+	return later
+}
+
 // Peak returns the first of the highest steps, or the zero Step if there is none.
 func (c Curve) Peak() Step {
 	var peak Step
