@@ -42,7 +42,13 @@ func (a *admission) check(t *Task, n *Node) Cause {
 		return cause
 	}
 	if !n.pool.Held() {
+		if n.power.Governed() && a.admits(t, n, n.available(), nil) == OverBudget {
+			return OverBudget
+		}
 		return NoOffer
+	}
+	if need := t.charge(n); !n.Free().Holds(need) && n.available().Holds(need) {
+		return NoOffer // The rest has just been freed.
 	}
 	return a.checkOpen(t, n, n.Free())
 }
@@ -73,7 +79,7 @@ func refuses(k queue.Constraint, n *Node) Cause {
 
 // barred reports whether a budget would refuse a task that had the cluster to itself.
 func (a *admission) barred(t *Task, n *Node) bool {
-	return n.power.Governed() && n.kind != nil && a.ledger.Barred(&n.power, t.demand(t.figure(n.kind)))
+	return n.power.Governed() && n.kind != nil && a.ledger.Barred(&n.power, t.demand(t.figure(n.kind)), nil)
 }
 
 // closed is why a node takes no task at all.
@@ -146,10 +152,45 @@ func (a *admission) pick(t *Task, first *Node) []*Node {
 		return nil
 	}
 	// Working out reservations is dear, so it waits for a job that fits without them.
-	if a.reservations.pending() && !a.pickFrom(t, first, false) || !a.pickFrom(t, first, true) || !a.reservations.allowAll(t, a.picked, a.tab) {
+	if a.reservations.pending() && !a.pickFrom(t, first, false) || !a.pickFrom(t, first, true) {
+		// The thriftiest nodes may be too much for a budget that others would fit.
+		if first != nil || t.spec.Width() == 1 || a.counts.Running > 0 || !a.ledger.Keeps() || !a.pickCheapest(t) {
+			return nil
+		}
+	}
+	if !a.reservations.allowAll(t, a.picked, a.tab) {
 		return nil
 	}
 	return a.picked
+}
+
+func (a *admission) pickCheapest(t *Task) bool {
+	a.picked, a.tab = a.picked[:0], a.tab[:0]
+	return slices.ContainsFunc(a.cheapestFirst(t), func(n *Node) bool {
+		return a.usable(n) && (n.power.Awake() || a.mayWake(n)) && a.pickOne(t, n, true) && len(a.picked) == t.spec.Width()
+	})
+}
+
+// cheapestFirst returns the measured nodes that a task may use, in order of the least
+// that it would take of a budget there.
+func (a *accounts) cheapestFirst(t *Task) []*Node {
+	costs := map[*Node]units.Watts{}
+	nodes := slices.DeleteFunc(slices.Clone(a.roster.nodes), func(n *Node) bool { return n.kind == nil || refuses(t.constraint(), n) != Fits })
+	for _, n := range nodes {
+		costs[n] = a.ledger.AloneCost(&n.power, a.current(t, n))
+	}
+	slices.SortStableFunc(nodes, func(m, n *Node) int { return cmp.Compare(costs[m], costs[n]) })
+	return nodes
+}
+
+// pickOne picks a node for one more part of a job, if it has room.
+func (a *admission) pickOne(t *Task, n *Node, reserved bool) bool {
+	if a.admits(t, n, n.available(), a.tab) != Fits || reserved && !a.reservations.allow(t, n, a.tab) {
+		return false
+	}
+	n.forecast.pickedIn, a.picked = a.picks, append(a.picked, n)
+	a.tab = a.tab.Add(&n.power, func(b *power.Budget) units.Watts { return a.ledger.Cost(b, &n.power, t.figure(n.kind)) })
+	return true
 }
 
 func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
@@ -157,13 +198,8 @@ func (a *admission) pickFrom(t *Task, first *Node, reserved bool) bool {
 	a.picked, a.tab = a.picked[:0], a.tab[:0]
 	state := Fits
 	completes := func(n *Node) bool {
-		if n.forecast.pickedIn == a.picks || a.closed(n) != state || refuses(t.constraint(), n) != Fits ||
-			a.admits(t, n, n.available(), a.tab) != Fits || reserved && !a.reservations.allow(t, n, a.tab) {
-			return false
-		}
-		n.forecast.pickedIn, a.picked = a.picks, append(a.picked, n)
-		a.tab = a.tab.Add(&n.power, func(b *power.Budget) units.Watts { return a.ledger.Cost(b, &n.power, t.figure(n.kind)) })
-		return len(a.picked) == t.spec.Width()
+		return n.forecast.pickedIn != a.picks && a.closed(n) == state && refuses(t.constraint(), n) == Fits &&
+			a.pickOne(t, n, reserved) && len(a.picked) == t.spec.Width()
 	}
 	if first != nil && (completes(first) || len(a.picked) == 0) {
 		return len(a.picked) > 0

@@ -60,7 +60,7 @@ func (c *Core) metered(e Metered) {
 	if n == nil || n.power.Metered && n.meter.equal(e.Meter) {
 		return
 	}
-	if was, is := n.meter.Scope(), e.Meter.Scope(); is != "" && is != was && (was != "" || n.meter.Source == SourceModel) {
+	if was, is := n.meter.Scope(), e.Scope(); is != "" && is != was && (was != "" || n.meter.Source == SourceModel) {
 		c.out.Warn("the watts of %s now cover %s, where they were for %s, so its figures before and after do not compare", e.Node, is, cmp.Or(was, "an estimate"))
 		n.leastCap = 0
 	}

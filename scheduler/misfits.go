@@ -71,9 +71,7 @@ func (m *misfits) judge(t *Task) func(*Node) (Cause, Resources) {
 	return func(n *Node) (Cause, Resources) {
 		cause := m.never(t, n, tab)
 		if cause == Fits && t.spec.Width() > 1 {
-			tab = tab.Add(&n.power, func(*power.Budget) units.Watts {
-				return m.ledger.LeastCost(&n.power, m.current(t, n)) + n.power.SleepSaves
-			})
+			tab = tab.Add(&n.power, func(*power.Budget) units.Watts { return m.ledger.AloneCost(&n.power, m.current(t, n)) })
 		}
 		return cause, n.Total()
 	}
@@ -96,7 +94,16 @@ func (m *misfits) couldHold(t *Task) bool {
 			return true
 		}
 	}
-	return false
+	if t.spec.Width() == 1 || !m.ledger.Keeps() {
+		return false
+	}
+	judge, left = m.judge(t), t.spec.Width()
+	return slices.ContainsFunc(m.cheapestFirst(t), func(n *Node) bool {
+		if cause, _ := judge(n); cause == Fits {
+			left--
+		}
+		return left == 0
+	})
 }
 
 func (m *misfits) whyNever(t *Task) Wait { return m.explain(t, m.judge(t)) }

@@ -29,6 +29,7 @@ type reservations struct {
 	budgets map[*power.Budget]*plan.Profile
 	search  plan.Search
 	changes []plan.Step
+	chosen  []*Node
 }
 
 type reservation struct {
@@ -38,6 +39,8 @@ type reservation struct {
 	at units.Seconds
 	// up is the soonest that its nodes could all be awake.
 	up units.Seconds
+	// overrun is set if one of them has work that should have ended, so that at is a guess.
+	overrun bool
 }
 
 // forecast is what a node will have free, as of a version of the reservations.
@@ -67,6 +70,14 @@ func (r *reservations) outdate() {
 
 func (r *reservations) add(t *Task) { r.list = append(r.list, reservation{task: t}) }
 
+// first returns the task that has the first, if any does.
+func (r *reservations) first() *Task {
+	if len(r.list) == 0 {
+		return nil
+	}
+	return r.list[0].task
+}
+
 func (r *reservations) pending() bool { return r.booked < len(r.list) }
 
 // nodes returns the nodes that are reserved.
@@ -90,7 +101,7 @@ func (r *reservations) of(t *Task) (last reservation, found bool) {
 
 // from returns when a node's first reservation begins, or [units.Never] if that is not known.
 func (r *reservations) from(n *Node) units.Seconds {
-	if r.nodes(); n.forecast.version == r.version && n.forecast.holder.task != nil && n.forecast.holder.at < plan.Far {
+	if r.nodes(); n.forecast.version == r.version && n.forecast.holder.task != nil && n.forecast.holder.at < plan.Far && !n.forecast.holder.overrun {
 		return n.forecast.holder.at
 	}
 	return units.Never
@@ -194,117 +205,3 @@ func (r *reservations) staging(t *Task, n *Node) {
 func planned(length units.Seconds) units.Seconds { return max(length-launchDelay, length/2) }
 
 func inWatts(watts units.Watts) Resources { return Resources{Watts: units.ToMilli(watts)} }
-
-// book finds the earliest time at which a job has both its nodes and their watts.
-func (r *reservations) book(v *reservation) {
-	t, now := v.task, r.clock.Now()
-	if v.at = units.Never; !t.waits() {
-		return
-	}
-	r.search.Reset()
-	for _, i := range t.entry.Line().Nodes() {
-		if n := r.roster.nodes[i]; r.usable(n) || n.awaited(now) {
-			r.search.Add(i, r.forecastOf(n).Profile, t.charge(n), planned(t.length(t.figure(n.kind))))
-		}
-	}
-	var chosen []plan.Window
-	var tab power.Tab
-	var length units.Seconds
-	for after := now; v.at != after; {
-		if v.at = r.search.Earliest(after, t.spec.Width()); v.at == units.Never {
-			return
-		}
-		chosen, tab, length, after = r.search.Choose(v.at, t.spec.Width()), tab[:0], 0, v.at
-		for _, w := range chosen {
-			n := r.roster.nodes[w.Node]
-			f := t.figure(n.kind)
-			tab, length = tab.Add(&n.power, func(b *power.Budget) units.Watts { return r.ledger.LaterCost(b, &n.power, f) }), max(length, planned(t.length(f)))
-		}
-		for _, c := range tab {
-			// A job that needs a budget's margin waived has to wait for all else to end.
-			after = max(after, min(r.budgetForecast(c.Budget).Earliest(v.at, length, inWatts(c.Watts)), plan.Far))
-		}
-	}
-	from, until := v.at, v.at+length
-	if v.at >= plan.Far {
-		from, until = now, units.Never // Nothing can be known to end in time, so its nodes drain.
-	}
-	v.up = now
-	for _, w := range chosen {
-		v.up = max(v.up, r.roster.nodes[w.Node].readyAt(now))
-	}
-	for _, w := range chosen {
-		n := r.roster.nodes[w.Node]
-		if n.forecast.Take(from, until, t.charge(n)); n.forecast.holder.task == nil {
-			n.forecast.holder, r.taken = *v, append(r.taken, n)
-		}
-	}
-	for _, c := range tab {
-		r.budgets[c.Budget].Take(from, until, inWatts(c.Watts))
-	}
-}
-
-func (r *reservations) forecastOf(n *Node) *forecast {
-	k, now := &n.forecast, r.clock.Now()
-	if k.version == r.version {
-		return k
-	}
-	free := n.available()
-	r.changes = append(r.changes[:0], n.releases(now)...)
-	if w := n.pool.Window(); n.awaited(now) {
-		free, r.changes = Resources{}, append(r.changes[:0], plan.Step{At: w.Back, Free: n.Total()})
-	} else if n.pool.TimeLeft(now) != units.Never {
-		all := Resources{CPU: plenty}
-		if r.changes = append(r.changes, plan.Step{At: w.Until, Free: Resources{}.Minus(all)}); w.Back != 0 {
-			r.changes = append(r.changes, plan.Step{At: w.Back, Free: all})
-		}
-	}
-	k.Profile, k.version, k.holder = k.Build(plan.Step{At: now, Free: free}, r.changes), r.version, reservation{}
-	return k
-}
-
-// releases returns what each of a node's parts gives back, and by when. Every reservation
-// asks this of every node, so the answer is kept until a part comes, starts, goes or is due.
-func (n *Node) releases(now units.Seconds) []plan.Step {
-	k := &n.forecast
-	if now < k.releasesUntil {
-		return k.releases
-	}
-	k.releases, k.releasesUntil = k.releases[:0], units.Never
-	for _, p := range n.parts {
-		at := p.endsBy(now)
-		if k.releases, k.releasesUntil = append(k.releases, plan.Step{At: at, Free: p.holds}), min(k.releasesUntil, at); p.load.Length == 0 {
-			k.releasesUntil = now // Its length may be learned at any time.
-		}
-	}
-	return k.releases
-}
-
-func (r *reservations) budgetForecast(b *power.Budget) *plan.Profile {
-	if p := r.budgets[b]; p != nil {
-		return p
-	}
-	now := r.clock.Now()
-	var was Resources
-	r.changes = r.changes[:0]
-	for at, room := range b.Rooms() {
-		r.changes, was = append(r.changes, plan.Step{At: at, Free: inWatts(room).Minus(was)}), inWatts(room)
-	}
-	for _, n := range r.roster.nodes {
-		if !slices.Contains(n.power.Budgets(), b) {
-			continue
-		}
-		if at, watts := r.emptying(n); watts > 0 {
-			r.changes = append(r.changes, plan.Step{At: at, Free: inWatts(watts)})
-			continue
-		}
-		for i, release := range n.releases(now) {
-			r.changes = append(r.changes, plan.Step{At: release.At, Free: inWatts(r.ledger.Relief(&n.parts[i].load))})
-		}
-	}
-	if r.budgets == nil {
-		r.budgets = map[*power.Budget]*plan.Profile{}
-	}
-	r.budgets[b] = new(plan.Profile(nil).Build(plan.Step{At: now}, r.changes))
-	return r.budgets[b]
-}

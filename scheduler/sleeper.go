@@ -181,11 +181,12 @@ func (s *sleeper) wakeReserved() {
 		if s.cfg.Sleep.Auto {
 			from -= n.readyAt(now) - now
 		}
-		if now < from {
+		switch {
+		case now < from:
 			next = min(next, from)
-		} else if !s.ledger.MayWake(&n.power) {
+		case !s.ledger.MayWake(&n.power):
 			short = true
-		} else if s.mayWake(n) {
+		case s.mayWake(n):
 			s.want(n)
 		}
 	}

@@ -28,7 +28,7 @@ func (r *rounds) hold() bool {
 		return false
 	}
 	_, held := r.supply.Connected()
-	picked := r.picking
+	picked, reserved := r.picking, r.reservations.first()
 	r.reservations.clear()
 	if held = held && r.queue.Len() > 0 && !r.paused; held {
 		r.picking = false
@@ -39,8 +39,8 @@ func (r *rounds) hold() bool {
 		}
 		r.ledger.Freed(r.lowestPriority, r.widest)
 	}
-	if r.supply.EndRound(); picked && !r.picking {
-		r.reconsiderAll()
+	if r.supply.EndRound(); !r.picking && (picked || r.plans && reserved != nil && reserved != r.reservations.first()) {
+		r.reconsiderAll() // Offers may have been declined that are of use now.
 	}
 	r.revive()
 	return held

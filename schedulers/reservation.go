@@ -48,6 +48,8 @@ func (r *reservations) allow(v scheduler.View, n *scheduler.Node, t *scheduler.T
 		return t
 	case scheduler.OverBudget:
 		return nil // the watts that it waits for could come from any node
+	case scheduler.NoOffer:
+		return nil // the rest of what it needs is about to be offered
 	case scheduler.LacksCPU, scheduler.LacksRAM, scheduler.LacksGPUs, scheduler.LacksWatts:
 	default:
 		return t
@@ -85,14 +87,15 @@ func (r *reservations) first(v scheduler.View) *scheduler.Task {
 	return r.oldest
 }
 
-// keepWatts starts the oldest task or books its watts, if only some nodes could hold it.
-// Otherwise the tasks on the others could take the budget for ever.
+// keepWatts is for an oldest task that only some nodes could hold. It starts it or, if it
+// lacks only watts, books those, which the tasks on other nodes could take for ever.
 func (r *reservations) keepWatts(v scheduler.View) {
 	t := r.first(v)
 	if t == nil || t.Spec().Host == "" && !slices.ContainsFunc(v.Kinds(), func(k *scheduler.NodeKind) bool { return !couldHold(v, k.Nodes()[0], t) }) {
 		return
 	}
-	if !slices.ContainsFunc(v.Kinds(), func(k *scheduler.NodeKind) bool { return v.Launch(t, v.Offered(k, t)) }) {
+	if !slices.ContainsFunc(v.Kinds(), func(k *scheduler.NodeKind) bool { return v.Launch(t, v.Offered(k, t)) }) &&
+		slices.ContainsFunc(v.Nodes(), func(n *scheduler.Node) bool { return v.Check(t, n) == scheduler.OverBudget }) {
 		v.Reserve(t)
 	}
 }

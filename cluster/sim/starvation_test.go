@@ -11,6 +11,8 @@ import (
 	"github.com/rheostat-sched/rheostat/units"
 )
 
+const twoClasses = "nodes: [{name: a, class: A, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250}, {name: b, class: B, count: 2, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250}]"
+
 // stream returns 60 tasks that arrive one after another.
 func stream(every int, fields string) string {
 	var tasks strings.Builder
@@ -26,10 +28,7 @@ func startOf(run *logs.Run, name string) units.Seconds {
 
 // A busy node's lowest cap is 60 W above its idle.
 func TestTheFirstInLineStartsOnceItCan(t *testing.T) {
-	const (
-		first      = "- {name: first, ram: 1, priority: 5, duration: 100, estimate: 100, "
-		twoClasses = "nodes: [{name: a, class: A, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250}, {name: b, class: B, count: 2, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250}]"
-	)
+	const first = "- {name: first, ram: 1, priority: 5, duration: 100, estimate: 100, "
 	for why, c := range map[string]struct {
 		cluster, tasks string
 		settings       []string
@@ -42,6 +41,18 @@ func TestTheFirstInLineStartsOnceItCan(t *testing.T) {
 		"others would take the watts on other nodes": {
 			twoClasses, stream(150, "cpu: 8, class: B, duration: 300, estimate: 300, watts: 200") + first + "cpu: 8, class: A, watts: 200, submit: 200}",
 			[]string{"budget=290W"}, 450,
+		},
+		"the rest of its node is offered a moment later": {
+			nodes("1", ""), stream(60, "cpu: 4, duration: 200, estimate: 200, watts: 45") + first + "cpu: 8, watts: 100, submit: 500}",
+			[]string{"budget=167W", "capper=none"}, 750,
+		},
+		"idle nodes are in a rack that has no watts for it": {
+			twoClasses, stream(130, "cpu: 8, class: B, duration: 300, estimate: 300") + first + "nodes: 2, cpu: 8, submit: 500}",
+			[]string{"budget.groups=[{name: a, where: {class: A}, limit: 60W}]"}, 900,
+		},
+		"the thriftiest nodes' lowest caps are too high": {
+			"nodes: [{name: a, count: 2, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 200, min_watts: 180}, {name: b, count: 2, cpu: 8, ram: 8192, idle_watts: 50, max_watts: 250}]",
+			first + "nodes: 2, cpu: 8}", []string{"budget=350W"}, 2,
 		},
 		"a node comes back with its offers filtered": {
 			nodes("2", "") + "faults: [{at: 900, kind: node_crash, node: n-2, for: 300}]",
@@ -70,6 +81,26 @@ func TestTheFirstInLineStartsOnceItCan(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAJobThatCannotStartHoldsUpNoOther(t *testing.T) {
+	const other = "\n- {name: other, class: B, cpu: 8, ram: 1, watts: 200, duration: 100, estimate: 100, submit: 200}"
+	for why, c := range map[string]struct{ tasks, budget string }{
+		"its node is busy": {"- {name: long, class: A, cpu: 8, ram: 1, duration: 9000}\n- {name: w, class: A, cpu: 8, ram: 1, duration: 9, submit: 9}", "290W"},
+		"a cut is to come": {"- {name: w, nodes: 3, cpu: 8, ram: 1, duration: 9}", write(t, "cut.csv", "elapsed,watts\n0,400\n9000,290\n")},
+	} {
+		if run := simulate(t, twoClasses, c.tasks+other, "budget="+c.budget); startOf(run, "other") > 202 {
+			t.Errorf("when %s, the other starts at %s", why, startOf(run, "other"))
+		}
+	}
+}
+
+func TestNoNodeBootsForAJobThatHasOverrun(t *testing.T) {
+	const tasks = "[{name: late, cpu: 8, ram: 1, duration: 20000, estimate: 1000}, {name: wide, nodes: 2, cpu: 8, ram: 1, duration: 9, submit: 9}]"
+	// One is for the end that was expected, and one for the true end.
+	if run := simulate(t, nodes("2", sleepy), tasks, "sleep=auto"); run.Summary.Boots != 2 {
+		t.Errorf("there were %d boots", run.Summary.Boots)
 	}
 }
 

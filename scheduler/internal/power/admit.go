@@ -158,17 +158,23 @@ func (g *Ledger) costIfEmpty(n *Node, reserve, needs units.Watts) units.Watts {
 	return reserve
 }
 
-// Barred reports whether a budget would refuse a demand now even if nothing else ran.
-func (g *Ledger) Barred(n *Node, d Demand) bool {
-	least, end := g.LeastCost(n, d.Figure)+n.SleepSaves, g.End(n, d.Length)
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return least > b.LowestUntil(end).allowed()-b.resting()+epsilon })
+// AloneCost is what a task takes of a budget when nothing else runs, and the other nodes
+// sleep if they may.
+func (g *Ledger) AloneCost(n *Node, f *estimate.Figure) units.Watts {
+	return g.LeastCost(n, f) + n.SleepSaves
 }
 
-// Beyond reports whether a task, beside a tab of least costs, is too much for one of a
-// node's budgets at its highest.
+// Barred reports whether a budget would refuse a demand now, beside a tab of
+// [Ledger.AloneCost], even if nothing else ran.
+func (g *Ledger) Barred(n *Node, d Demand, tab Tab) bool {
+	cost, end := g.AloneCost(n, d.Figure), g.End(n, d.Length)
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.LowestUntil(end).allowed()-b.resting()+epsilon })
+}
+
+// Beyond is [Ledger.Barred] with every budget at its highest.
 func (g *Ledger) Beyond(n *Node, f *estimate.Figure, tab Tab) bool {
-	least := g.LeastCost(n, f) + n.SleepSaves
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+least > b.highest()-b.resting()+epsilon })
+	cost := g.AloneCost(n, f)
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.highest()-b.resting()+epsilon })
 }
 
 // Outranked reports whether watts kept for higher priorities keep every task of a

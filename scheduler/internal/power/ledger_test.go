@@ -184,7 +184,7 @@ func TestQueriesChangeNothingAndTheIndexHidesNoFit(t *testing.T) {
 			if most := w.MostReserve(n); w.Check(n, d, nil) == Fits && units.Watts(options.Indexed(f)) > most {
 				t.Errorf("seed %d: %+v fits node %s, but the index stops at %v", seed, *f, n.Name, most)
 			}
-			_ = []any{w.Barred(n, d), w.Beyond(n, f, nil), w.Outranked(n, 0), w.Squeeze(n, 9), n.Account(), n.MayDraw(99), n.Awake() || w.MayWake(n)}
+			_ = []any{w.Barred(n, d, nil), w.Beyond(n, f, nil), w.Outranked(n, 0), w.Squeeze(n, 9), n.Account(), n.MayDraw(99), n.Awake() || w.MayWake(n)}
 			for _, b := range n.budgets {
 				w.LaterCost(b, n, f)
 			}
