@@ -177,7 +177,7 @@ func (a *accounts) cheapestFirst(t *Task) []*Node {
 	costs := map[*Node]units.Watts{}
 	nodes := slices.DeleteFunc(slices.Clone(a.roster.nodes), func(n *Node) bool { return n.kind == nil || refuses(t.constraint(), n) != Fits })
 	for _, n := range nodes {
-		costs[n] = a.ledger.AloneCost(&n.power, a.current(t, n))
+		costs[n] = a.ledger.LeastCost(&n.power, a.current(t, n))
 	}
 	slices.SortStableFunc(nodes, func(m, n *Node) int { return cmp.Compare(costs[m], costs[n]) })
 	return nodes

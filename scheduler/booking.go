@@ -80,7 +80,7 @@ func (r *reservations) chooseAlone(t *Task) bool {
 	return slices.ContainsFunc(r.cheapestFirst(t), func(n *Node) bool {
 		f := t.figure(n.kind)
 		if r.usable(n) && r.forecastOf(n).Earliest(0, planned(t.length(f)), t.charge(n)) != units.Never && !r.ledger.Barred(&n.power, t.demand(f), tab) {
-			r.chosen, tab = append(r.chosen, n), tab.Add(&n.power, func(*power.Budget) units.Watts { return r.ledger.AloneCost(&n.power, f) })
+			r.chosen, tab = append(r.chosen, n), tab.Add(&n.power, func(*power.Budget) units.Watts { return r.ledger.LeastCost(&n.power, f) })
 		}
 		return len(r.chosen) == t.spec.Width()
 	})

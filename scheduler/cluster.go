@@ -102,9 +102,7 @@ func (c *Core) describe(n *Node, change func(*power.Description)) {
 	d, m := n.power.Description, &n.meter
 	d.Name, d.Attributes = n.info.Name, n.info.Attributes
 	d.Idle, d.Max, d.MinCap, d.Span, d.CanCap = m.Idle, m.Max, m.MinCap, n.span(), m.CanCap
-	if d.GPUFloor, d.SleepSaves = m.GPUFloor, 0; n.info.Sleep != nil && c.cfg.Sleep != (Sleep{}) {
-		d.SleepSaves = max(m.Idle-n.info.Sleep.Watts, 0)
-	}
+	d.GPUFloor = m.GPUFloor
 	change(&d)
 	c.ledger.Describe(&n.power, d)
 	c.roster.changed = true

@@ -71,7 +71,7 @@ func (m *misfits) judge(t *Task) func(*Node) (Cause, Resources) {
 	return func(n *Node) (Cause, Resources) {
 		cause := m.never(t, n, tab)
 		if cause == Fits && t.spec.Width() > 1 {
-			tab = tab.Add(&n.power, func(*power.Budget) units.Watts { return m.ledger.AloneCost(&n.power, m.current(t, n)) })
+			tab = tab.Add(&n.power, func(*power.Budget) units.Watts { return m.ledger.LeastCost(&n.power, m.current(t, n)) })
 		}
 		return cause, n.Total()
 	}

@@ -65,9 +65,6 @@ func TestTheFirstInLineStartsOnceItCan(t *testing.T) {
 		"it came while the master was away and all slept": {
 			nodes("2", sleepy) + "faults: [{at: 2000, kind: master_failover, for: 30}]", first + "cpu: 8, submit: 2010}", []string{"sleep=auto"}, 2065,
 		},
-		"it needs the watts of nodes that sleep": {
-			nodes("4", sleepy), first + "nodes: 2, cpu: 8}", []string{"sleep=auto", "budget=280W"}, 200,
-		},
 		"its nodes boot in two turns": {
 			nodes("4", ", sleep: {watts: 5, boot: 100, boot_watts: 250, shutdown: 10}"), first + "nodes: 4, cpu: 8, submit: 5000}",
 			[]string{"sleep=auto", "budget=620W"}, 5205,

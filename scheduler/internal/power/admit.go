@@ -158,23 +158,17 @@ func (g *Ledger) costIfEmpty(n *Node, reserve, needs units.Watts) units.Watts {
 	return reserve
 }
 
-// AloneCost is what a task takes of a budget when nothing else runs, and the other nodes
-// sleep if they may.
-func (g *Ledger) AloneCost(n *Node, f *estimate.Figure) units.Watts {
-	return g.LeastCost(n, f) + n.SleepSaves
-}
-
-// Barred reports whether a budget would refuse a demand now, beside a tab of
-// [Ledger.AloneCost], even if nothing else ran.
+// Barred reports whether a budget would refuse a demand now, beside a tab of least costs,
+// even if nothing else ran. No task is made to depend on other nodes' sleep.
 func (g *Ledger) Barred(n *Node, d Demand, tab Tab) bool {
-	cost, end := g.AloneCost(n, d.Figure), g.End(n, d.Length)
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.LowestUntil(end).allowed()-b.resting()+epsilon })
+	cost, end := g.LeastCost(n, d.Figure), g.End(n, d.Length)
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.LowestUntil(end).allowed()-b.Idle()+epsilon })
 }
 
 // Beyond is [Ledger.Barred] with every budget at its highest.
 func (g *Ledger) Beyond(n *Node, f *estimate.Figure, tab Tab) bool {
-	cost := g.AloneCost(n, f)
-	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.highest()-b.resting()+epsilon })
+	cost := g.LeastCost(n, f)
+	return slices.ContainsFunc(n.budgets, func(b *Budget) bool { return tab.Of(b)+cost > b.highest()-b.Idle()+epsilon })
 }
 
 // Outranked reports whether watts kept for higher priorities keep every task of a

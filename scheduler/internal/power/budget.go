@@ -102,9 +102,6 @@ func (b *Budget) Size() int { return int(b.nodes) }
 // Idle returns what they draw when idle, and Floor the least that they could be held to.
 func (b *Budget) Idle() units.Watts { return b.idle.watts() }
 
-// resting is what they draw with nothing to run, once those that may sleep do.
-func (b *Budget) resting() units.Watts { return (b.idle - b.sleepSaves).watts() }
-
 // Floor returns the least that its nodes could be held to.
 func (b *Budget) Floor() units.Watts { return b.floor.watts() + b.overhead() }
 

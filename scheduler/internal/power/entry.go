@@ -21,9 +21,7 @@ type sums struct {
 	drawn micro
 	// idle and span are their ranges, and wanted what their work would take of the span.
 	idle, span, wanted micro
-	// sleepSaves is the part of idle that switching them off would save.
-	sleepSaves   micro
-	nodes, loads int64
+	nodes, loads       int64
 }
 
 func (s *sums) add(o *sums, sign micro) {
@@ -35,7 +33,6 @@ func (s *sums) add(o *sums, sign micro) {
 	s.drawn += sign * o.drawn
 	s.idle += sign * o.idle
 	s.span += sign * o.span
-	s.sleepSaves += sign * o.sleepSaves
 	s.wanted += sign * o.wanted
 	s.nodes += int64(sign) * o.nodes
 	s.loads += int64(sign) * o.loads
@@ -110,7 +107,7 @@ func (g *Ledger) weigh(n *Node) entry {
 
 	e.worst, e.floor, e.drawn = toMicro(worst), toMicro(floor), toMicro(n.Last.Watts)
 	e.idle, e.span, e.wanted = toMicro(n.Idle), toMicro(n.Span), toMicro(n.Last.Other+e.tops)
-	e.nodes, e.loads, e.sleepSaves = 1, int64(len(n.loads)), toMicro(n.SleepSaves)
+	e.nodes, e.loads = 1, int64(len(n.loads))
 	if !e.movable {
 		e.fixed = e.floor
 	}

@@ -24,8 +24,6 @@ type Description struct {
 	Idle, Max, MinCap units.Watts
 	// GPUFloor is the part of MinCap above idle that is its GPUs'.
 	GPUFloor units.Watts
-	// SleepSaves is how much less than Idle it may come to draw, by being switched off.
-	SleepSaves units.Watts
 	// Span is its watts between idle and full load.
 	Span            units.Watts
 	Metered, CanCap bool
