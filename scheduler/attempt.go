@@ -91,8 +91,9 @@ func (a *Attempt) enter(r *Record) {
 func (a *Attempt) started() bool { return a.Start != units.Never }
 
 // blame gathers how the parts of a job ended. A try uses up one of the job's retries if
-// a part failed, unless the cluster lost another: the rest seldom survive that.
-type blame struct{ failed, lost bool }
+// a part failed, unless the cluster lost another: the rest seldom survive that. It also
+// does if it may have succeeded unseen, which it cannot have once a part was cut short.
+type blame struct{ failed, lost, unseen, cutShort bool }
 
 func (b *blame) add(a *Attempt) {
 	switch {
@@ -100,12 +101,15 @@ func (b *blame) add(a *Attempt) {
 		b.lost = true
 	case a.Cause != Fits:
 		b.failed = b.failed || a.Cause == TimedOut && a.State != Finished
-	case a.started() && (a.State == Failed || a.State == Killed || a.OutcomeUnknown):
+		b.cutShort = b.cutShort || a.Cause == PartEnded && a.State == Killed
+	case a.started() && a.OutcomeUnknown:
+		b.unseen = true
+	case a.started() && (a.State == Failed || a.State == Killed):
 		b.failed = true
 	}
 }
 
-func (b blame) usesRetry() bool { return b.failed && !b.lost }
+func (b blame) usesRetry() bool { return !b.lost && (b.failed || b.unseen && !b.cutShort) }
 
 // endCause returns the cause of a kill, a stop or the end of a task that waited. In
 // journals of the first release, only the reason tells.

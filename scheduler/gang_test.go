@@ -120,6 +120,21 @@ func TestWhatOnePartDoesToItsJob(t *testing.T) {
 	}
 }
 
+func TestAPartOfUnknownOutcomeUsesARetryOnlyIfTheJobMayHaveSucceeded(t *testing.T) {
+	for other, waiting := range map[s.State]int{s.Killed: 2, s.Finished: 0} {
+		rig := threeNodes(t)
+		rig.Add(wide(2))
+		rig.Round()
+		rig.Send(rig.Update(1, s.Running), rig.Update(2, s.Running))
+		unseen := rig.Update(2, s.Lost)
+		unseen.OutcomeUnknown = true
+		rig.Send(unseen)
+		if rig.Send(rig.Update(1, other)); rig.Counts().Waiting != waiting {
+			t.Errorf("after the other part has %s: %+v", other, rig.Counts())
+		}
+	}
+}
+
 func TestAPartThatFinishesLeavesTheOthersRunning(t *testing.T) {
 	rig := threeNodes(t)
 	rig.Add(wide(2))
