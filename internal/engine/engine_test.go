@@ -94,6 +94,15 @@ func TestAnInterruptedRunDoesWhatIsLeft(t *testing.T) {
 	}
 }
 
+func TestTasksThatCouldNotBeKilledKeepTheirCaps(t *testing.T) {
+	for cutOff, want := range map[bool]string{false: ", kill 1.1, kill 2.1, give back", true: ""} {
+		r := newRig(t)
+		r.settings.Budget.Limit, r.cutOff = "200W", cutOff
+		r.interrupt(2)
+		r.wantCalls("launch 1.1, launch 2.1" + want)
+	}
+}
+
 func TestAStoppedRunStaysStopped(t *testing.T) {
 	r := newRig(t)
 	r.detach()

@@ -31,8 +31,8 @@ func (s *session) finish(outcome error) (*logs.Run, error) {
 	// A run that is ended for good needs no journal to give back what it holds.
 	over := s.options.Stop && s.core.Counts().Open() == 0
 	detach := errors.As(outcome, &broken) && !over || errors.Is(outcome, ErrDetached)
-	// Tasks that stay behind keep their budget.
-	release := !detach || !s.budgeted() || len(s.core.Live()) == 0 && s.options.Governor == nil
+	// Tasks that stay behind keep their budget, and so do those that could not be reached.
+	release := !s.budgeted() || len(s.core.Live()) == 0 && (!detach || s.options.Governor == nil)
 	if detach {
 		s.core.Pause(true)
 	}

@@ -28,6 +28,8 @@ type rig struct {
 	onLaunch func(scheduler.Launch)
 	// calls are the launches, kills and departures so far.
 	calls []string
+	// cutOff loses every kill, and all news of tasks' ends.
+	cutOff bool
 
 	run     platform.Run
 	now     units.Seconds
@@ -104,7 +106,7 @@ func (r *rig) Wait(units.Seconds) []scheduler.Event {
 	}
 	r.now++
 	for id, end := range r.ends {
-		if end <= r.now {
+		if end <= r.now && !r.cutOff {
 			events = append(events, scheduler.Update{Attempt: id, State: scheduler.Finished})
 			delete(r.ends, id)
 		}
@@ -132,7 +134,7 @@ func (r *rig) Do(orders *scheduler.Orders) {
 		}
 	}
 	for _, kill := range orders.Kills {
-		if id := kill.Attempt; r.ends[id] > 0 {
+		if id := kill.Attempt; r.ends[id] > 0 && !r.cutOff {
 			delete(r.ends, id)
 			r.calls = append(r.calls, fmt.Sprintf("kill %d.%d", id.Task, id.Try))
 			r.posted = append(r.posted, scheduler.Update{Attempt: id, State: scheduler.Killed})
