@@ -183,7 +183,8 @@ func (b *Book) Expired(arrivedAt units.Seconds) iter.Seq[*Pool] {
 				break
 			}
 			newer := p.newer
-			if p.staged == (units.Resources{}) && !yield(p) {
+			// What a staged task lacks may come only with the rest: watts alone are not offered.
+			if (p.staged == units.Resources{} || !p.offered.Holds(p.staged)) && !yield(p) {
 				return
 			}
 			p = newer

@@ -103,6 +103,17 @@ func TestArrivalsExtendAHoldOnlySoFar(t *testing.T) {
 	}
 }
 
+func TestAnOfferIsKeptForAStagedTaskOnlyIfItHoldsIt(t *testing.T) {
+	for staged, expired := range map[int]int{4: 0, 5: 1} {
+		b, p := connected(false)
+		b.Add(p, Offer{1, cores(4)}, Window{})
+		b.Stage(p, cores(staged))
+		if got := len(slices.Collect(b.at(hold).Expired(0))); got != expired {
+			t.Errorf("with %d staged, %d pools expire", staged, got)
+		}
+	}
+}
+
 func TestARefusedOfferIsRevivedForATaskThatItCouldHold(t *testing.T) {
 	for why, c := range map[string]struct {
 		wanted  bool
