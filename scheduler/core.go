@@ -60,7 +60,7 @@ func New(cfg Config) *Core {
 	c.work.init(&c.admission)
 	c.holds.init(&c.work)
 	c.rounds.init(&c.work, &c.misfits)
-	c.sleeper.allocations, c.work.emptied = &c.work, c.sleeper.idled
+	c.sleeper.allocations, c.sleeper.misfits, c.work.emptied = &c.work, &c.misfits, c.sleeper.idled
 	c.capping.accounts, c.capping.work, c.waits.admission = &c.accounts, &c.work, &c.admission
 	for _, b := range cfg.Budgets {
 		c.schedule(c.ledger.Budget(b.Name, b.Where), b.Steps, "")

@@ -56,6 +56,9 @@ func (m *misfits) never(t *Task, n *Node, tab power.Tab) Cause {
 	if cause := m.tooSmall(t, n); cause != Fits && (n.kind != nil || cause == NodeAway || cause == WrongHost || cause == WrongClass) {
 		return cause
 	}
+	if n.State() == SetAside {
+		return NodeAway
+	}
 	if n.kind == nil {
 		return Unmeasured
 	}

@@ -51,6 +51,7 @@ func (n *Node) State() NodeState { return n.sleep.state }
 // sleeper switches idle nodes off, and on again for the work that needs them.
 type sleeper struct {
 	*allocations
+	misfits *misfits
 	// idle are the nodes whose timeouts have passed.
 	idle []*Node
 	// woken are those that have booted, and have yet to make an offer.
@@ -205,7 +206,7 @@ func (s *sleeper) wakeForQueue() {
 		for free := n.available(); ; {
 			search := searchFor(Oldest, free)
 			search.Accept = func(t *Task) bool {
-				return t.spec.Width() == 1 && placed[t] < t.Left() && s.admits(t, n, free, tab) == Fits && s.reservations.allow(t, n, tab)
+				return t.spec.Width() == 1 && placed[t] < t.Left() && !s.barred(t, n) && s.admits(t, n, free, tab) == Fits && s.reservations.allow(t, n, tab)
 			}
 			t := s.queue.SearchFor(n.pool.Node, &search)
 			if t == nil {
@@ -269,6 +270,7 @@ func (s *sleeper) enter(n *Node, state NodeState, reason string) {
 	} else if state == Awake {
 		s.roster.off, z.wanted = slices.DeleteFunc(s.roster.off, func(m *Node) bool { return m == n }), false
 	}
+	s.misfits.recheck = s.misfits.recheck || state == SetAside || z.state == SetAside
 	z.state, z.since = state, now
 	switch p := n.info.Sleep; state {
 	case ShuttingDown:

@@ -68,6 +68,14 @@ func TestANodeThatFailsToBootIsSetAside(t *testing.T) {
 	}
 }
 
+func TestAJobThatNeedsANodeSetAsideEndsUnscheduled(t *testing.T) {
+	cluster := nodes("2", sleepy) + "faults: [{at: 0, kind: boot_fails, node: n-1}]"
+	run := simulate(t, cluster, "[{name: a, nodes: 2, cpu: 8, ram: 1, duration: 10, submit: 1000}]", "sleep=auto")
+	if a := run.Attempts[0]; a.State != scheduler.Unscheduled || !strings.Contains(a.Message, "1 is down") {
+		t.Errorf("it ends as %s: %s", a.State, a.Message)
+	}
+}
+
 func TestANodeWithAnotherFrameworksTaskStaysAwake(t *testing.T) {
 	cluster := nodes("2", sleepy) + "neighbours: [{name: x, role: x, cpu: 1, ram: 1, draw: 1, duration: 9000, count: 1}]\nroles: [{name: x}]"
 	run := simulate(t, cluster, "[{name: a, cpu: 1, ram: 1, duration: 10, submit: 1000}]", "sleep=auto")

@@ -43,7 +43,7 @@ func (c *checker) checkCapper(resumed bool) error {
 	}
 	var unable []string
 	for _, n := range nodes {
-		if !c.meters[n.Info().Name].CanCap {
+		if !c.meters[n.Info().Name].CanCap && (n.State() == scheduler.Awake || !n.Meter().CanCap) {
 			unable = append(unable, n.Info().Name)
 		}
 	}
